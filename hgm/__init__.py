@@ -1,0 +1,26 @@
+"""Two-way contingency tables with fixed margins: exact constants, means, odds ratios, counts and draws."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from hgm.errors import HGMError, InputError, TooLargeError
+
+if TYPE_CHECKING:
+    from hgm.distribution import TableDistribution as TableDistribution
+
+# Names load on first use, so that `hgm --help` does not wait for numpy.
+_HOMES = {
+    "TableDistribution": "hgm.distribution",
+}
+__all__ = ["HGMError", "InputError", "TooLargeError"]
+__all__ += _HOMES
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'hgm' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

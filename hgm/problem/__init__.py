@@ -1,0 +1,1 @@
+"""Margins and odds: validated, and reduced to the cores that need real work."""

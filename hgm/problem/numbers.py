@@ -1,0 +1,107 @@
+"""Users' numbers, of any type, as exact rationals."""
+
+import re
+from collections.abc import Mapping, Set
+from decimal import Decimal
+from numbers import Integral, Rational
+from typing import Any
+
+import numpy as np
+from gmpy2 import mpq, mpz
+
+from hgm.errors import InputError, TooLargeError
+
+MAX_EXPONENT = 100_000
+_DECIMAL = re.compile(r"([+-]?)(?=\.?\d)(\d*)\.?(\d*)(?:[eE]([+-]?\d{1,100}))?", re.ASCII)
+
+
+def to_rational(value: Any, place: str) -> mpq:
+    """Read a finite number of either sign. A float is the decimal that it prints as: 0.1 is 1/10."""
+    if type(value) is int or isinstance(value, mpq):
+        return mpq(value)
+    if isinstance(value, bool | np.bool_):
+        raise InputError(f"{place} is the boolean {value}, not a number")
+    if isinstance(value, Integral):
+        return mpq(int(value))
+    if isinstance(value, Rational):
+        return mpq(int(value.numerator), int(value.denominator))
+    text = str(value)
+    above, slash, below = text.partition("/")
+    if not slash:
+        return _read_decimal(text, text, place)
+    divisor = _read_decimal(below, text, place)
+    if not divisor:
+        raise InputError(f"{place} is {_quote(text)}, which divides by zero")
+    return _read_decimal(above, text, place) / divisor
+
+
+def is_float(value: Any) -> bool:
+    """Whether the value is a binary floating-point number: Python's, numpy's, gmpy2's or sympy's."""
+    return isinstance(value, float | np.floating) or (hasattr(value, "_mpf_") and not isinstance(value, Decimal | mpq))
+
+
+def to_count(value: Any, place: str) -> int:
+    """Read a non-negative whole number."""
+    number = to_rational(value, place)
+    if number < 0:
+        raise InputError(f"{place} is negative: {_quote(str(number))}")
+    if number.denominator != 1:
+        raise InputError(f"{place} is not a whole number: {_quote(str(value) if is_float(value) else str(number))}")
+    return int(number)
+
+
+def to_list(values: Any, name: str) -> list[Any]:
+    """The items of a list, tuple, array or Series."""
+    if not isinstance(values, str | bytes | Mapping | Set):
+        try:
+            return list(values)
+        except TypeError:
+            pass
+    raise InputError(f"{name} must be a list, not {type(values).__name__}")
+
+
+def to_rows(matrix: Any, name: str) -> list[list[Any]]:
+    """The cells of nested lists, an array or a DataFrame, checked to be a non-empty rectangle."""
+    if hasattr(matrix, "itertuples"):  # unlike an array of the whole frame, this keeps each column's type
+        matrix = matrix.itertuples(index=False)
+    elif isinstance(matrix, np.ma.MaskedArray):
+        matrix = matrix.tolist()
+    elif hasattr(matrix, "__array__"):
+        matrix = np.asarray(matrix)
+    elif hasattr(matrix, "tolist"):
+        matrix = matrix.tolist()
+    rows = [to_list(row, f"row {i + 1} of {name}") for i, row in enumerate(to_list(matrix, name))]
+    if not rows or not rows[0]:
+        raise InputError(f"{name} is empty")
+    for i, row in enumerate(rows):
+        if len(row) != len(rows[0]):
+            raise InputError(f"{name} is ragged: row {i + 1} has length {len(row)} and row 1 has length {len(rows[0])}")
+    return rows
+
+
+def cell_name(name: str, i: int, j: int) -> str:
+    return f"{name} at row {i + 1}, column {j + 1}"
+
+
+def to_non_negative_matrix(rows: list[list[Any]], name: str) -> tuple[tuple[mpq, ...], ...]:
+    def read(value: Any, place: str) -> mpq:
+        number = to_rational(value, place)
+        if number < 0:
+            raise InputError(f"{place} is negative: {_quote(str(value) if is_float(value) else str(number))}")
+        return number
+
+    return tuple(tuple(read(value, cell_name(name, i, j)) for j, value in enumerate(row)) for i, row in enumerate(rows))
+
+
+def _read_decimal(part: str, text: str, place: str) -> mpq:
+    match = _DECIMAL.fullmatch(part.strip())
+    if not match:
+        raise InputError(f"{place} is {_quote(text)}, not a finite number")
+    sign, whole, fraction, exponent = match.groups("0")
+    if abs(int(exponent)) > MAX_EXPONENT:
+        raise TooLargeError(f"{place} is {_quote(text)}, past the limit of 1e±{MAX_EXPONENT}; rescale its row")
+    return mpz(sign + whole + fraction, 10) * mpq(10) ** (int(exponent) - len(fraction))
+
+
+def _quote(text: str) -> str:
+    return repr(text if len(text) <= 40 else text[:37] + "...")

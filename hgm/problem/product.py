@@ -1,0 +1,116 @@
+"""Positive numbers kept as products of powers and factorials, which may be far too long to write out."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+
+import gmpy2
+from gmpy2 import mpfr, mpq, mpz
+
+LOG_PRECISION = 256  # bits; log Z reaches 2^70, and differences of such logs must keep their own 53
+
+
+@dataclass(frozen=True)
+class Product:
+    """ratio * prod base^exponent * prod above! / prod below! * exp(log_factor).
+
+    Only floating-point methods set `log_factor`; the number then has a logarithm but no exact value.
+    """
+
+    ratio: tuple[mpz, mpz] = (mpz(1), mpz(1))  # long integers, which are not searched for common factors
+    powers: tuple[tuple[mpq, int], ...] = ()
+    above: tuple[int, ...] = ()
+    below: tuple[int, ...] = ()
+    log_factor: mpfr | float = 0.0
+
+    def __mul__(self, other: "Product") -> "Product":
+        with gmpy2.context(precision=LOG_PRECISION):
+            log_factor = mpfr(self.log_factor) + other.log_factor
+        ratio = self.ratio[0] * other.ratio[0], self.ratio[1] * other.ratio[1]
+        powers = self.powers + other.powers
+        return Product(ratio, powers, self.above + other.above, self.below + other.below, log_factor)
+
+    def __truediv__(self, other: "Product") -> "Product":
+        with gmpy2.context(precision=LOG_PRECISION):
+            log_factor = -other.log_factor
+        powers = tuple((base, -exponent) for base, exponent in other.powers)
+        return self * Product((other.ratio[1], other.ratio[0]), powers, other.below, other.above, log_factor)
+
+    def log(self, precision: int = LOG_PRECISION) -> mpfr:
+        """The natural logarithm, with an absolute error near 2^-precision times its largest term."""
+        with gmpy2.context(precision=precision):
+            total = gmpy2.log(mpfr(self.ratio[0]) / self.ratio[1]) + self.log_factor
+            for base, exponent in self.powers:
+                total += exponent * gmpy2.log(mpfr(base))
+            for high, low in self._factorial_ratios():
+                total += gmpy2.lngamma(mpfr(high + 1)) - gmpy2.lngamma(mpfr(low + 1))
+            return total
+
+    def bits(self) -> float:
+        """The length of `fraction()`, numerator and denominator together."""
+        powers = sum(abs(exponent) * math.log2(int(base)) for base, exponent in self._coprime_powers().items())
+        factorials = sum(abs(math.lgamma(high + 1) - math.lgamma(low + 1)) for high, low in self._factorial_ratios())
+        return int(self.ratio[0].bit_length() + self.ratio[1].bit_length()) + powers + factorials / math.log(2)
+
+    def fraction(self) -> tuple[mpz, mpz]:
+        """Numerator and denominator, not in lowest terms."""
+        sides = [self.ratio[0]], [self.ratio[1]]
+        for base, exponent in self._coprime_powers().items():
+            sides[exponent < 0].append(base ** abs(exponent))
+        for high, low in self._factorial_ratios():
+            length = abs(high - low)
+            sides[high < low].append(gmpy2.comb(max(high, low), length) * gmpy2.fac(length))
+        return multiply_all(sides[0]), multiply_all(sides[1])
+
+    def _factorial_ratios(self) -> list[tuple[int, int]]:
+        # Pairing by size keeps the work small when one count dwarfs the rest.
+        pairs = zip_longest(sorted(self.above, reverse=True), sorted(self.below, reverse=True), fillvalue=0)
+        return [(high, low) for high, low in pairs if high != low]
+
+    def _coprime_powers(self) -> dict[mpz, int]:
+        powers: Counter[mpz] = Counter()
+        for base, exponent in self.powers:
+            powers[base.numerator] += exponent
+            powers[base.denominator] -= exponent
+        coprime: Counter[mpz] = Counter()
+        for number, factors in coprime_factors(number for number in powers if powers[number]).items():
+            for factor, multiplicity in factors.items():
+                coprime[factor] += multiplicity * powers[number]
+        return coprime
+
+
+def coprime_factors(numbers: Iterable[mpz]) -> dict[mpz, dict[mpz, int]]:
+    """Write each positive integer as a product of powers from one pairwise coprime set, using only gcds."""
+    distinct = set(numbers)
+    basis: list[mpz] = []
+    whole = mpz(1)
+    pending = sorted(distinct, reverse=True)
+    while pending:
+        number = pending.pop()
+        if number == 1:
+            continue
+        shared = gmpy2.gcd(number, whole)
+        if shared == 1:
+            basis.append(number)
+            whole *= number
+            continue
+        other = next(factor for factor in basis if gmpy2.gcd(factor, shared) > 1)
+        shared = gmpy2.gcd(number, other)
+        if shared != other:
+            basis.remove(other)
+            whole //= other
+            pending += [gmpy2.remove(other, shared)[0], shared]
+        pending.append(gmpy2.remove(number, shared)[0])
+    return {
+        number: {factor: gmpy2.remove(number, factor)[1] for factor in basis if not number % factor}
+        for number in distinct
+    }
+
+
+def multiply_all(factors: Sequence[mpz]) -> mpz:
+    if len(factors) <= 3:
+        return math.prod(factors, start=mpz(1))
+    middle = len(factors) // 2
+    return multiply_all(factors[:middle]) * multiply_all(factors[middle:])

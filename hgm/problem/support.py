@@ -1,0 +1,148 @@
+"""What the zeros of p imply: whether a table exists, which cells can vary, and which vary together."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from gmpy2 import mpq
+
+from hgm.errors import NoTableError
+from hgm.problem.problem import Problem
+
+Cell = tuple[int, int]
+Table = list[list[int]]
+
+
+@dataclass(frozen=True)
+class Block:
+    """Cells whose counts are independent of all others. Its odds are 0 outside those cells."""
+
+    rows: tuple[int, ...]
+    cols: tuple[int, ...]
+    problem: Problem
+
+
+def split_into_blocks(problem: Problem) -> list[Block]:
+    """Factor the distribution: Z is the product of the blocks' Z, and a table is the sum of their tables.
+
+    A block has positive margins, and some table is positive in each of its cells. It is either a single
+    row or column, or any two of its cells lie on a cycle. Blocks share no cell but may share rows and columns.
+    """
+    rows = tuple(i for i, count in enumerate(problem.row_sums) if count)
+    cols = tuple(j for j, count in enumerate(problem.col_sums) if count)
+    odds = tuple(tuple(problem.odds[i][j] for j in cols) for i in rows)
+    if all(map(all, odds)):
+        whole = Problem(tuple(filter(None, problem.row_sums)), tuple(filter(None, problem.col_sums)), odds)
+        return [Block(rows, cols, whole)] if rows else []
+    table = find_table(problem)
+    return [_block(problem, table, cells) for cells in _cycle_classes(_usable_cells(problem, table))]
+
+
+def find_table(problem: Problem) -> Table:
+    """One table that fits the margins and the zeros of p, by shortest augmenting paths."""
+    m, n = problem.shape
+    table = [[0] * n for _ in range(m)]
+    room = list(problem.col_sums)
+    for start, unplaced in enumerate(problem.row_sums):
+        while unplaced:
+            came_from: dict[int, int] = {}
+            end = next((v for v in _search(problem, table, start, came_from) if v >= m and room[v - m]), None)
+            if end is None:
+                raise NoTableError(_describe_shortage(problem, came_from))
+            path = [end]
+            while path[-1] != start:
+                path.append(came_from[path[-1]])
+            raised = [(i, j - m) for j, i in zip(path[::2], path[1::2])]
+            lowered = [(i, j - m) for i, j in zip(path[1::2], path[2::2])]
+            amount = min(unplaced, room[end - m], *(table[i][j] for i, j in lowered))
+            for cells, change in (raised, amount), (lowered, -amount):
+                for i, j in cells:
+                    table[i][j] += change
+            room[end - m] -= amount
+            unplaced -= amount
+    return table
+
+
+def _search(problem: Problem, table: Table, start: int, came_from: dict[int, int]) -> Iterator[int]:
+    """Visit rows 0..m-1 and columns m..: a row leads to cells that may rise, a column to cells that may fall."""
+    m = len(table)
+    came_from[start] = start
+    queue = [start]
+    for node in queue:
+        if node < m:
+            neighbours = [m + j for j, odds in enumerate(problem.odds[node]) if odds]
+        else:
+            neighbours = [i for i in range(m) if table[i][node - m]]
+        for neighbour in neighbours:
+            if neighbour not in came_from:
+                came_from[neighbour] = node
+                queue.append(neighbour)
+                yield neighbour
+
+
+def _describe_shortage(problem: Problem, reached: Iterable[int]) -> str:
+    m = len(problem.row_sums)
+    rows = sorted(node for node in reached if node < m)
+    cols = sorted(node - m for node in reached if node >= m)
+
+    def named(kind: str, indices: list[int], sums: tuple[int, ...]) -> str:
+        numbers = ", ".join(str(index + 1) for index in indices)
+        return f"{kind}{'s' * (len(indices) > 1)} {numbers} (sum {sum(sums[index] for index in indices)})"
+
+    where = f"only in {named('column', cols, problem.col_sums)}" if cols else "in no column"
+    return f"no table fits the zeros of p: the counts of {named('row', rows, problem.row_sums)} can go {where}"
+
+
+def _usable_cells(problem: Problem, table: Table) -> list[Cell]:
+    """The cells that are positive in some table: those whose column leads back to their row."""
+    m, n = problem.shape
+    reached: list[dict[int, int]] = [{} for _ in range(m)]
+    for i in range(m):
+        list(_search(problem, table, i, reached[i]))
+    filled = [[i for i in range(m) if table[i][j]] for j in range(n)]
+    return [
+        (i, j) for i in range(m) for j in range(n) if problem.odds[i][j] and any(i in reached[a] for a in filled[j])
+    ]
+
+
+def _cycle_classes(cells: list[Cell]) -> list[list[Cell]]:
+    """The biconnected components of the graph whose edges are the cells: fundamental cycles, joined."""
+    touching = defaultdict(list)
+    for i, j in cells:  # column j is the node ~j
+        touching[i].append((~j, (i, j)))
+        touching[~j].append((i, (i, j)))
+    path_to_root: dict[int, frozenset[Cell]] = {}
+    for root in touching:
+        if root in path_to_root:
+            continue
+        path_to_root[root] = frozenset()
+        queue = [root]
+        for node in queue:
+            for neighbour, cell in touching[node]:
+                if neighbour not in path_to_root:
+                    path_to_root[neighbour] = path_to_root[node] | {cell}
+                    queue.append(neighbour)
+
+    leader = {cell: cell for cell in cells}
+
+    def find(cell: Cell) -> Cell:
+        while leader[cell] != cell:
+            leader[cell] = leader[leader[cell]]
+            cell = leader[cell]
+        return cell
+
+    for i, j in cells:
+        for other in path_to_root[i] ^ path_to_root[~j]:
+            leader[find((i, j))] = find(other)
+    classes = defaultdict(list)
+    for cell in cells:
+        classes[find(cell)].append(cell)
+    return list(classes.values())
+
+
+def _block(problem: Problem, table: Table, cells: list[Cell]) -> Block:
+    rows, cols = (tuple(sorted(set(indices))) for indices in zip(*cells))
+    inside = set(cells)
+    counts = [[table[i][j] * ((i, j) in inside) for j in cols] for i in rows]
+    odds = tuple(tuple(problem.odds[i][j] if (i, j) in inside else mpq(0) for j in cols) for i in rows)
+    return Block(rows, cols, Problem(tuple(map(sum, counts)), tuple(map(sum, zip(*counts))), odds))

@@ -1,0 +1,1 @@
+"""Results as text, HTML and CSV. It knows nothing of how they were computed."""
