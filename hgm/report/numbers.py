@@ -1,0 +1,99 @@
+"""Numbers as text. Nothing here calls str on a Python int, which refuses past 4,300 digits."""
+
+from numbers import Rational
+from typing import Any
+
+from gmpy2 import is_finite, mpfr, mpq, mpz
+
+DEFAULT_DIGITS = 10
+_SHORT_DIGITS = 24  # a fraction or an integer with more digits than this cannot be taken in at a glance
+_SMALLEST_FIXED_EXPONENT = -4  # as in printf's %g
+
+
+def format_number(value: Any, digits: int = DEFAULT_DIGITS, *, all_digits: bool = False) -> str:
+    """Write a short exact number whole, a long one as a decimal with its length, and a float as a decimal.
+
+    >>> format_number(mpq(4483, 124416))
+    '4483/124416'
+    >>> format_number(mpq(2, 3) ** 100, digits=4)
+    '2.460e-18 (a fraction of 31/48 digits)'
+    >>> format_number(2**100, digits=4)
+    '1.268e+30 (an integer of 31 digits)'
+    """
+    if all_digits or is_short(value):
+        return format_whole(value)
+    decimal = format_decimal(value, digits)
+    return f"{decimal} ({describe_length(value)})" if is_exact(value) else decimal
+
+
+def format_whole(value: Any) -> str:
+    """Every digit of an exact number; for a float, as many as identify it."""
+    if is_exact(value):
+        return str(_to_mpq(value))
+    return format_decimal(value, 17) if isinstance(value, mpfr) else repr(float(value))
+
+
+def format_decimal(value: Any, digits: int = DEFAULT_DIGITS) -> str:
+    """Round to significant digits, half to even. Zeros at the end are dropped only where nothing was lost."""
+    number = _to_mpq(value) if is_exact(value) else value if isinstance(value, mpfr) else float(value)
+    if not number:
+        return "0"
+    if not isinstance(number, mpq) and not is_finite(number):
+        return str(float(number))
+    figures, exponent, lossless = _round_float(number, digits) if isinstance(number, mpfr) else _round(number, digits)
+    fixed = _SMALLEST_FIXED_EXPONENT <= exponent < digits
+    if fixed and exponent < 0:
+        figures = "0" * -exponent + figures
+    point = max(exponent, 0) + 1 if fixed else 1
+    whole, fraction = figures[:point], figures[point:].rstrip("0" if lossless else "")
+    return "-" * (number < 0) + whole + ("." + fraction if fraction else "") + ("" if fixed else f"e{exponent:+03d}")
+
+
+def is_exact(value: Any) -> bool:
+    return isinstance(value, Rational)
+
+
+def is_short(value: Any) -> bool:
+    """Whether the value is exact, and reads well in full."""
+    if not is_exact(value):
+        return False
+    number = _to_mpq(value)
+    parts = [number.numerator] if number.denominator == 1 else [number.numerator, number.denominator]
+    return all(abs(part) < 10**_SHORT_DIGITS for part in parts) and sum(map(_length, parts)) <= _SHORT_DIGITS
+
+
+def describe_length(value: Any) -> str:
+    number = _to_mpq(value)
+    if number.denominator == 1:
+        return f"an integer of {_length(number.numerator):,} digits"
+    return f"a fraction of {_length(number.numerator):,}/{_length(number.denominator):,} digits"
+
+
+def _to_mpq(value: Any) -> mpq:
+    return value if isinstance(value, mpq) else mpq(int(value.numerator), int(value.denominator))
+
+
+def _length(integer: mpz) -> int:
+    length: int = integer.num_digits(10)  # GMP may give one too many
+    return length - 1 if length > 1 and abs(integer) < mpz(10) ** (length - 1) else length
+
+
+def _round(number: mpq | float, digits: int) -> tuple[str, int, bool]:
+    """The leading digits, the power of ten of the first, and whether they are the whole number."""
+    above, below = map(mpz, abs(number).as_integer_ratio())  # integers, because each step on an mpq takes a gcd
+    shift = digits + 2 - above.num_digits(10) + below.num_digits(10)  # leaves at least one guard digit
+    power = mpz(10) ** abs(shift)
+    scaled, remainder = divmod(above * power, below) if shift >= 0 else divmod(above, below * power)
+    guard = mpz(10) ** (_length(scaled) - digits)
+    kept, dropped = divmod(scaled, guard)
+    if 2 * dropped > guard or (2 * dropped == guard and (remainder or kept % 2)):
+        kept += 1
+    figures = str(kept)
+    return figures[:digits], _length(scaled) - 1 - shift + len(figures) - digits, not (dropped or remainder)
+
+
+def _round_float(number: mpfr, digits: int) -> tuple[str, int, bool]:
+    """As `_round`, for a float whose exponent may be too large to expand into an integer."""
+    figures, point, _ = number.digits(10, digits + 20)
+    figures, exponent, lossless = _round(mpq(mpz(figures, 10)), digits)
+    return figures, exponent + point - digits - 20, lossless
