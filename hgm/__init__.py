@@ -7,10 +7,14 @@ from hgm.errors import HGMError, InputError, TooLargeError
 
 if TYPE_CHECKING:
     from hgm.distribution import TableDistribution as TableDistribution
+    from hgm.inference import Fit as Fit
+    from hgm.inference import fit as fit
 
 # Names load on first use, so that `hgm --help` does not wait for numpy.
 _HOMES = {
     "TableDistribution": "hgm.distribution",
+    "Fit": "hgm.inference",
+    "fit": "hgm.inference",
 }
 __all__ = ["HGMError", "InputError", "TooLargeError"]
 __all__ += _HOMES
