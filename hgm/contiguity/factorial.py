@@ -1,0 +1,49 @@
+"""A leg of a walk as integer matrices."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from hgm.contiguity.step import Step, minors
+from hgm.contiguity.walk import Leg, PivotNotFree, Walk
+from hgm.problem.moments import Array
+
+
+@dataclass(frozen=True)
+class MatrixFactorial:
+    """The product of M(t) = (t + K) D for t = leg.left, leg.left - 1, ..., with D = above / below."""
+
+    leg: Leg
+    step: Step
+    above: Array
+    below: Array
+
+    @property
+    def lefts(self) -> range:
+        """The values of t before the last step, which `leg.finish` takes."""
+        return range(self.leg.left, self.leg.left - self.leg.steps + 1, -1)
+
+    @property
+    def denominator(self) -> int:
+        return math.lcm(*self.below)
+
+    def pencil(self) -> tuple[Array, Array]:
+        """Integer matrices with denominator * M(t) = t * slope + constant."""
+        slope = np.diag(self.above * (self.denominator // self.below))
+        return slope, self.step(slope, 0)
+
+
+def matrix_factorials(walk: Walk) -> list[MatrixFactorial]:
+    vectors = list(dict.fromkeys(vector for leg in walk.legs for vector in (leg.source, leg.target)))
+    table = dict(zip(vectors, minors(vectors, walk.columns[:-1]).T))
+    factorials = []
+    for leg in walk.legs:
+        above, below = table[leg.target][: leg.rank], table[leg.source][: leg.rank]
+        if above[below == 0].any():
+            raise PivotNotFree
+        below = np.where(below == 0, 1, below)
+        common = np.gcd(above, below)
+        if leg.steps:
+            factorials.append(MatrixFactorial(leg, walk.step(leg), above // common, below // common))
+    return factorials

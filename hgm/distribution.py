@@ -1,0 +1,210 @@
+"""The distribution of a table with fixed margins."""
+
+import math
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
+from typing import Any
+
+import numpy as np
+from gmpy2 import mpfr, mpq
+
+from hgm.errors import InputError, NoTableError
+from hgm.evaluation import METHODS, evaluate, plan_evaluation
+from hgm.gradient import gradient_products
+from hgm.problem.labels import align_odds, without_totals
+from hgm.problem.moments import Array, Moments
+from hgm.problem.problem import read_problem
+from hgm.problem.product import Product
+from hgm.problem.weights import read_counts, weight
+from hgm.report.layout import Grid, Report, Reportable
+from hgm.report.numbers import format_decimal, format_number, is_short
+from hgm.runtime.limits import Plan
+from hgm.runtime.settings import DEFAULT_MAX_SECONDS, Settings
+from hgm.values import as_float, as_fraction, as_log, require_fractions
+
+# Quadrature gives logarithms an absolute error near 1e-14, so below these sizes it cannot give their digits.
+_SMALL_LOG_Z = 0.5
+_SMALL_LOGPMF = 1e-4
+_QUICK_SECONDS = 2.0
+
+
+class TableDistribution(Reportable):
+    """Fisher's noncentral hypergeometric distribution of a table U: P(u) = p^u / (u! Z), given the margins.
+
+    Parameters
+    ----------
+    row_sums, col_sums : sequences of non-negative integers, with equal totals
+    p : matrix of non-negative numbers, optional
+        The odds: ints, fractions, decimals, strings such as "1/3", or floats. None is independence.
+        A labelled p is matched by label to labelled margins.
+    exact : bool, optional
+        By default results are exact (`gmpy2.mpq`) unless p holds a float. A float is read as the decimal
+        that it prints as.
+    method : {"auto", "modular", "vector", "split", "quadrature"}
+    workers : int, optional
+        Cores to use; by default all that the process may use.
+    executor : concurrent.futures.Executor, optional
+        Runs the blocks of primes of the exact methods.
+    progress : bool
+        Show a progress bar on standard error during long work.
+    max_seconds : float or None
+        Work estimated to take longer raises TooLargeError.
+
+    Examples
+    --------
+    >>> d = TableDistribution([4, 5], [2, 4, 3], [[1, "1/2", "1/3"], [1, 1, 1]])
+    >>> d.z()
+    mpq(4483,124416)
+    >>> print(d.mean()[0, 0])
+    5648/4483
+    """
+
+    def __init__(
+        self,
+        row_sums: Any,
+        col_sums: Any,
+        p: Any = None,
+        *,
+        exact: bool | None = None,
+        method: str = "auto",
+        workers: int | None = None,
+        executor: Executor | None = None,
+        progress: bool = False,
+        max_seconds: float | None = DEFAULT_MAX_SECONDS,
+    ) -> None:
+        if method not in METHODS:
+            raise InputError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
+        if exact is not None and not isinstance(exact, bool | np.bool_):
+            raise InputError(f"exact must be True, False or None, not {exact!r}")
+        if exact and method == "quadrature":
+            raise InputError('method="quadrature" gives floats, so it cannot go with exact=True')
+        if executor is not None and method in ("split", "quadrature"):
+            raise InputError(f'method="{method}" has no blocks of primes to send to an executor')
+        self._margins = [list(sums) if isinstance(sums, Iterator) else sums for sums in (row_sums, col_sums)]
+        p, self.labels = align_odds(self._margins[0], self._margins[1], p)
+        self.problem, has_float = read_problem(self._margins[0], self._margins[1], p)
+        self.exact = not has_float and method != "quadrature" if exact is None else bool(exact)
+        self.settings = Settings(method, workers, executor, progress, max_seconds)
+        self._known: Moments | None = None
+
+    def z(self) -> mpq | float | mpfr:
+        """The sum of p^u / u! over all tables; 0 if none fits. A float too small or large for a double is an mpfr."""
+        return self._number(self._z(), "Z", "use log_z()")
+
+    def constant_term(self) -> mpq | float | mpfr:
+        """Z times the factorials of the column sums: the coefficient of t^l in prod_j (sum_i p_ij t_i)^J_j."""
+        z = self._z()
+        return self._number(z and z * Product(above=self.problem.col_sums), "the constant term", "use log_z()")
+
+    def log_z(self) -> float:
+        """The natural logarithm of Z, finite however small Z is; -inf if no table fits."""
+        return self._log(lambda z: z, _SMALL_LOG_Z) if self._z() else -math.inf
+
+    def mean(self) -> Array:
+        """E[U_ij], of shape (m, n)."""
+        return self._moments().mean.copy()
+
+    def cov(self) -> Array:
+        """Cov[U_ij, U_ab], of shape (m, n, m, n)."""
+        return np.array(self._moments(covariance=True).cov)
+
+    def var(self) -> Array:
+        """Var[U_ij], of shape (m, n)."""
+        return np.array(np.einsum("ijij->ij", np.asarray(self._moments(covariance=True).cov)))
+
+    def gradient(self) -> Array:
+        """dZ/dp_ij, of shape (m, n). Zeros in p cost one more evaluation for each line that holds them."""
+        moments = self._moments() if self._z() else None
+        products = gradient_products(self.problem, moments, self.settings, exact=self.exact)
+        if self.exact:
+            sizes = [product.bits() for product in products.flat if product]
+            require_fractions(max(sizes, default=0), len(sizes), self.settings, "the gradient", "use mean()")
+        values = [self._number(product, "the gradient", "use mean() and log_z()") for product in products.flat]
+        kind = float if all(isinstance(value, float) for value in values) else object
+        return np.array(values, dtype=kind).reshape(products.shape)
+
+    def pmf(self, table: Any) -> Any:
+        """The probability of a table, or of each in a stack of tables. A table off the margins has probability 0."""
+
+        def of_weight(weight: Product | None) -> mpq | float | mpfr:
+            chance = self._number(weight and weight / self._moments().z, "the probability", "use logpmf()")
+            return chance if self.exact else min(chance, 1.0)
+
+        return self._map_weights(table, of_weight)
+
+    def logpmf(self, table: Any) -> Any:
+        """The natural logarithm of `pmf`, as a float; -inf for a table that cannot occur."""
+
+        def of_weight(weight: Product | None) -> float:
+            return min(self._log(lambda z: weight / z, _SMALL_LOGPMF), 0.0) if weight else -math.inf
+
+        return self._map_weights(table, of_weight)
+
+    def rvs(self, size: Any = None, rng: Any = None, *, method: str = "exact", steps: int | None = None) -> Array:
+        """Independent draws with exactly this law, of shape (*size, m, n).
+
+        Where no exact sampler is quick enough, method="markov" gives approximate draws from a chain of `steps` steps.
+        """
+        from hgm.sampling.draw import draw_tables
+
+        return draw_tables(self.problem, size, rng, self.settings, method, steps)
+
+    def plan(self, covariance: bool = False) -> Plan:
+        """What `mean` (or `cov`) would run, with estimated `seconds` and `bytes`. It computes nothing heavy."""
+        try:
+            return plan_evaluation(self.problem, self.settings, exact=self.exact, covariance=covariance)
+        except NoTableError:
+            return Plan("closed form", 0.0, 0.0, "no table fits")
+
+    def report(self) -> Report:
+        problem = self.problem
+        rows = [
+            [
+                *(format_number(odds) if is_short(odds) and self.exact else format_decimal(odds) for odds in row),
+                str(count),
+            ]
+            for row, count in zip(problem.odds, problem.row_sums)
+        ]
+        rows.append([*map(str, problem.col_sums), str(problem.total)])
+        title = f"TableDistribution ({'exact' if self.exact else 'float'}): odds p and margins"
+        return [Grid(title, [*self.labels.rows, "sum"], [*self.labels.cols, "sum"], rows)]
+
+    def _moments(self, covariance: bool = False) -> Moments:
+        known = self._known
+        if known is None or (covariance and known.cov is None):
+            known = self._known = evaluate(self.problem, self.settings, exact=self.exact, covariance=covariance)
+        return known
+
+    def _z(self) -> Product | None:
+        try:
+            return self._moments().z
+        except NoTableError:
+            return None
+
+    def _number(self, product: Product | None, what: str, instead: str) -> mpq | float | mpfr:
+        if product is None:
+            return mpq(0) if self.exact else 0.0
+        return as_fraction(product, self.settings, what, instead) if self.exact else as_float(product, what, instead)
+
+    def _log(self, of_z: Callable[[Product], Product], small: float) -> float:
+        """The logarithm of a multiple of Z or 1/Z. One near 0 takes its digits from the exact Z, if that is quick."""
+        moments = self._moments()
+        log = as_log(of_z(moments.z))
+        if abs(log) < small and moments.z.log_factor and self.settings.method == "auto":
+            if plan_evaluation(self.problem, self.settings, exact=True).fits(_QUICK_SECONDS):
+                z = evaluate(self.problem, self.settings, exact=True).z
+                self._known = Moments(z, moments.mean, moments.cov)
+                return as_log(of_z(z))
+        return log
+
+    def _map_weights(self, tables: Any, function: Callable[[Product | None], Any]) -> Any:
+        if _is_stack(tables):
+            return np.array([self._map_weights(table, function) for table in tables])
+        cells, _ = align_odds(self._margins[0], self._margins[1], without_totals(tables))
+        return function(weight(self.problem, read_counts(cells, self.problem.shape)))
+
+
+def _is_stack(tables: Any) -> bool:
+    if isinstance(tables, np.ndarray):
+        return tables.ndim > 2
+    return isinstance(tables, list | tuple) and bool(tables) and np.array(tables[0], dtype=object).ndim > 1

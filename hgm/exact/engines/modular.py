@@ -1,0 +1,60 @@
+"""The matrix factorials modulo one prime at a time, with python-flint's nmod_mat."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from flint import fmpz_mat, nmod_mat
+from gmpy2 import mpz
+
+from hgm.contiguity.factorial import MatrixFactorial, matrix_factorials
+from hgm.contiguity.step import start_state
+from hgm.contiguity.walk import Walk
+from hgm.exact.engines.blocks import Blocks
+from hgm.exact.engines.job import Job
+from hgm.exact.engines.multimodular import Engine, Residues, multiply_modulo_primes
+from hgm.exact.planning.costs import modular_block_length, modular_prime_ceiling
+from hgm.problem.moments import Array
+from hgm.runtime.settings import Settings
+
+_TASK_SECONDS = 3.0  # each task builds the integer matrices anew
+
+
+def multiply(job: Job, settings: Settings) -> list[mpz]:
+    engine = Engine(residues, modular_prime_ceiling(job.walk.k), 1, _TASK_SECONDS, releases_gil=False)
+    return multiply_modulo_primes(job, settings, engine)
+
+
+def residues(walk: Walk, primes: Sequence[int], stop: Array) -> Residues:
+    factorials = matrix_factorials(walk)
+    denominators = [factorial.denominator for factorial in factorials]
+    good = [prime for prime in primes if all(denominator % prime for denominator in denominators)]
+    start = fmpz_mat(walk.k + 1, 1, start_state(np.array(walk.legs[0].row_sums)).tolist())
+    states = [nmod_mat(start, prime) for prime in good]
+    for factorial in factorials:
+        states = _run_leg(factorial, states, good)
+    entries = walk.readout.entries.tolist()
+    values = [[int(state[entry, 0]) for state in states] for entry in entries]
+    return Residues(good, np.array(values, dtype=np.int64))
+
+
+def _run_leg(factorial: MatrixFactorial, states: list[nmod_mat], primes: list[int]) -> list[nmod_mat]:
+    blocks, lefts, leg = Blocks(factorial), factorial.lefts, factorial.leg
+    length = modular_block_length(leg.rank, len(primes))
+    if length > 1:  # a block is multiplied out once, and serves every prime
+        for piece in blocks.split(lefts, length):
+            block = blocks.product(piece)
+            states = [nmod_mat(block, prime) * state for prime, state in zip(primes, states)]
+    else:
+        states = [_run_steps(blocks, lefts, prime, state) for prime, state in zip(primes, states)]
+    last = fmpz_mat(leg.finish(factorial.step, factorial.pencil()[0]).tolist())
+    denominator = factorial.denominator
+    return [nmod_mat(last, prime) * state * pow(denominator, -leg.steps, prime) for prime, state in zip(primes, states)]
+
+
+def _run_steps(blocks: Blocks, lefts: range, prime: int, state: nmod_mat) -> nmod_mat:
+    slope = nmod_mat(blocks.slope, prime)
+    matrix = slope * lefts.start + nmod_mat(blocks.constant, prime)
+    for _ in lefts:
+        state = matrix * state
+        matrix -= slope
+    return state

@@ -1,0 +1,201 @@
+"""The walk of contiguity/step.py, compiled, with one prime in each SIMD lane.
+
+Residues are whole numbers in doubles. The primes are so small that a residue times an exponent, and the sums
+of a step, are exact, which leaves one modular product for each entry and step. Where the exponents are too
+large for that (`wide`), those products are reduced too.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba.extending import register_jitable
+
+from hgm.exact.engines.lanes import fma, is_zero, load, negate, spread, store
+from hgm.problem.moments import Array
+from hgm.runtime.jit import kernel
+
+LIMB_BITS = 16
+JOIN_PIVOT = 1
+_ROUNDER = 1.5 * 2.0**52  # adding this rounds any double below 2^51 to a whole number
+_PRIME_BITS = 52
+
+Lanes = Any
+Field = tuple[Lanes, Lanes]  # the primes and their reciprocals
+_helper: Any = register_jitable(forceinline=True, _nrt=False, error_model="numpy")
+
+
+@_helper
+def _round_product(a: Lanes, b: Lanes) -> Lanes:
+    rounder = spread(_ROUNDER, a)
+    return fma(a, b, rounder) - rounder
+
+
+@_helper
+def _times(a: Lanes, b: Lanes, field: Field) -> Lanes:
+    """a b modulo q, for |a b| < 2^51 q. The result is at most q in size, and near q/2 if |a b| is far less."""
+    high = a * b
+    return fma(negate(_round_product(high, field[1])), field[0], high) + fma(a, b, negate(high))
+
+
+@_helper
+def _add_multiple(total: Lanes, factor: float, a: Lanes, field: Field, wide: bool) -> Lanes:
+    if wide:
+        return total + _times(spread(factor, a), a, field)
+    return fma(spread(factor, a), a, total)
+
+
+@_helper
+def _invert(a: Lanes, field: Field) -> Lanes:
+    """a^(q - 2), where each lane has its own exponent."""
+    one, half = spread(1.0, a), spread(0.5, a)
+    result, exponent = one, field[0] - spread(2.0, a)
+    for _ in range(_PRIME_BITS):
+        rest = _round_product(exponent - half, half)
+        result = _times(result, fma(exponent - rest - rest, a - one, one), field)
+        a, exponent = _times(a, a, field), rest
+    return result
+
+
+@_helper
+def _clear(array: Array, start: int, end: int, field: Field) -> None:
+    for index in range(start, end):
+        store(array, index, spread(0.0, field[0]))
+
+
+@_helper
+def _reduce_entries(limbs: Array, entries: Array, field: Field) -> None:
+    one, base = spread(1.0, field[0]), spread(2.0**LIMB_BITS, field[0])
+    for index in range(len(limbs)):
+        value = spread(0.0, one)
+        for limb in range(limbs.shape[1]):
+            value = _times(value, base, field) + spread(limbs[index, limb], one)
+        store(entries, index, _times(value, one, field))
+
+
+@_helper
+def _minors(out: Array, vector: int, joined: int, entries: Array, tables: Any, field: Field) -> None:
+    """det(vector, R), as in step.minors. The first vectors of `entries` are the columns."""
+    members, faces, with_rows, ranks = tables
+    k = members.shape[1]
+    m = k + 1
+    for i in range(m):
+        value = load(entries, vector * m + i)
+        store(out, k - i, negate(value) if i % 2 else value)
+    for j in range(joined):
+        start = ranks[j]
+        _clear(out, start, ranks[j + 1], field)
+        for index in range(len(with_rows)):
+            subset = with_rows[index]
+            if subset >= start:
+                break
+            value = load(out, subset)
+            for s in range(k):
+                row = members[subset, s]
+                if row >= m:
+                    break
+                term, slot = _times(value, load(entries, j * m + row), field), start + faces[subset, s]
+                store(out, slot, load(out, slot) - term if (m + s) % 2 else load(out, slot) + term)
+        for slot in range(start, ranks[j + 1]):
+            store(out, slot, _times(load(out, slot), spread(1.0, field[0]), field))
+
+
+@_helper
+def _divide(above: Array, below: Array, rank: int, field: Field) -> Lanes:
+    """above /= below, with one inversion. Return the number of entries where only `below` is 0."""
+    running, failures = spread(1.0, field[0]), spread(0.0, field[0])
+    for subset in range(rank):
+        top, bottom = load(above, subset), load(below, subset)
+        vanishes = is_zero(bottom)
+        failures = failures + vanishes - vanishes * is_zero(top)
+        store(below, subset, bottom + vanishes)
+        store(above, subset, _times(top, running, field))
+        running = _times(running, bottom + vanishes, field)
+    running = _invert(running, field)
+    for subset in range(rank - 1, -1, -1):
+        store(above, subset, _times(load(above, subset), running, field))
+        running = _times(running, load(below, subset), field)
+    return failures
+
+
+@_helper
+def _step(
+    x: Array,
+    z: Array,
+    new_z: Array,
+    ratio: Array,
+    rank: int,
+    left: float,
+    alpha: Array,
+    tables: Any,
+    field: Field,
+    wide: bool,
+) -> None:
+    """Finish the last step, y = left x + faces of z, and begin the next: x = D y, and its boundary `new_z`."""
+    members, faces = tables[0], tables[1]
+    k = members.shape[1]
+    for subset in range(rank):
+        y = load(z, faces[subset, k - 1])
+        for s in range(k - 1):
+            y = load(z, faces[subset, np.uintp(k - 2 - s)]) - y
+        value = _times(_add_multiple(y, left, load(x, subset), field, wide), load(ratio, subset), field)
+        store(x, subset, value)
+        for s in range(k):
+            face = faces[subset, s]
+            store(new_z, face, _add_multiple(load(new_z, face), alpha[s & 1, members[subset, s]], value, field, wide))
+
+
+@kernel
+def run_walk(
+    primes: Array,
+    limbs: Array,
+    legs: Array,
+    row_sums: Array,
+    alpha: Array,
+    tables: Any,
+    wide: bool,
+    work: Any,
+    wanted: Array,
+    out: Array,
+    stop: Array,
+) -> None:
+    """For each block of primes, put x[wanted] and then the count of failed divisions in `out`."""
+    entries, x, ratio, below, z, new_z = work
+    ranks = tables[3]
+    m = row_sums.shape[1]
+    for block in range(len(primes)):
+        q = load(primes, block)
+        field = q, spread(1.0, q) / q
+        _reduce_entries(limbs, entries, field)
+        _clear(x, 0, len(x), field)
+        _clear(z, 0, len(z), field)
+        for i in range(m):
+            store(x, m - 1 - i, _times(spread(-row_sums[0, i] if i % 2 else row_sums[0, i], q), spread(1.0, q), field))
+        failures, left, used = spread(0.0, q), 1.0, 0
+
+        for leg in range(len(legs)):
+            source, target, joined, steps = legs[leg, 0], legs[leg, 1], legs[leg, 2], legs[leg, 4]
+            rank, face_count = ranks[joined], ranks[joined + 1] - ranks[joined]
+            _minors(below, source, joined, entries, tables, field)
+            _minors(ratio, target, joined, entries, tables, field)
+            failures = failures + _divide(ratio, below, rank, field)
+            for i in range(m):
+                alpha[0, i], alpha[1, i] = -row_sums[leg, i], row_sums[leg, i]
+            _clear(z, used, face_count, field)  # with x 0 on the new subsets too, the next step joins the column
+            used = face_count
+            for step in range(steps):
+                if stop[0]:
+                    return
+                _clear(new_z, 0, face_count, field)
+                _step(x, z, new_z, ratio, rank, left, alpha, tables, field, wide)
+                z, new_z, left = new_z, z, float(legs[leg, 3] - step)
+            if legs[leg, 5] == JOIN_PIVOT:
+                for subset in range(rank):
+                    store(x, subset, _times(load(x, subset), spread(left, q), field))
+                for face in range(face_count):
+                    store(x, rank + face, _times(load(z, face), spread(1.0 if m % 2 else -1.0, q), field))
+                left, used = 1.0, 0
+
+        first = block * (len(wanted) + 1)
+        for index in range(len(wanted)):
+            store(out, first + index, load(x, wanted[index]))
+        store(out, first + len(wanted), failures)

@@ -1,0 +1,1 @@
+"""What to run, chosen before any heavy work: scaling, a bound on the result, routes and their costs."""

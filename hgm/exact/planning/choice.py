@@ -1,0 +1,80 @@
+"""The cheapest route and method for a core."""
+
+import math
+from dataclasses import dataclass
+
+from hgm.exact.minors import has_tie, with_border
+from hgm.exact.planning import costs
+from hgm.exact.planning.bound import Target, integer_target
+from hgm.exact.planning.routes import Route, best_routes
+from hgm.exact.planning.scaling import likely_factors, scale_to_integers
+from hgm.problem.problem import Problem
+from hgm.problem.product import Product
+from hgm.runtime.limits import Plan
+from hgm.runtime.settings import Settings
+from hgm.runtime.startup import numba_startup_seconds
+
+METHODS = {"modular": costs.modular_cost, "vector": costs.vector_cost, "split": costs.split_cost}
+_HOPELESS_RANK = 10**10  # no memory holds such a state, so the estimate needs no refining
+
+
+@dataclass(frozen=True)
+class Choice:
+    plan: Plan
+    route: Route
+    bordered: bool
+    target: Target
+    odds_scale: Product  # Z(p) / Z(integer odds)
+    bits: int  # a bound on every integer that the engine finds
+    walk_seconds: float
+    seconds_lost: float  # by not loading numba
+
+
+def choose(core: Problem, covariance: bool, settings: Settings, exact: bool, attempt: int = 0) -> Choice:
+    """Attempts after the first avoid real pivots, since a larger minor of one has turned out to be 0."""
+    m, n = core.shape
+    problem, odds_scale = scale_to_integers(core)
+    hopeless = math.comb(m + n - 2, m - 1) > _HOPELESS_RANK
+    bordered = covariance and not hopeless and has_tie(problem)
+    if bordered:
+        problem = with_border(problem, attempt)
+    target = integer_target(problem, set() if hopeless else likely_factors(core))
+    # |det U[rows, cols]| is at most the product of those columns' sums.
+    bits = target.bits + (1 + covariance) * core.total.bit_length()
+    outputs = 1 + (m - 1) * (n - 1) + covariance * math.comb(m, 2) * math.comb(n, 2)
+    entries = [odds.bit_length() for column in problem.columns[:n] for odds in column[:m]]
+    size = costs.Size(bits, outputs, sum(entries) / len(entries), settings.cores)
+    finish = _finishing_cost(size, core.shape, covariance, exact)
+
+    if settings.method != "auto":
+        methods = [settings.method]
+    else:
+        methods = ["vector", "split" if settings.executor is None else "modular"]
+    routes = best_routes(problem, real_pivots=attempt == 0 and not bordered)
+    options = [(METHODS[method](route, size), method, route) for method in methods for route in routes]
+
+    def plan(cost: costs.Cost, method: str, route: Route) -> Plan:
+        startup = numba_startup_seconds() if method == "vector" else 0.0
+        shape = f"{route.pivot} pivot{', transposed' * route.transposed}{', bordered' * bordered}"
+        detail = f"{shape}, rank {route.legs[-1][0]}, {sum(steps for _, steps in route.legs)} steps, {bits} bits"
+        return Plan(method, startup + cost.seconds + finish.seconds, cost.bytes + finish.bytes, detail)
+
+    ranked = sorted(((plan(*option), *option) for option in options), key=lambda entry: entry[0].seconds)
+    best, cost, _, route = next((entry for entry in ranked if entry[0].fits(None)), ranked[0])
+    lost = cost.seconds - min(option[0].seconds for option in options)
+    return Choice(best, route, bordered, target, odds_scale, bits, cost.walk_seconds, lost)
+
+
+def _finishing_cost(size: costs.Size, shape: tuple[int, int], covariance: bool, exact: bool) -> costs.Cost:
+    """Planning, and turning the engine's integers into moments."""
+    cells = shape[0] * shape[1]
+    seconds, memory = 3e-4 + 3e-5 * cells, cells * size.bits / 2
+    if covariance:
+        seconds += cells**2 * (3e-6 + costs.product_seconds(size.bits))
+        memory += cells**2 * (100 + size.bits / (1.5 if exact else 4))
+    if exact:
+        fractions = [(cells, size.bits)] + [(cells**2 / 2, 2 * size.bits)] * covariance
+        for count, bits in fractions:
+            products = 0 if cells == 4 else count * (3.5 * costs.product_seconds(bits) + 3e-6 + 3e-10 * bits)
+            seconds += costs.gcd_seconds(bits) + products / costs.long_integer_cores(size)
+    return costs.Cost(seconds, memory)

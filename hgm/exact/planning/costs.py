@@ -1,0 +1,146 @@
+"""The cost model. Times are seconds on one core of the machine named in docs/performance.md."""
+
+import math
+from dataclasses import dataclass
+
+from hgm.exact.planning.routes import Route
+from hgm.exact.threads import LEAST_THREADED_BITS
+
+_CACHED_STATE_BYTES = 400_000  # a state that fits the second-level cache
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float  # wall time
+    bytes: float
+    walk_seconds: float = 0.0  # the part that is dealt out as tasks, on one core
+
+
+@dataclass(frozen=True)
+class Size:
+    """What the cost depends on, beside the route."""
+
+    bits: float  # of the integers to find
+    outputs: int
+    entry_bits: float  # of a typical entry of the integer odds
+    cores: int
+
+
+def product_seconds(bits: float) -> float:
+    """One product of two integers of this length: Toom-Cook, then FFT."""
+    limbs = min(bits, 1e100) / 64 + 1
+    return 2e-8 + min(1.7e-9 * math.pow(limbs, 1.55), 1.4e-8 * limbs * math.log2(limbs + 1))
+
+
+def gcd_seconds(bits: float) -> float:
+    return 1e-6 + product_seconds(bits) * (2 + 1.1 * math.log2(bits / 64 + 1))
+
+
+def long_integer_cores(size: Size) -> int:
+    return size.cores if size.bits >= LEAST_THREADED_BITS else 1
+
+
+def vector_prime_ceiling(k: int, columns: int, total: int) -> tuple[int, bool]:
+    """The largest primes that keep a step exact in doubles, and whether the exponents must be reduced too.
+
+    With |x| <= q, each z is at most 2 N q, and y at most (2k + 1) N q, which must stay below 2^52.
+    """
+    growth, wide = (2 * k + 1) * total, False
+    if growth > 2**24:  # this would leave too few primes
+        growth, wide = max((k + 1) * (k + columns + 2), 2**8), True
+    quarter_bits = math.floor(4 * math.log2(0.99 * 2**52 / growth))  # few ceilings, so that lists of primes are reused
+    return int(2 ** (quarter_bits / 4)), wide
+
+
+def vector_lanes(rank: int) -> int:
+    """Wide blocks hide the latency of a short state; narrow ones keep a long state in the cache."""
+    return 16
+
+
+def vector_cost(route: Route, size: Size) -> Cost:
+    k, rank = route.k, route.legs[-1][0]
+    ceiling, wide = vector_prime_ceiling(k, len(route.walked), sum(route.problem.row_sums))
+    lanes = vector_lanes(rank)
+    blocks = math.ceil((size.bits / math.log2(ceiling) + 2) / lanes)
+    per_prime = 0.0
+    for leg_rank, steps in route.legs:
+        in_cache = 32 * lanes * leg_rank < _CACHED_STATE_BYTES
+        entry = (0.15e-9 + 0.14e-9 * k) * (1 if in_cache else 1.5) * (1.8 if wide else 1)
+        per_prime += (leg_rank + 1) * (steps + 3) * entry + 4e-8 + 3e-11 * k * size.entry_bits
+    block_bytes = 40.0 * lanes * rank + 12.0 * k * rank
+    walk = blocks * lanes * (per_prime + 1e-7 * size.outputs)
+    busy = min(size.cores, blocks)
+    rest = _lift_cost(size)
+    wall = 3e-4 + walk / blocks * math.ceil(blocks / busy) + 4e-10 * block_bytes
+    return Cost(wall + rest.seconds, busy * block_bytes + rest.bytes, walk)
+
+
+def modular_prime_ceiling(k: int) -> int:
+    """Small enough that the readout can add k + 1 residues in 64 bits."""
+    return 1 << (63 - (k + 1).bit_length())
+
+
+def modular_block_length(rank: int, primes: int) -> int:
+    """How many steps to multiply out over the integers, which pays when many primes share the rank^3 cost."""
+    return 1 if rank > 10 or primes < rank**2 else 256 // rank
+
+
+def modular_cost(route: Route, size: Size) -> Cost:
+    primes = math.ceil(size.bits / math.log2(modular_prime_ceiling(route.k))) + 2
+    walk = 3e-7 * size.outputs * (route.k + 1) * primes
+    for j, (rank, steps) in enumerate(route.legs):
+        limbs = _denominator_bits(route, size, j) / 64
+        walk += 2e-4 + 6e-7 * route.k * rank**2 + primes * (6e-6 + rank**2 * 3e-8 + 6e-9 * rank * route.k**2 * limbs)
+        if modular_block_length(rank, primes) == 1:
+            walk += primes * steps * (4e-7 + 2e-9 * rank**2)
+        else:
+            walk += primes * steps * (1e-8 * rank + 1e-9 * rank**2 * (limbs + 0.4))
+    rank, rest = route.legs[-1][0], _lift_cost(size)
+    matrices = 150.0 * rank**2 + rank * route.k**2 * _denominator_bits(route, size, len(route.legs) - 1)
+    return Cost(walk + rest.seconds, matrices + 16.0 * rank * primes + rest.bytes, walk)
+
+
+def _lift_cost(size: Size) -> Cost:
+    tree = product_seconds(size.bits) * (1 + 0.25 * math.log2(size.bits / 64 + 1)) + size.bits * 1.5e-9
+    seconds = tree * (4 + size.outputs / long_integer_cores(size)) + size.bits * 1e-8
+    return Cost(seconds, size.bits * (0.3 * size.outputs + 6))
+
+
+def split_leg(
+    k: int, rank: int, steps: int, left: int, state_bits: float, ratio_bits: float, denominator_bits: float
+) -> tuple[float, int]:
+    """The time of one leg over the integers, and how many steps to multiply out before applying them to the state."""
+    growth = math.log2(left + 2) + ratio_bits / 2
+    middle_bits = state_bits + steps * growth / 2
+    single = steps * (8e-6 + 3e-6 * k + rank * (k + 1.5) * (2.5e-7 + middle_bits * 2.2e-11))
+    # A block's entries grow by this much a step. Building and applying it balance at middle_bits / rank.
+    block_growth = growth + denominator_bits
+    length = max(2, min(steps, int(max(middle_bits / rank, 4000) / block_growth)))
+    block_bits = length * block_growth
+    build = length * (3e-7 if rank <= 4 else 1.5e-6 + 2e-8 * rank**3)
+    build += rank**3 * product_seconds(block_bits / 2) * (1 + 0.2 * math.log2(length))
+    apply = 5e-6 + (rank**2 + 2 * rank) * product_seconds(block_bits) * max(middle_bits / block_bits, 0.3)
+    blocked = 1.5e-4 + 6e-7 * k * rank**2 + steps / length * (build + apply)
+    return (single, 1) if single <= blocked else (blocked, length)
+
+
+def split_cost(route: Route, size: Size) -> Cost:
+    left, rank = sum(route.problem.row_sums), route.legs[-1][0]
+    state_bits = _pivot_bits(route, size) * min(left, sum(steps for _, steps in route.legs))
+    seconds = 2e-7 * rank * (route.k + 1) * len(route.legs)
+    for j, (leg_rank, steps) in enumerate(route.legs):
+        denominator_bits = _denominator_bits(route, size, j)
+        seconds += 1e-4 + split_leg(route.k, leg_rank, steps, left, state_bits, size.entry_bits, denominator_bits)[0]
+        state_bits += steps * (math.log2(left) + size.entry_bits / 2)
+    seconds += 2 * (size.outputs + 1) * product_seconds(state_bits)
+    return Cost(seconds, rank * (route.k + 4) * (state_bits / 8 + 60) + 60.0 * rank * len(route.legs) + 2 * state_bits)
+
+
+def _pivot_bits(route: Route, size: Size) -> float:
+    return size.entry_bits if route.pivot == "real" else route.auxiliary_bits
+
+
+def _denominator_bits(route: Route, size: Size, j: int) -> float:
+    """The lcm of the minors det(pivot, R) in leg j, where a typical R holds k j / (k + 1 + j) columns."""
+    columns = route.k * j / (route.k + 1 + j)
+    return 0.7 * route.legs[j][0] * (_pivot_bits(route, size) + columns * size.entry_bits)

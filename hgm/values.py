@@ -1,0 +1,44 @@
+"""Products as the numbers that users get: exact fractions, floats and logarithms."""
+
+import sys
+
+import gmpy2
+from gmpy2 import mpfr, mpq
+
+from hgm.errors import TooLargeError
+from hgm.exact.planning.costs import gcd_seconds
+from hgm.problem.product import LOG_PRECISION, Product
+from hgm.runtime.limits import Plan
+from hgm.runtime.settings import Settings
+
+_LOG_NOISE = 2.0 ** (130 - LOG_PRECISION)  # terms up to 2^70 leave a smaller logarithm with under 60 good bits
+_LONGEST_QUICK_FRACTION = 10**7  # bits
+
+
+def require_fractions(bits: float, count: int, settings: Settings, what: str, instead: str) -> None:
+    """Refuse to write out fractions of this length, numerator and denominator together, past the limits."""
+    plan = Plan("fractions", count * gcd_seconds(bits / 2), bits * (2 + count / 8))
+    plan.require(settings.max_seconds, f"{what}, with about {bits * 0.301:.2g} digits,", instead)
+
+
+def as_fraction(product: Product, settings: Settings, what: str, instead: str) -> mpq:
+    require_fractions(product.bits(), 1, settings, what, instead)
+    return mpq(*product.fraction())
+
+
+def as_float(product: Product, what: str, instead: str) -> float | mpfr:
+    """A float, or an mpfr of the same precision where a double would overflow or lose digits."""
+    log = product.log()
+    with gmpy2.context():
+        value = gmpy2.exp(log)
+    if not gmpy2.is_regular(value):
+        raise TooLargeError(f"{what} is about 10^{float(log) / 2.302585:.4g}, past the range of any float; {instead}")
+    return float(value) if sys.float_info.min <= value <= sys.float_info.max else value
+
+
+def as_log(product: Product) -> float:
+    log = product.log()
+    if abs(log) < _LOG_NOISE and not product.log_factor and product.bits() < _LONGEST_QUICK_FRACTION:
+        with gmpy2.context():
+            log = gmpy2.log1p(mpq(*product.fraction()) - 1)
+    return float(log)
