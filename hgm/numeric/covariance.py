@@ -1,0 +1,38 @@
+"""The covariance of the whole table, from that of its smallest cells.
+
+A column's leader and its other cells add up to a constant, as do the cells that cross any cut of the rows. Leaders,
+and the largest cells that span the rows, are therefore sums of the remaining free cells. Each free cell is the
+smallest on its cycle, so its variance is of the order of its mean, and nothing cancels in those sums. A cell of 1e12
+with a variance of 1e-30 gets every digit.
+"""
+
+import numpy as np
+
+from hgm.numeric.tree import heaviest_tree
+from hgm.problem.moments import Array
+
+
+def complete_covariance(cov: Array, mean: Array, leaders: Array, followers: tuple[Array, ...]) -> Array:
+    """`cov` has a row and a column for each follower cell. Those of the free cells must be right; it is overwritten."""
+    (m, n), (rows, cols) = mean.shape, followers
+    sizes, heads = mean[followers], leaders[cols]
+    heaviest = np.full((m, m), -1.0)
+    np.maximum.at(heaviest, (rows, heads), sizes)
+    tree = heaviest_tree(np.maximum(heaviest, heaviest.T))
+    crossing = tree.below[:, rows] - tree.below[:, heads]
+    only_crosses = (crossing != 0) & (np.abs(crossing).sum(axis=0) == 1)
+    links = np.where(only_crosses, sizes, -1).argmax(axis=1)
+    from_free = -crossing * crossing[np.arange(m - 1), links][:, None]
+    from_free[:, links] = 0
+    cov[links] = from_free @ cov
+    cov[:, links] = cov @ from_free.T
+
+    def with_leaders(values: Array) -> Array:
+        table = np.zeros((m, n, values.shape[1]))
+        table[followers] = values
+        table[leaders, np.arange(n)] = -table.sum(axis=0)
+        return table.reshape(m * n, -1)
+
+    whole = with_leaders(with_leaders(cov).T)
+    symmetric: Array = (whole + whole.T) / 2
+    return symmetric.reshape(m, n, m, n)

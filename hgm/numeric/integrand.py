@@ -1,0 +1,147 @@
+"""The integrand on the torus through the saddle point, and its sums over a set of points.
+
+    f(theta) = exp(-i theta . l) prod_j phi_j^J_j,    phi_j = sum_i pi_ij z_i,    z_i = exp(i theta_i)
+
+Each column measures its angles from its leader, the row with its largest pi. Every angle is then small where its
+cell is large. The terms linear in theta, of size sqrt(N), cancel in closed form and leave only `excess`.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import gmpy2
+import numpy as np
+from gmpy2 import mpfr
+
+from hgm.numeric.lattice import Points
+from hgm.numeric.saddle import find_saddle
+from hgm.numeric.tree import heaviest_tree
+from hgm.problem.moments import Array
+from hgm.problem.problem import Problem
+from hgm.problem.product import LOG_PRECISION, Product
+
+_SINE_SERIES = [(-1) ** term / math.factorial(2 * term + 1) for term in range(6, 0, -1)]
+_SINE_SERIES_RANGE = 0.25  # where those terms give every digit
+_COVARIANCE_ENERGY = 8.0  # covariances need three digits fewer than means, so they skip this outer shell
+
+
+@dataclass(frozen=True)
+class Sums:
+    """Weighted sums over points. With g_ij = z_i / phi_j - 1, a cell's factorial moments are those of s (1 + g)."""
+
+    mass: float  # of f
+    defect: float  # of the divergence of f sin(t), whose integral is 0
+    first: Array  # of f (z_i - z_leader) / phi_j, for the follower cells
+    second: Array  # of f g g, for pairs of follower cells; a lone 0 if it was not asked for
+
+    def __add__(self, other: "Sums") -> "Sums":
+        return Sums(
+            self.mass + other.mass, self.defect + other.defect, self.first + other.first, self.second + other.second
+        )
+
+
+class Integrand:
+    """Z is `scale` times the mean of f over the torus. `counts` is s = J pi, the table at the saddle point."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self.col_sums = np.array(problem.col_sums, dtype=float)
+        log_w = find_saddle(problem).log_w.tolist()
+        with gmpy2.context(precision=LOG_PRECISION):
+            weights = np.array(problem.odds, dtype=object) * [[gmpy2.exp(value)] for value in log_w]
+            self._totals, self._log_w = weights.sum(axis=0), log_w
+            counts = weights * (np.array(problem.col_sums, dtype=object) / self._totals)
+            excess = counts.sum(axis=1) - np.array(problem.row_sums, dtype=object)
+            self.counts = counts.astype(float)
+            self.pi = self.counts / self.col_sums
+            self.coupling = self.counts @ self.pi.T
+            self.tree = heaviest_tree(self.coupling)
+            self.excess = np.array([float(excess[side > 0].sum()) for side in self.tree.below])
+        self.leaders = self.pi.argmax(axis=0)
+        self.followers = np.nonzero(np.arange(len(self.pi))[:, None] != self.leaders)
+        self._link_followers()
+
+    def _link_followers(self) -> None:
+        """Cells that join the same two rows share an angle, up to its sign."""
+        (m, n), (rows, cols) = self.pi.shape, self.followers
+        leaders = self.leaders[cols]
+        codes = np.minimum(rows, leaders) * m + np.maximum(rows, leaders)
+        pairs = np.flatnonzero(np.bincount(codes))
+        self._pair_of = pairs.searchsorted(codes)
+        self._paths = (self.tree.below[:, pairs // m] - self.tree.below[:, pairs % m]).T
+        self._signs = np.sign(leaders - rows).astype(float)
+        self._even, self._odd = np.zeros((2, n, len(pairs)))
+        self._even[cols, self._pair_of] = self.pi[rows, cols]
+        self._odd[cols, self._pair_of] = self.pi[rows, cols] * self._signs
+
+    @cached_property
+    def scale(self) -> Product:
+        """prod_j (sum_i p_ij w_i)^J_j / (w^l J!)"""
+        with gmpy2.context(precision=LOG_PRECISION):
+            columns = sum(count * gmpy2.log(total) for count, total in zip(self.problem.col_sums, self._totals))
+            rows = sum(count * mpfr(value) for count, value in zip(self.problem.row_sums, self._log_w))
+            return Product(below=self.problem.col_sums, log_factor=columns - rows)
+
+    def sums(self, points: Points, covariance_energy: float | None) -> Sums:
+        """Second moments are summed over the points below `covariance_energy`, if there is one."""
+        axes = 2 * np.pi * points.turns
+        angles = self._paths @ axes
+        sine, versine = _sine_and_versine(angles)
+        x, y = -self._even @ versine, self._odd @ sine  # phi = 1 + x + iy
+        real = 1 + x
+        square = real * real + y * y + 1e-100  # a phi of exactly 0 would make f / phi a 0 / 0
+        square_excess = x * (2 + x) + y * y
+        log_square = np.log1p(np.maximum(square_excess, -0.5))
+        np.log(square, out=log_square, where=square < 0.5)
+        modulus, argument = np.sqrt(square), np.arctan2(y, real)
+        sine_of_argument = y / modulus
+        # arg phi - sum pi angle = (arg phi - y) + sum pi (sin angle - angle), each part to full relative accuracy
+        bend = _sine_excess(argument, sine_of_argument) + sine_of_argument * square_excess / (1 + modulus)
+        phase = self.excess @ axes + (self.col_sums @ self._odd) @ _sine_excess(angles, sine) - self.col_sums @ bend
+        size = np.exp(self.col_sums / 2 @ log_square) * points.weight
+        f_sine, f_versine = _sine_and_versine(phase)
+        f_real, f_imag = size * (1 - f_versine), size * f_sine
+        inverse_real, inverse_imag = real / square, -y / square
+        h_real = f_real * inverse_real - f_imag * inverse_imag  # h = f / phi
+        h_imag = f_real * inverse_imag + f_imag * inverse_real
+        cells = self._pair_of, self.followers[1]
+        first = -(versine @ h_real.T)[cells] - self._signs * (sine @ h_imag.T)[cells]
+
+        # Along the field v = sin(t), d log f = i excess . v + i sum_j J_j sum_i pi_ij v_ij (z_i - phi_j) / phi_j.
+        field, field_versine = _sine_and_versine(axes)
+        speed = self._paths @ field
+        drift = self._odd @ speed
+        q_real, q_imag = -self._odd @ (speed * versine) - x * drift, self._even @ (speed * sine) - y * drift
+        along = self.col_sums @ (h_real * q_imag + h_imag * q_real) + f_imag * (self.excess @ field)
+        defect = (f_real * (len(axes) - field_versine.sum(axis=0)) - along).sum()
+
+        second = np.zeros(())
+        if covariance_energy is not None:
+            inner = np.flatnonzero(points.energy < covariance_energy)
+            root = np.sqrt(size[inner]) * np.exp(0.5j * phase[inner])
+            over_phi = (inverse_real[:, inner] + 1j * inverse_imag[:, inner]) * root
+            g = np.empty((len(self._signs), len(inner)), dtype=complex)
+            g.real = (-versine[:, inner])[cells[0]] - x[:, inner][cells[1]]
+            g.imag = self._signs[:, None] * sine[:, inner][cells[0]] - y[:, inner][cells[1]]
+            g *= over_phi[cells[1]]
+            second = g.view(float) @ g.conj().view(float).T
+        return Sums(float(f_real.sum()), float(defect), first, second)
+
+
+def _sine_and_versine(angles: Array) -> tuple[Array, Array]:
+    """sin and 1 - cos, for the price of one tangent and with no cancellation near 0."""
+    tangent = np.tan(angles / 2)
+    sine = 2 * tangent / (1 + tangent * tangent)
+    return sine, sine * tangent
+
+
+def _sine_excess(angles: Array, sine: Array) -> Array:
+    """sin(angle) - angle"""
+    square = angles * angles
+    series = square * _SINE_SERIES[0]
+    for coefficient in _SINE_SERIES[1:]:
+        series += coefficient
+        series *= square
+    series *= angles
+    return np.where(square < _SINE_SERIES_RANGE**2, series, sine - angles)
