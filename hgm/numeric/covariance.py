@@ -13,7 +13,7 @@ from hgm.problem.moments import Array
 
 
 def complete_covariance(cov: Array, mean: Array, leaders: Array, followers: tuple[Array, ...]) -> Array:
-    """`cov` has a row and a column for each follower cell. Those of the free cells must be right; it is overwritten."""
+    """`cov` has a row and a column for each follower cell. Only those of the free cells are used."""
     (m, n), (rows, cols) = mean.shape, followers
     sizes, heads = mean[followers], leaders[cols]
     heaviest = np.full((m, m), -1.0)
@@ -23,16 +23,19 @@ def complete_covariance(cov: Array, mean: Array, leaders: Array, followers: tupl
     only_crosses = (crossing != 0) & (np.abs(crossing).sum(axis=0) == 1)
     links = np.where(only_crosses, sizes, -1).argmax(axis=1)
     from_free = -crossing * crossing[np.arange(m - 1), links][:, None]
-    from_free[:, links] = 0
-    cov[links] = from_free @ cov
-    cov[:, links] = cov @ from_free.T
+    linked_cols = np.unique(cols[links])
+    in_column = cols == linked_cols[:, None]
+    leaders_from_free = -(in_column + in_column[:, links] @ from_free)
+    from_free[:, links] = leaders_from_free[:, links] = 0
 
-    def with_leaders(values: Array) -> Array:
+    def whole_table(values: Array) -> Array:
         table = np.zeros((m, n, values.shape[1]))
         table[followers] = values
         table[leaders, np.arange(n)] = -table.sum(axis=0)
+        table[rows[links], cols[links]] = from_free @ values
+        table[leaders[linked_cols], linked_cols] = leaders_from_free @ values
         return table.reshape(m * n, -1)
 
-    whole = with_leaders(with_leaders(cov).T)
+    whole = whole_table(whole_table(cov).T)
     symmetric: Array = (whole + whole.T) / 2
     return symmetric.reshape(m, n, m, n)
