@@ -7,11 +7,19 @@ from hgm.errors import HGMError, InputError, TooLargeError
 
 if TYPE_CHECKING:
     from hgm.distribution import TableDistribution as TableDistribution
+    from hgm.files.datasets import load_table as load_table
+    from hgm.files.datasets import table_names as table_names
+    from hgm.files.reader import read_table as read_table
+    from hgm.files.table import Table as Table
     from hgm.inference import Fit as Fit
     from hgm.inference import fit as fit
 
 # Names load on first use, so that `hgm --help` does not wait for numpy.
 _HOMES = {
+    "Table": "hgm.files.table",
+    "load_table": "hgm.files.datasets",
+    "read_table": "hgm.files.reader",
+    "table_names": "hgm.files.datasets",
     "TableDistribution": "hgm.distribution",
     "Fit": "hgm.inference",
     "fit": "hgm.inference",

@@ -1,0 +1,69 @@
+"""Text whose cells are set apart by spaces, as R and pandas print tables. Its labels may hold spaces too."""
+
+import re
+from itertools import pairwise, takewhile
+
+from hgm.files.numerals import is_numeral
+
+Rows = list[list[str]]
+
+
+def words_of(line: str) -> list[str]:
+    return [quoted or bare for quoted, bare in re.findall(r'"([^"]*)"|([^ \t\n]+)', line)]
+
+
+def split_at_spaces(text: list[str]) -> Rows:
+    """The cells of each line. Titles and footnotes stay whole."""
+    lines = [line.expandtabs().rstrip() for line in text]
+    words = list(map(words_of, lines))
+    runs = [len(list(takewhile(is_numeral, reversed(row)))) for row in words]
+    first = next(i for i, run in enumerate(runs) if run >= min(2, max(runs)))
+    body = [i for i in range(first, len(lines)) if any(map(is_numeral, words[i][-2:]))]
+    header = [i for i in range(first) if any(map(str.isalnum, lines[i])) and len(words[i]) > 1][-1:]
+    for chosen in (header + body, body):
+        table = [lines[i] for i in chosen]
+        by_words = [words[i] for i in chosen]
+        by_gaps = [re.split(" {2,}", line.strip()) for line in table]
+        for rows in (_by_alignment(table, has_header=chosen != body), by_words, by_gaps):
+            if _is_table(rows, len(body)):
+                if len(rows[0]) < len(rows[-1]) and table[0].startswith((" ", '"')):
+                    rows[0] = ["", *rows[0]]  # an indent, or R's quotes, mark a header without its corner
+                cells = dict(zip(chosen, rows))
+                return [cells.get(i, words[i] if i > first or runs[i] > 1 else [line]) for i, line in enumerate(lines)]
+    return words  # the later steps name the fault
+
+
+def _is_table(rows: Rows, size: int) -> bool:
+    """Whether the last `size` rows are alike, with numbers kept apart, and the header fits them."""
+    if not rows:
+        return False
+    header, *body = rows if len(rows) > size else [rows[-1], *rows]
+    width = len(body[-1])
+    if len(header) not in (width, width - 1) or any(len(row) != width for row in body[1:]):
+        return False
+    return len(body[0]) in (width, width - 1) and all(is_numeral(row[-1]) and " " not in row[-1] for row in body)
+
+
+def _by_alignment(lines: list[str], has_header: bool) -> Rows:
+    """Cut where every line is blank. Give nothing unless each column after the labels is flush left or right."""
+    if not any("  " in line for line in lines) or any('"' in line for line in lines):
+        return []
+    width = max(map(len, lines))
+    lines = [line.ljust(width) for line in lines]
+    ink = "".join("x" if "".join(column).strip() else " " for column in zip(*lines))
+    strips = [match.span() for match in re.finditer("x+", ink)]
+    # A strip that some line leaves blank is only a word of a heading, or of the row labels.
+    full = [(start, end) for start, end in strips if all(line[start:end].strip() for line in lines)]
+    if not full:
+        return []
+    labels = [end for start, end in strips if end < full[0][0] and lines[-1][start:end].strip()]
+    flush_right = [0, *labels[-1:], *(end for _, end in full)]
+    flush_left = [0, *(start for start, _ in full[0 if labels else 1 :]), width]
+    for cuts, edge in [(flush_right, -1), (flush_left, 0)]:
+        pieces = [[line[start:end] for start, end in pairwise(cuts)] for line in lines]
+        is_flush = all(piece[edge] != " " for row in pieces for piece in row[1:]) and cuts[-1] == width
+        rows = [[piece.strip() for piece in row] for row in pieces]
+        joins_numbers = any(sum(map(is_numeral, cell.split())) > 1 for row in rows[has_header:] for cell in row[1:])
+        if is_flush and len(cuts) > 2 and not joins_numbers:
+            return rows
+    return []

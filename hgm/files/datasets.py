@@ -1,0 +1,39 @@
+"""The published tables that come with hgm."""
+
+from pathlib import Path
+
+from hgm.errors import InputError
+from hgm.files.reader import read_table
+from hgm.files.table import Table
+
+
+def table_names() -> list[str]:
+    """The names that `load_table` knows.
+
+    Examples
+    --------
+    >>> table_names()[:3]
+    ['birth_death_months', 'crimtab', 'drugs']
+    """
+    return sorted(path.stem for path in _folder().glob("*.csv"))
+
+
+def load_table(name: str) -> Table:
+    """Load a published table by name. SOURCES.md, beside the tables, credits each.
+
+    Examples
+    --------
+    >>> load_table("drugs")
+              acetaminophen  diclofenac sodium  mefenamic acid
+    death                 4                  7               2
+    survival             32                  5               6
+    """
+    if name not in table_names():
+        raise InputError(f"there is no table named {name!r}; choose from {', '.join(table_names())}")
+    return read_table(_folder() / f"{name}.csv")
+
+
+def _folder() -> Path:
+    """A wheel holds data/ inside the package, and a checkout beside it."""
+    package = Path(__file__).parent.parent
+    return package / "data" if (package / "data").is_dir() else package.parent / "data"

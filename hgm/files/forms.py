@@ -1,0 +1,188 @@
+"""Which cells of the body are labels, in wide form (a matrix) and in long form (row, column, count)."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from hgm.errors import InputError
+from hgm.files.body import Body
+from hgm.files.cells import Line
+from hgm.files.numerals import is_numeral, respell
+from hgm.problem.labels import names_a_total
+
+_COUNT_HEADING = re.compile(r"counts?|freq(uency)?|n|number|size|values?|weights?|odds|p|0", re.IGNORECASE)
+_RANGE_OF_VALUES = re.compile(r"[<>\u2264\u2265]=? ?[\d.,]+|[\d.,]+( ?\+| ?[-\u2013] ?[\d.,]+| (or|and|to) \w+)")
+_YEAR = 1000  # counts this large are seldom consecutive by chance
+_CONVINCING_RUN = 4  # so many counts are seldom evenly spaced by chance
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Cells that should be numbers, and the labels of each axis that has them. None is a pair that is not listed."""
+
+    cells: Sequence[Sequence[str | None]]
+    rows: Sequence[str] | None
+    cols: Sequence[str] | None
+
+
+def arrange(body: Body, form: str | None, labels: str | None, shape: tuple[int, int] | None) -> Layout:
+    """Follow `form` and `labels` where given. The expected `shape`, if known, settles doubts."""
+    if labels is None:
+        body = _without_row_numbers(body)
+    if form == "long" or (form is None and labels is None and _is_long(body, shape)):
+        return _pivot(body)
+    if labels is None:
+        has_rows, has_cols = _find_labels(body, shape)
+    else:
+        has_rows, has_cols = labels in ("rows", "both"), labels in ("columns", "both")
+    lines = [line.cells for line in body.lines]
+    header = (body.header or lines.pop(0)) if has_cols else None
+    if header is None or (header[0] and body.unexplained and len(body.unexplained.cells) == len(header) - 1):
+        body.require_explained()
+    if not lines or len(lines[0]) == has_rows:
+        raise InputError("it has labels but no numbers")
+    rows = [line[0] for line in lines] if has_rows else None
+    if rows and labels is None and (repeated := [label for label in rows if rows.count(label) > 1]):
+        raise InputError(f"the row label {repeated[0]!r} is repeated; if that is meant, give --labels both or rows")
+    return Layout([line[has_rows:] for line in lines], rows, header[has_rows:] if header else None)
+
+
+def _find_labels(body: Body, shape: tuple[int, int] | None) -> tuple[bool, bool]:
+    """Whether the first column holds labels, and whether the first line does."""
+    lines = [line.cells for line in body.lines]
+    if not lines[0][0] and body.header:
+        raise InputError(f"line {body.lines[0].number} starts with an empty cell; fill it, or delete the header above")
+    lines = [body.header, *lines] if body.header else lines
+    columns = list(zip(*lines))
+    corner = lines[0][0]
+    if len(lines) == 1 or len(columns) == 1:
+        return len(columns) > 1 and not is_numeral(corner), body.header is not None
+    if not corner or (not is_numeral(corner) and re.search(r"\w ?[/\\] ?\w", corner) and _all_distinct(lines[0])):
+        if not corner or body.header or _is_ordered(lines[0][1:]):
+            return True, True
+    has_rows = _holds_labels(columns, shape and shape[1])
+    has_cols = body.header is not None or _holds_labels(lines, shape and shape[0])
+    if not is_numeral(corner) and not (has_rows or has_cols):
+        if has_rows is None and has_cols is None:
+            return True, True  # a word in the corner must head labels, and both edges look the part
+        raise InputError(f"the first cell is {corner!r}, not a number; if it heads numeric labels, give --labels both")
+    if has_rows is None:
+        choices = "both or --labels columns" if has_cols is not False else "rows or --labels none"
+        raise _doubt("column", columns[0][bool(has_cols) :], choices)
+    if has_cols is None:
+        raise _doubt("line", lines[0][has_rows:], "both or --labels rows" if has_rows else "columns or --labels none")
+    return has_rows, has_cols
+
+
+def _doubt(edge: str, cells: Sequence[str], choices: str) -> InputError:
+    shown = ", ".join(cells[:4]) + ", ..." * (len(cells) > 4)
+    return InputError(f"the first {edge} ({shown}) may be labels or data; say which have labels: --labels {choices}")
+
+
+def _holds_labels(lines: Sequence[Sequence[str]], expected: int | None) -> bool | None:
+    """Whether the first of these rows (or columns) is labels. None if it could well be either."""
+    corner, *edge = lines[0]
+    words = [cell for cell in edge if cell and not is_numeral(cell)]
+    if any(map(names_a_total, words)) or (words and not any(map(is_numeral, edge))):
+        return True if len(words) > 1 or not is_numeral(corner) or names_a_total(words[0]) else False
+    if words and is_numeral(corner) and not all(map(_RANGE_OF_VALUES.fullmatch, words)):
+        return False  # a faulty number, which a later step will name
+    if words:
+        return True if 2 * len(words) > len(edge) or all(map(_RANGE_OF_VALUES.fullmatch, words)) else None
+    if not is_numeral(corner):
+        if expected:
+            return len(lines) > expected
+        return None if len(lines) > 2 and _is_ordered(edge) else False
+    if len(lines) > 2 and _is_scale(lines[0]) and not _is_scale(lines[1]):
+        return len(lines) > expected if expected else None
+    return False
+
+
+def _values(cells: Sequence[str]) -> list[float]:
+    """The cells as floats, or nothing unless they are distinct plain numbers."""
+    spelled = [respell(cell, ".") or respell(cell, ",") or "/" for cell in cells]
+    return list(map(float, spelled)) if _all_distinct(spelled) and "/" not in "".join(spelled) else []
+
+
+def _steps(values: Sequence[float]) -> set[float]:
+    return {round(after - before, 9) for before, after in pairwise(values)}
+
+
+def _is_ordered(cells: Sequence[str]) -> bool:
+    """Whether the numbers could be doses, years or codes: they rise, or are evenly spaced in some order."""
+    values = _values(cells)
+    steps = _steps(sorted(values))
+    return len(values) > 1 and (values == sorted(values) or steps == {1} or (len(steps) == 1 and len(values) > 2))
+
+
+def _is_scale(cells: Sequence[str]) -> bool:
+    """The stricter test, for a table with no word in it: 0, 1, 2 as pandas writes, years, or a long even run."""
+    values = _values(cells)
+    if _steps(values) == {1} and not 0 < values[0] < _YEAR:
+        return True
+    return any(len(run) >= _CONVINCING_RUN and len(_steps(run)) == 1 for run in (values, _values(cells[1:])))
+
+
+def _all_distinct(items: Sequence[object]) -> bool:
+    return len(set(items)) == len(items)
+
+
+def _without_row_numbers(body: Body) -> Body:
+    """R and pandas number the lines of a data frame, before the column that really holds the labels."""
+    lines = [line.cells for line in body.lines]
+    header, rows = (body.header, lines) if body.header else (lines[0], lines[1:])
+    if header[0] or len(header) < 3 or not rows or _steps(_values([row[0] for row in rows])) != {1}:
+        return body
+    rest = Body(
+        [Line(line.number, line.cells[1:]) for line in body.lines], body.header and header[1:], body.unexplained
+    )
+    is_listing = len(header) == 4 and _COUNT_HEADING.fullmatch(header[3]) and not _all_distinct(rest.columns[0])
+    return rest if is_listing or not any(is_numeral(row[1]) for row in rows) else body
+
+
+def _is_long(body: Body, shape: tuple[int, int] | None) -> bool:
+    columns = body.columns
+    worded = [sum(bool(cell) and not is_numeral(cell) for cell in column) * 2 > len(column) for column in columns]
+    if len(columns) > 3 and all(worded[:-1]):
+        raise InputError(f"it has {len(columns) - 1} columns of labels; a two-way table in long form has two")
+    if len(columns) != 3 or sum(worded) == 2:
+        return len(columns) == 3 and len(body.lines) > 1
+    pairs = list(zip(columns[0], columns[1]))
+    if _all_distinct(columns[0]) or _all_distinct(columns[1]) or not _all_distinct(pairs):
+        return False
+    if any(worded[:2]) or (body.header and _COUNT_HEADING.fullmatch(body.header[2])):
+        return True
+    sizes = len(set(columns[0])), len(set(columns[1]))
+    if shape:
+        return shape != (len(pairs), 3) and sorted(shape) == sorted(sizes)
+    if 2 * len(pairs) > sizes[0] * sizes[1] and len(pairs) >= _CONVINCING_RUN:  # most pairs occur, each of them once
+        raise InputError("its three columns may be row, column and count; give --form long or --form wide")
+    return False
+
+
+def _pivot(body: Body) -> Layout:
+    columns, lines = body.columns, body.lines
+    if len(columns) != 3:
+        raise InputError(f"long form has three columns (row, column, count), not {len(columns)}")
+    if (
+        body.header is None
+        and lines[0].cells[2] == "0"
+        and not any(column.count(column[0]) > 1 for column in columns[:2])
+    ):
+        lines = lines[1:]  # pandas heads an unnamed Series with 0
+    elif body.header is None:
+        body.require_explained()
+    count = 2 if any(map(is_numeral, columns[2])) else max((0, 1), key=lambda j: sum(map(is_numeral, columns[j])))
+    listed: dict[tuple[str, str], str] = {}
+    for line in lines:
+        row, col = (cell for j, cell in enumerate(line.cells) if j != count)
+        if names_a_total(row) and not col:
+            continue
+        if not (row and col):
+            raise InputError(f"line {line.number} lacks the label of its row or its column")
+        if (row, col) in listed:
+            raise InputError(f"line {line.number} lists row {row!r}, column {col!r} a second time")
+        listed[row, col] = line.cells[count]
+    rows, cols = (list(dict.fromkeys(pair[axis] for pair in listed)) for axis in (0, 1))
+    return Layout([[listed.get((row, col)) for col in cols] for row in rows], rows, cols)

@@ -1,0 +1,55 @@
+"""Numbers as files spell them, with either decimal mark and with separators between thousands."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from functools import lru_cache
+
+from hgm.errors import InputError
+
+
+class Stored(str):
+    """A number that a workbook stores as a number, so that it has no spelling to doubt."""
+
+
+def _grammar(mark: str, separator: str) -> re.Pattern[str]:
+    whole = rf"(?:[1-9]\d{{0,2}}(?:[{separator} '\u2019]\d{{3}})+|\d*)"
+    decimal = rf"[+-]?(?=[{mark}]?\d){whole}(?:[{mark}]\d*)?(?:[eE][+-]?\d+)?"
+    return re.compile(rf"{decimal}(?: ?/ ?{decimal})?", re.ASCII)
+
+
+_GRAMMARS = {".": _grammar(".", ","), ",": _grammar(",", ".")}
+
+
+@lru_cache(maxsize=4096, typed=True)
+def respell(cell: str, mark: str) -> str | None:
+    """The cell with a decimal point and no separators, or None if it is no number under this decimal mark."""
+    if isinstance(cell, Stored):
+        return cell
+    digits = "".join(str(unicodedata.decimal(character, character)) for character in cell).replace("\u2212", "-")
+    if not _GRAMMARS[mark].fullmatch(digits):
+        return None
+    return re.sub(rf"[^\deE/+{mark}-]", "", digits).replace(",", ".")
+
+
+def is_numeral(cell: str) -> bool:
+    return respell(cell, ".") is not None or respell(cell, ",") is not None
+
+
+def decimal_mark(cells: Sequence[str], separator: str, are_counts: bool) -> str:
+    """The mark under which the cells are numbers. 1,234 and 1.234 fit both, so other evidence must settle them."""
+    fitting = {mark: sum(respell(cell, mark) is not None for cell in cells) for mark in ".,"}
+    if fitting["."] != fitting[","]:
+        return max(fitting, key=fitting.__getitem__)
+    doubtful = [cell for cell in cells if respell(cell, ".") != respell(cell, ",")]
+    if not doubtful:
+        return "."
+    if any("," in cell for cell in doubtful):
+        settled = are_counts and separator != ";"  # semicolons are the sign of a country with decimal commas
+    else:
+        clues = [separator == ",", all("." in cell for cell in cells)]
+        settled = all(clues) if are_counts else any(clues)  # thousands are likely in counts, and decimals in odds
+    if settled:
+        return "."
+    readings = f"{respell(doubtful[0], '.')} or {respell(doubtful[0], ',')}"
+    raise InputError(f"{doubtful[0]!r} may mean {readings}; name the decimal mark with --decimal . or --decimal ,")

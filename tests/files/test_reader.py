@@ -1,0 +1,218 @@
+import csv
+import io
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from gmpy2 import mpq
+
+from hgm import InputError, TooLargeError, load_table, read_table, table_names
+from tests.truth import DATA
+
+
+def frame(name):
+    """The clean file, read without the reader."""
+    header, *rows = csv.reader((DATA / f"{name}.csv").read_text().splitlines())
+    return pd.DataFrame([list(map(int, row[1:])) for row in rows], [row[0] for row in rows], header[1:])
+
+
+def read(text, **options):
+    return read_table(io.BytesIO(text if isinstance(text, bytes) else text.encode()), **options)
+
+
+def with_totals(table, name):
+    table = table.assign(**{name: table.sum(axis=1)})
+    return pd.concat([table, table.sum().to_frame(name).T])
+
+
+def long(table):
+    return table.rename_axis(index="a", columns="b").stack().rename("Freq").reset_index()
+
+
+def workbook(table, **options):
+    file = io.BytesIO()
+    table.to_excel(file, **options)
+    return file.getvalue()
+
+
+def aligned(table, pad, gap, corner):
+    rows = [[corner, *table.columns], *([label, *map(str, row)] for label, row in zip(table.index, table.to_numpy()))]
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    return "\n".join(gap.join([row[0].ljust(widths[0]), *map(pad, row[1:], widths[1:])]) for row in rows)
+
+
+WRITERS = {
+    "empty corner": lambda t: t.to_csv(),
+    "semicolons": lambda t: t.to_csv(sep=";"),
+    "tabs": lambda t: t.to_csv(sep="\t"),
+    "decimal commas": lambda t: t.astype(float).to_csv(sep=";", decimal=","),
+    "write.csv": lambda t: t.to_csv(quoting=csv.QUOTE_NONNUMERIC),
+    "write.table": lambda t: t.to_csv(sep=" ", quoting=csv.QUOTE_NONNUMERIC, index_label=False),
+    "windows": lambda t: "\ufeff" + t.to_csv(lineterminator="\r\n"),
+    "title and note": lambda t: "Table 1\nYear,2019\n\n" + t.to_csv().replace("\n", "\n\n") + "Source: a survey\n",
+    "margins": lambda t: with_totals(t, "All").to_csv(index_label="row_0"),
+    "totals": lambda t: with_totals(t, "Total").to_csv(),
+    "totals first": lambda t: with_totals(t, "TOTAL").iloc[np.r_[-1 : len(t)], np.r_[-1 : t.shape[1]]].to_csv(),
+    "no grand total": lambda t: with_totals(t, "Total").to_csv().rpartition(",")[0],
+    "long": lambda t: long(t).to_csv(index=False),
+    "long, numbered": lambda t: long(t).to_csv(),
+    "long, totals": lambda t: long(with_totals(t, "Total")).to_csv(index=False),
+    "pandas print": lambda t: t.to_string(),
+    "pandas print, named": lambda t: t.rename_axis(index="a", columns="b/c").to_string(),
+    "R print": lambda t: "      second\n" + aligned(t, str.rjust, " ", "a/b"),
+    "flush right": lambda t: "A title in 5 words\n\n" + aligned(t, str.rjust, " ", ""),
+    "flush left": lambda t: aligned(t, str.ljust, "  ", ""),
+    "markdown": lambda t: ("|" + t.to_csv(sep="|", lineterminator="|\n|")).replace("\n", "\n|---|:--:|\n", 1),
+    "xlsx": lambda t: workbook(t),
+    "xlsx, offset": lambda t: workbook(with_totals(t, "Total"), startrow=2, startcol=1),
+}
+
+
+@pytest.mark.parametrize("name", table_names())
+@pytest.mark.parametrize("writer", WRITERS)
+def test_every_form_gives_the_clean_table(name, writer):
+    clean = frame(name)
+    table = read(WRITERS[writer](clean))
+    assert np.asarray(table).tolist() == clean.to_numpy().tolist()
+    assert (table.index, table.columns) == (tuple(clean.index), tuple(clean.columns))
+
+
+@pytest.mark.parametrize("name", table_names())
+@pytest.mark.parametrize("labels", ["both", "rows", "columns", "none"])
+@pytest.mark.parametrize("sep", ",\t")
+def test_missing_labels_give_the_clean_table_or_name_the_flag(name, labels, sep):
+    clean = frame(name)
+    sides = {"index": labels in ("both", "rows"), "header": labels in ("both", "columns")}
+    text = clean.to_csv(sep=sep, index_label="group", **sides)
+    assert np.array_equal(read(text, labels=labels), clean)
+    assert np.array_equal(read(text, odds=True, shape=clean.shape), clean)
+    try:
+        table = read(text)
+    except InputError as error:
+        table = read(text, labels=labels if f"--labels {labels}" in str(error) else "not offered")
+    assert np.array_equal(table, clean)
+
+
+@pytest.mark.parametrize("name", table_names())
+def test_tables_load_by_name(name):
+    table, clean = load_table(name), frame(name)
+    assert np.asarray(table).dtype == np.int64
+    assert (table.row_sums, table.col_sums) == (tuple(clean.sum(axis=1)), tuple(clean.sum()))
+
+
+@pytest.mark.parametrize(
+    ("text", "cells"),
+    [
+        ("1,2,3\n4,5,6", [[1, 2, 3], [4, 5, 6]]),
+        ("1 2 3 4\n5 6 7 8\n9 10 11 12", [[1, 2, 3, 4], [5, 6, 7, 8], [9, 10, 11, 12]]),
+        ("3,4", [[3, 4]]),
+        ("3\n4", [[3], [4]]),
+        ("yes,no\n3,1\n1,3", [[3, 1], [1, 3]]),
+        ("1,2\n2,1\n3,3", [[1, 2], [2, 1], [3, 3]]),
+        ("kids,0,1,2+\nurban,5,3,4\nrural,2,6,9", [[5, 3, 4], [2, 6, 9]]),
+        (",0,1\n0,5,3\n1,2,6", [[5, 3], [2, 6]]),
+        ('x,a,b\nu,"1,234",5\nv,6,"7,000"', [[1234, 5], [6, 7000]]),
+        ("u  12  1,234\nv  15  2,345", [[12, 1234], [15, 2345]]),
+        ("1.234.567;5\n6;7.000", [[1234567, 5], [6, 7000]]),
+        ("1\u00a0234;5\n6;\uff17", [[1234, 5], [6, 7]]),
+        ("0,5 1/3\n1e-2 2,25", [[mpq(1, 2), mpq(1, 3)], [mpq(1, 100), mpq(9, 4)]]),
+        ("aa 1 2 3\nb 11 2 3", [[1, 2, 3], [11, 2, 3]]),
+        ("       a b\ndose 1 3 4\ndose 2 5 6", [[3, 4], [5, 6]]),
+        ("time       a  b\nbefore 24  3  4\nafter 25   5  6", [[3, 4], [5, 6]]),
+        ("bed time  a lot  none\nbefore 24  3  4\nlate  15  6", [[3, 4], [15, 6]]),
+        ("   yes no\ndrug  10  20\nplacebo 3 4", [[10, 20], [3, 4]]),
+        ("     [,1] [,2]\n[1,]    1    3\n[2,]    2    4", [[1, 3], [2, 4]]),
+        ("a,x,1\na,y,2\nb,y,4", [[1, 2], [0, 4]]),
+        ("a x 1\na y 2\nb x 3\nb y 4", [[1, 2], [3, 4]]),
+        ("u,v,0\na,x,1\na,y,2\nb,x,3\nb,y,4", [[1, 2], [3, 4]]),
+        ("n,u,v\n1,a,x\n2,a,y\n3,b,x\n4,b,y", [[1, 2], [3, 4]]),
+        ("u,v,n\na,x,1\na,y,2\nb,x,3\nb,y,4\nTotal,,10", [[1, 2], [3, 4]]),
+        (",g,a,b\n1,u,3,4\n2,v,5,6", [[3, 4], [5, 6]]),
+        ("help,None,Some,All\nu,3,4,1\nv,5,6,2", [[3, 4, 1], [5, 6, 2]]),
+    ],
+)
+def test_small_files(text, cells):
+    assert np.asarray(read(text)).tolist() == cells
+
+
+@pytest.mark.parametrize(
+    ("text", "flag", "cells"),
+    [
+        ("dose,yes,no\n0,3,4\n50,5,6", {"labels": "both"}, [[3, 4], [5, 6]]),
+        ("year,2019,2020\nu,3,4\nv,5,6", {"labels": "both"}, [[3, 4], [5, 6]]),
+        ("0,1,2\n9,3,4\n7,5,6", {"labels": "columns"}, [[9, 3, 4], [7, 5, 6]]),
+        ("1,1,5\n1,2,6\n2,1,7\n2,2,9", {"form": "long"}, [[5, 6], [7, 9]]),
+        ("1,2,3\n4,5,9\n5,7,12", {"totals": "both"}, [[1, 2], [4, 5]]),
+        ("x,a,b\nu,10,20\nv,40,50\nSumme,50,70", {"totals": "row"}, [[10, 20], [40, 50]]),
+        ("loss,Mild,Partial,Total\nu,3,4,1\nv,5,6,2", {"totals": "none"}, [[3, 4, 1], [5, 6, 2]]),
+        ("1.234;5\n6;7", {"decimal": ","}, [[1234, 5], [6, 7]]),
+        ("1.000,5\n6,7", {"decimal": ","}, [[1000, 5], [6, 7]]),
+        ("1,500;5\n6;7", {"decimal": ","}, [[mpq(3, 2), 5], [6, 7]]),
+        (",é,b\nu,1,2".encode("cp1252"), {"encoding": "cp1252"}, [[1, 2]]),
+        (",é,b\nu,1,2".encode("utf-16"), {"encoding": "utf-16"}, [[1, 2]]),
+    ],
+)
+def test_a_doubtful_file_names_the_flag_that_settles_it(text, flag, cells):
+    with pytest.raises(InputError, match=f"--{next(iter(flag))}"):
+        read(text)
+    assert np.asarray(read(text, **flag)).tolist() == cells
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "it is empty"),
+        ("a,b\nc,d", "no table of numbers"),
+        ("x,a,b\nu,1,n/a\nv,3,4", "row 'u', column 'b' is 'n/a', not a number"),
+        ("x,a,b\nu,1,\nv,3,4", "row 'u', column 'b' is empty"),
+        ("x,a,b\nu,1,2\nv,3", "row 'v', column 'b' is empty"),
+        ("x,a,b\nu,NA,NA\nv,3,4\nw,5,6", "lines 1 and 2"),
+        ("x,a,b\nu,1,2\nv,NA,NA\nw,5,6", "row 'v', column 'a' is 'NA'"),
+        ("x,a,b\nu,1,2\nv,,\nw,5,6", "row 'v', column 'a' is empty"),
+        ("x,a,b\nu,1,2\nv,3,-4", "row 'v', column 'b' is negative"),
+        ("x,a,b\nu,1,2\nv,3,4,5\nw,6,7", "line 3 has 4 cells"),
+        ("x,a,b,c\nu,1,2,\nv,3,4,", "line 1 fills 4 cells"),
+        ("1,2\n3,4,5\n6,7,8", "line 1 fills 2 cells"),
+        ("1,x\n3,4", "row 1, column 2 is 'x'"),
+        ("1,2\nx,4", "row 2, column 1 is 'x'"),
+        ("1,2,3\n4,5,6\n7,8", "row 3, column 3 is empty"),
+        ("NA,9,2\n7,5,6\n3,8,1", "the first cell is 'NA'"),
+        ("0.5;0,5\n1;2", "'0,5'|'0.5'"),
+        ("x,a,b\nu,1,2\nv,3,4\nTotal,4,7", "row 'Total' has 7 where the other rows add up to 6"),
+        ("a,x,1\na,y,2\na,x,3", "line 3 lists row 'a', column 'x' a second time"),
+        ("a,x,m,1\na,y,m,2\na,x,f,3", "3 columns of labels"),
+        (b"PK\x03\x04 and no more", "not a readable xlsx"),
+    ],
+)
+def test_faults_are_named(text, message):
+    with pytest.raises(InputError, match=message):
+        read(text)
+
+
+def test_odds():
+    assert read("1.125,1\n1,1", odds=True).cells[0][0] == mpq(9, 8)
+    assert read("1,1,2\n1,1,2\n2,2,4", odds=True).shape == (3, 3)
+    with pytest.raises(InputError, match="--decimal"):
+        read("1,125\t1\n1\t1", odds=True)
+    with pytest.raises(InputError, match="row 'b', column 'x' is not listed"):
+        read("a,x,1\na,y,2\nb,y,4", odds=True)
+
+
+def test_sheets_and_stored_numbers(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append([1, 2])
+    book.create_sheet("odds").append([1.125, 0.1])
+    book.save(path := tmp_path / "book.xlsx")
+    with pytest.raises(InputError, match="--sheet: 'Sheet', 'odds'"):
+        read_table(path)
+    assert read_table(path, sheet="odds").cells == ((mpq(9, 8), mpq(1, 10)),)
+
+
+def test_missing_and_huge_files(tmp_path):
+    with pytest.raises(InputError, match=r"none\.csv: No such file"):
+        read_table(tmp_path / "none.csv")
+    with pytest.raises(InputError, match="choose from birth_death_months"):
+        load_table("../README")
+    with pytest.raises(TooLargeError, match="limit of 2 MB"):
+        read("1,2\n" * 600_000)
