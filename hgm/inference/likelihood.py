@@ -42,10 +42,10 @@ class Likelihood:
             return Solution(np.zeros(observed.values.shape), self._log_factorials)
         if self.has_exact_interval:
             [(i, j)] = np.argwhere(observed.forest.free).tolist()
-            found = two_by_two.estimate(self._counts(observed.forest.cycle((i, j)) or {}))
+            log_ratio, log_likelihood = two_by_two.estimate(self._counts(observed.forest.cycle((i, j)) or {}))
             with gmpy2.context(precision=LOG_PRECISION):
-                log_kernel = self._log_factorials + found.log_likelihood
-            return Solution(observed.forest.free * found.log_odds_ratio, log_kernel)
+                log_kernel = self._log_factorials + log_likelihood
+            return Solution(observed.forest.free * log_ratio, log_kernel)
         self._require(self._solver.plan(expected_trials(observed)), "the fit", _INSTEAD)
         return self._solver.solve(observed)
 
@@ -96,7 +96,7 @@ class Likelihood:
             for log_ratio in distinct.tolist():
                 drops.append(profile.drop(log_ratio))
                 advance(1)
-        return self.maximum - np.array(drops)[places].reshape(log_ratios.shape)
+        return np.asarray(self.maximum - np.array(drops)[places].reshape(log_ratios.shape))
 
     def _lower_limit(self, cycle: Cycle, tail: float, rest: float) -> float:
         down, up = self.observed.room(cycle)
@@ -128,7 +128,7 @@ class Likelihood:
     def _place(self) -> Array:
         """Each free cell's position among the free cells."""
         free = self.observed.forest.free
-        return np.cumsum(free).reshape(free.shape) - 1
+        return np.reshape(np.cumsum(free) - 1, free.shape)
 
     @cached_property
     def _covariance(self) -> Array:

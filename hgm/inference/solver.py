@@ -162,4 +162,4 @@ def _extrapolate(points: list[Array], steps: list[Array]) -> Array:
     changes = np.diff(steps, axis=0).reshape(len(steps) - 1, -1)
     lengths = np.maximum(np.linalg.norm(changes, axis=1), np.finfo(float).tiny)
     mixture = np.linalg.lstsq(changes.T / lengths, steps[-1].ravel(), rcond=_BEST_RATE)[0] / lengths
-    return plain - np.tensordot(mixture, np.diff(np.add(points, steps), axis=0), 1)
+    return np.asarray(plain - np.tensordot(mixture, np.diff(np.add(points, steps), axis=0), 1))

@@ -21,15 +21,8 @@ _SMOOTH_DEVIATION = 300.0  # from here on, a sum's Euler-Maclaurin remainder mov
 _GAUSS_POINTS = 16  # on each panel, two standard deviations wide
 
 
-@dataclass(frozen=True)
-class Estimate:
-    log_odds_ratio: float
-    log_likelihood: float
-    variance: float  # of a cell
-
-
-def estimate(counts: Counts) -> Estimate:
-    """Solve E[k] = 0. All four counts are positive."""
+def estimate(counts: Counts) -> tuple[float, float]:
+    """The log psi at which E[k] = 0, and the log-likelihood there. All four counts are positive."""
     centre, below, above = _law(counts, 0.0)
     terms = _Terms(*map(np.concatenate, zip(below.arrays, above.arrays)))
 
@@ -38,8 +31,7 @@ def estimate(counts: Counts) -> Estimate:
         return -mean / variance
 
     tilt = find_root(newton_step, 0.0, _TOLERANCE)
-    log_total, _, variance = terms.moments(tilt)
-    return Estimate(centre + tilt, -log_total, variance)
+    return centre + tilt, -terms.moments(tilt)[0]
 
 
 def lower_limit(counts: Counts, tail: float, rest: float) -> float:
