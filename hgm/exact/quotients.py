@@ -30,32 +30,34 @@ def reduced_fractions(numerators: Array, denominator: mpz, settings: Settings) -
         fractions = [mpq(numerator, denominator) for numerator in numerators.flat]
         return np.array(fractions, dtype=object).reshape(numerators.shape)
 
-    # gcd(a, d) depends only on ±a modulo d, and divides gcd(product of all a, d), which is mostly short.
-    # A modular product costs several times less than a gcd.
-    def fold(numerator: mpz) -> mpz:
-        return min(numerator % denominator, -numerator % denominator)
-
-    def divisors(group: list[mpz]) -> list[mpz]:
+    # gcd(a, d) divides gcd(product of all a, d), which is mostly short, and a modular product costs several times
+    # less than a gcd. Numerators that agree up to sign modulo d need only one reduction.
+    def reduce(group: list[mpz]) -> list[mpq]:
         whole = group[0]
         for residue in group[1:]:
             whole = whole * residue % denominator
         shared = gmpy2.gcd(whole, denominator)
-        return [gmpy2.gcd(residue, shared) for residue in group] if len(group) > 1 else [shared]
+        divisors = [gmpy2.gcd(residue, shared) for residue in group] if len(group) > 1 else [shared]
+        return [_in_lowest_terms(residue, denominator, divisor) for residue, divisor in zip(group, divisors)]
 
-    folded = {numerator: fold(numerator) for numerator in numerators.flat}
-    residues = list(set(folded.values()) - {0})
-    groups = _deal(residues, bits, settings.cores)
-    divisor_of = {0: denominator}
-    for group, found in zip(groups, map_long_integers(divisors, groups, bits, settings)):
-        divisor_of.update(zip(group, found))
+    parts = [_nearest(numerator, denominator) for numerator in numerators.flat]
+    groups = _deal(list({abs(residue) for _, residue in parts} - {0}), bits, settings.cores)
+    fraction_of = {0: mpq(0)}
+    for group, fractions in zip(groups, map_long_integers(reduce, groups, bits, settings)):
+        fraction_of.update(zip(group, fractions))
+    fractions = [whole + fraction_of[rest] if rest >= 0 else whole - fraction_of[-rest] for whole, rest in parts]
+    return np.array(fractions, dtype=object).reshape(numerators.shape)
 
-    def reduce(numerator: mpz) -> mpq:
-        divisor = divisor_of[folded[numerator]]
-        terms = _LowestTerms(int(gmpy2.divexact(numerator, divisor)), int(gmpy2.divexact(denominator, divisor)))
-        return mpq(Fraction(terms))  # type: ignore[call-overload]
 
-    fraction_of = dict(zip(folded, map_long_integers(reduce, list(folded), bits, settings)))
-    return np.array([fraction_of[numerator] for numerator in numerators.flat], dtype=object).reshape(numerators.shape)
+def _nearest(numerator: mpz, denominator: mpz) -> tuple[mpz, mpz]:
+    """The nearest whole number, and the remainder of either sign."""
+    whole, rest = divmod(numerator, denominator)
+    return (whole + 1, rest - denominator) if 2 * rest > denominator else (whole, rest)
+
+
+def _in_lowest_terms(numerator: mpz, denominator: mpz, divisor: mpz) -> mpq:
+    terms = _LowestTerms(int(gmpy2.divexact(numerator, divisor)), int(gmpy2.divexact(denominator, divisor)))
+    return mpq(Fraction(terms))  # type: ignore[call-overload]
 
 
 def _deal(residues: list[mpz], bits: int, cores: int) -> list[list[mpz]]:

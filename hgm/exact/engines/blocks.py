@@ -23,7 +23,7 @@ class Blocks:
         if self._rank <= _LARGEST_POLYNOMIAL_RANK:
             block = np.frompyfunc(lambda low, high: fmpz_poly([low, high]), 2, 1)(constant, slope)
             # Double the length while that saves more leaves than its rank^3 polynomial products cost.
-            while self._length < min(_LONGEST_POLYNOMIAL_BLOCK, len(factorial.lefts) / (2 * self._rank**3)):
+            while self._length < _LONGEST_POLYNOMIAL_BLOCK and self._length**2 * self._rank**3 < len(factorial.lefts):
                 later = np.frompyfunc(lambda entry: entry(fmpz_poly([-self._length, 1])), 1, 1)(block)
                 block, self._length = later.dot(block), 2 * self._length
             self._polynomials = list(block.flat)

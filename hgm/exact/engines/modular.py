@@ -1,6 +1,7 @@
 """The matrix factorials modulo one prime at a time, with python-flint's nmod_mat."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from flint import fmpz_mat, nmod_mat
@@ -20,7 +21,7 @@ _TASK_SECONDS = 3.0  # each task builds the integer matrices anew
 
 
 def multiply(job: Job, settings: Settings) -> list[mpz]:
-    engine = Engine(residues, modular_prime_ceiling(job.walk.k), 1, _TASK_SECONDS, releases_gil=False)
+    engine = Engine(partial(residues, job.walk), modular_prime_ceiling(job.walk.k), 1, _TASK_SECONDS, releases_gil=False)
     return multiply_modulo_primes(job, settings, engine)
 
 

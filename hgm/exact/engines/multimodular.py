@@ -37,7 +37,7 @@ class Residues:
 
 @dataclass(frozen=True)
 class Engine:
-    residues: Callable[[Walk, Sequence[int], Array], Residues]  # may give up once its last argument, stop[0], is set
+    residues: Callable[[Sequence[int], Array], Residues]  # may give up once its last argument, stop[0], is set
     ceiling: int  # of the primes
     lanes: int  # a task takes a multiple of so many primes
     task_seconds: float
@@ -51,7 +51,8 @@ def multiply_modulo_primes(job: Job, settings: Settings, engine: Engine) -> list
     supply = primes_below(ceiling)
     if ceiling <= 2 * sum(job.walk.row_sums):  # primes this small can divide the factorials in `below`
         supply = (prime for prime in supply if below % prime)
-    elif (bases := math.prod(base.numerator for base, _ in job.scale.powers)) > ceiling // 2:
+    elif large := [base.numerator for base, _ in job.scale.powers if base > ceiling // 2]:
+        bases = math.prod(large)
         supply = (prime for prime in supply if bases % prime)
 
     count = max(math.ceil(job.seconds / engine.task_seconds), 1)
@@ -62,7 +63,7 @@ def multiply_modulo_primes(job: Job, settings: Settings, engine: Engine) -> list
 
     leaves: list[Leaf] = []
     while (missing := _missing_bits(job, leaves, ceiling)) > 0:
-        primes = _take(supply, missing, lanes)
+        primes = _take(supply, missing, ceiling, lanes)
         leaves += _run_tasks(job, engine, _deal(primes, min(count, _MOST_TASKS), lanes), settings, cores)
     return _checked_lift(job, leaves, above, below, settings)
 
@@ -72,12 +73,12 @@ def _missing_bits(job: Job, leaves: list[Leaf], ceiling: int) -> float:
     return job.bits + 2 + math.log2(ceiling) - sum(math.log2(int(leaf.modulus)) for leaf in leaves)
 
 
-def _take(supply: Iterator[int], bits: float, lanes: int) -> list[int]:
+def _take(supply: Iterator[int], bits: float, ceiling: int, lanes: int) -> list[int]:
     primes: list[int] = []
     while bits > 0:
-        primes.append(next(supply))
-        bits -= math.log2(primes[-1])
-    return [*primes, *islice(supply, -len(primes) % lanes)]
+        primes += (batch := list(islice(supply, math.ceil(bits / math.log2(ceiling) / lanes) * lanes)))
+        bits -= len(batch) * math.log2(batch[-1])
+    return primes
 
 
 def _deal(primes: list[int], count: int, lanes: int) -> list[list[int]]:
@@ -104,7 +105,7 @@ def _run_tasks(job: Job, engine: Engine, tasks: list[list[int]], settings: Setti
 
 
 def run_task(engine: Engine, walk: Walk, stop: Array, primes: list[int]) -> list[Leaf]:
-    residues = engine.residues(walk, primes, stop)
+    residues = engine.residues(primes, stop)
     if not residues.primes and len(primes) >= _HOPELESS:
         raise PivotNotFree
     return list(make_leaves(residues.primes, walk.readout.add_up(residues.values)))

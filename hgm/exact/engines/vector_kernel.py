@@ -15,12 +15,12 @@ from hgm.problem.moments import Array
 from hgm.runtime.jit import kernel
 
 LIMB_BITS = 16
-JOIN_PIVOT = 1
 _ROUNDER = 1.5 * 2.0**52  # adding this rounds any double below 2^51 to a whole number
 _PRIME_BITS = 52
 
 Lanes = Any
 Field = tuple[Lanes, Lanes]  # the primes and their reciprocals
+Tables = tuple[Array, Array, Array, Array]  # faces, cofaces, their labels, and the rank for each number of columns
 _helper: Any = register_jitable(forceinline=True, _nrt=False, error_model="numpy")
 
 
@@ -57,8 +57,8 @@ def _invert(a: Lanes, field: Field) -> Lanes:
 
 
 @_helper
-def _clear(array: Array, start: int, end: int, field: Field) -> None:
-    for index in range(start, end):
+def _clear(array: Array, end: int, field: Field) -> None:
+    for index in range(end):
         store(array, index, spread(0.0, field[0]))
 
 
@@ -73,30 +73,23 @@ def _reduce_entries(limbs: Array, entries: Array, field: Field) -> None:
 
 
 @_helper
-def _minors(out: Array, vector: int, joined: int, entries: Array, tables: Any, field: Field) -> None:
+def _minors(out: Array, vector: int, joined: int, entries: Array, tables: Tables, field: Field) -> None:
     """det(vector, R), as in step.minors. The first vectors of `entries` are the columns."""
-    members, faces, with_rows, ranks = tables
-    k = members.shape[1]
-    m = k + 1
+    faces, cofaces, labels, ranks = tables
+    m = faces.shape[1] + 1
     for i in range(m):
         value = load(entries, vector * m + i)
-        store(out, k - i, negate(value) if i % 2 else value)
+        store(out, m - 1 - i, negate(value) if i % 2 else value)
     for j in range(joined):
-        start = ranks[j]
-        _clear(out, start, ranks[j + 1], field)
-        for index in range(len(with_rows)):
-            subset = with_rows[index]
-            if subset >= start:
-                break
-            value = load(out, subset)
-            for s in range(k):
-                row = members[subset, s]
+        for face in range(ranks[j + 1] - ranks[j]):
+            total = spread(0.0, field[0])
+            for index in range(j + 2):
+                row, odd = labels[face, index] >> 1, labels[face, index] & 1
                 if row >= m:
                     break
-                term, slot = _times(value, load(entries, j * m + row), field), start + faces[subset, s]
-                store(out, slot, load(out, slot) - term if (m + s) % 2 else load(out, slot) + term)
-        for slot in range(start, ranks[j + 1]):
-            store(out, slot, _times(load(out, slot), spread(1.0, field[0]), field))
+                term = _times(load(out, cofaces[face, index]), load(entries, j * m + row), field)
+                total = total + term if odd == m % 2 else total - term
+            store(out, ranks[j] + face, _times(total, spread(1.0, total), field))
 
 
 @_helper
@@ -118,30 +111,30 @@ def _divide(above: Array, below: Array, rank: int, field: Field) -> Lanes:
 
 
 @_helper
-def _step(
-    x: Array,
-    z: Array,
-    new_z: Array,
-    ratio: Array,
-    rank: int,
-    left: float,
-    alpha: Array,
-    tables: Any,
-    field: Field,
-    wide: bool,
-) -> None:
-    """Finish the last step, y = left x + faces of z, and begin the next: x = D y, and its boundary `new_z`."""
-    members, faces = tables[0], tables[1]
-    k = members.shape[1]
-    for subset in range(rank):
-        y = load(z, faces[subset, k - 1])
+def _step(work: Any, joined: int, left: float, alpha: Array, tables: Tables, field: Field, wide: bool) -> None:
+    """Finish the last step, y = left x + faces of z, and begin the next: x = D y, and z its boundary."""
+    x, z, ratio = work
+    faces, cofaces, labels, ranks = tables
+    k = faces.shape[1]
+    for subset in range(ranks[joined]):
+        y = load(z, faces[subset, np.uintp(k - 1)])
         for s in range(k - 1):
             y = load(z, faces[subset, np.uintp(k - 2 - s)]) - y
-        value = _times(_add_multiple(y, left, load(x, subset), field, wide), load(ratio, subset), field)
-        store(x, subset, value)
-        for s in range(k):
-            face = faces[subset, s]
-            store(new_z, face, _add_multiple(load(new_z, face), alpha[s & 1, members[subset, s]], value, field, wide))
+        store(x, subset, _times(_add_multiple(y, left, load(x, subset), field, wide), load(ratio, subset), field))
+    for face in range(ranks[joined + 1] - ranks[joined]):
+        total = spread(0.0, field[0])
+        for index in range(joined + 2):
+            total = _add_multiple(total, alpha[labels[face, index]], load(x, cofaces[face, index]), field, wide)
+        store(z, face, total)
+
+
+@kernel
+def fill_cofaces(members: Array, faces: Array, cofaces: Array, labels: Array) -> None:
+    """Invert `faces`: for each Q, list the R that have R - R[s] = Q, by ascending R[s], with labels 2 R[s] + s % 2."""
+    for subset in range(len(members)):
+        for s in range(members.shape[1]):
+            plane, face = members[subset, s], faces[subset, s]
+            cofaces[face, plane - s], labels[face, plane - s] = subset, 2 * plane + s % 2
 
 
 @kernel
@@ -151,7 +144,7 @@ def run_walk(
     legs: Array,
     row_sums: Array,
     alpha: Array,
-    tables: Any,
+    tables: Tables,
     wide: bool,
     work: Any,
     wanted: Array,
@@ -159,41 +152,38 @@ def run_walk(
     stop: Array,
 ) -> None:
     """For each block of primes, put x[wanted] and then the count of failed divisions in `out`."""
-    entries, x, ratio, below, z, new_z = work
+    entries, x, z, ratio, below = work
     ranks = tables[3]
     m = row_sums.shape[1]
     for block in range(len(primes)):
         q = load(primes, block)
         field = q, spread(1.0, q) / q
         _reduce_entries(limbs, entries, field)
-        _clear(x, 0, len(x), field)
-        _clear(z, 0, len(z), field)
+        _clear(x, len(x), field)  # with x and z 0 on new subsets, a step also joins the last column
+        _clear(z, len(z), field)
         for i in range(m):
-            store(x, m - 1 - i, _times(spread(-row_sums[0, i] if i % 2 else row_sums[0, i], q), spread(1.0, q), field))
-        failures, left, used = spread(0.0, q), 1.0, 0
+            store(x, m - 1 - i, spread(-row_sums[0, i] if i % 2 else row_sums[0, i], q))
+        failures, left = spread(0.0, q), 1.0
 
         for leg in range(len(legs)):
             source, target, joined, steps = legs[leg, 0], legs[leg, 1], legs[leg, 2], legs[leg, 4]
-            rank, face_count = ranks[joined], ranks[joined + 1] - ranks[joined]
             _minors(below, source, joined, entries, tables, field)
             _minors(ratio, target, joined, entries, tables, field)
-            failures = failures + _divide(ratio, below, rank, field)
+            failures = failures + _divide(ratio, below, ranks[joined], field)
             for i in range(m):
-                alpha[0, i], alpha[1, i] = -row_sums[leg, i], row_sums[leg, i]
-            _clear(z, used, face_count, field)  # with x 0 on the new subsets too, the next step joins the column
-            used = face_count
+                alpha[2 * i], alpha[2 * i + 1] = -row_sums[leg, i], row_sums[leg, i]
             for step in range(steps):
                 if stop[0]:
                     return
-                _clear(new_z, 0, face_count, field)
-                _step(x, z, new_z, ratio, rank, left, alpha, tables, field, wide)
-                z, new_z, left = new_z, z, float(legs[leg, 3] - step)
-            if legs[leg, 5] == JOIN_PIVOT:
-                for subset in range(rank):
+                _step((x, z, ratio), joined, left, alpha, tables, field, wide)
+                left = float(legs[leg, 3] - step)
+            if legs[leg, 5]:  # Step.join_pivot
+                for subset in range(m):
                     store(x, subset, _times(load(x, subset), spread(left, q), field))
-                for face in range(face_count):
-                    store(x, rank + face, _times(load(z, face), spread(1.0 if m % 2 else -1.0, q), field))
-                left, used = 1.0, 0
+                for face in range(ranks[1] - m):
+                    store(x, m + face, _times(load(z, face), spread(1.0 if m % 2 else -1.0, q), field))
+                _clear(z, len(z), field)
+                left = 1.0
 
         first = block * (len(wanted) + 1)
         for index in range(len(wanted)):

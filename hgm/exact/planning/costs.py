@@ -53,8 +53,8 @@ def vector_prime_ceiling(k: int, columns: int, total: int) -> tuple[int, bool]:
 
 
 def vector_lanes(rank: int) -> int:
-    """Wide blocks hide the latency of a short state; narrow ones keep a long state in the cache."""
-    return 16
+    """Sixteen lanes hide the latency of a step. A state far past the cache runs as well on eight, in half the memory."""
+    return 16 if rank < 100_000 else 8
 
 
 def vector_cost(route: Route, size: Size) -> Cost:

@@ -69,8 +69,9 @@ def random_vector(length: int, bits: int, seed: int) -> Vector:
 
 
 def best_routes(problem: IntegerProblem, real_pivots: bool) -> list[Route]:
-    """The route of least work in each orientation."""
-    return [_best_route(problem, False, real_pivots), _best_route(problem.transposed(), True, real_pivots)]
+    """The route of least work in each orientation. In a square problem work compares directly, and one is kept."""
+    routes = [_best_route(problem, False, real_pivots), _best_route(problem.transposed(), True, real_pivots)]
+    return [min(routes, key=lambda route: route.work)] if routes[0].k == routes[1].k else routes
 
 
 def _best_route(problem: IntegerProblem, transposed: bool, real_pivots: bool) -> Route:
