@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from hgm.errors import HGMError, InputError, TooLargeError
 
 if TYPE_CHECKING:
+    from hgm import symbolic as symbolic
     from hgm.distribution import TableDistribution as TableDistribution
     from hgm.files.datasets import load_table as load_table
     from hgm.files.datasets import table_names as table_names
@@ -24,11 +25,13 @@ _HOMES = {
     "Fit": "hgm.inference",
     "fit": "hgm.inference",
 }
-__all__ = ["HGMError", "InputError", "TooLargeError"]
+__all__ = ["HGMError", "InputError", "TooLargeError", "symbolic"]
 __all__ += _HOMES
 
 
 def __getattr__(name: str) -> Any:
+    if name == "symbolic":
+        return import_module("hgm.symbolic")
     if name not in _HOMES:
         raise AttributeError(f"module 'hgm' has no attribute {name!r}")
     return getattr(import_module(_HOMES[name]), name)

@@ -1,0 +1,98 @@
+"""The hyperplanes and exponents in the published numbering, and one direction to move in."""
+
+from collections.abc import Callable
+from itertools import combinations
+from numbers import Integral
+from typing import Any
+
+import sympy
+
+from hgm.contiguity.step import minors
+from hgm.contiguity.subsets import position
+from hgm.errors import InputError
+from hgm.problem.numbers import to_list
+from hgm.runtime.limits import Plan
+from hgm.runtime.settings import Settings, positive_integer
+from hgm.symbolic.costs import Sizes
+from hgm.symbolic.expressions import to_expression, to_expressions
+from hgm.symbolic.rational import FunctionField, RationalFunction
+
+Planes = tuple[int, ...]
+
+
+class Arrangement:
+    """Hyperplanes 0..k are the unit vectors, k + j is (1, x_1j, ..., x_kj), and the last is all ones.
+
+    Making one validates the user's input, and refuses it if `cost` is past the limits.
+    """
+
+    def __init__(
+        self, k: Any, n: Any, i: Any, alpha: Any, x: Any, cost: Callable[[Sizes], Plan], settings: Settings
+    ) -> None:
+        self.k, self.n = k, n = positive_integer(k, "k"), positive_integer(n, "n")
+        self.last: int = k + n + 1
+        if isinstance(i, bool) or not isinstance(i, Integral) or not 1 <= int(i) <= self.last:
+            raise InputError(f"the direction i must be an integer from 1 to k + n + 1 = {self.last}, not {i!r}")
+        self.i = int(i)
+
+        def require(sizes: Sizes, instead: str) -> None:
+            cost(sizes).require(settings.max_seconds, f"the matrix of {k + 1}x{n + 1} tables", instead)
+
+        require(Sizes(k, n), "use a smaller k or n")  # before k n symbols are made
+        exponents, odds = self._read_alpha(alpha), to_expressions(x, "x", (k, n))
+        cells = [cell for row in odds for cell in row]
+        require(Sizes.of(k, n, exponents, cells), "give x as numbers, or use a smaller k or n")
+
+        self.field = FunctionField([*exponents, *cells])
+        self.alpha = [self.field.read(exponent) for exponent in exponents]
+        self._x = [[self.field.read(cell) for cell in row] for row in odds]
+        total = sum(self.alpha[1:], self.alpha[0])
+        if not self.field.vanishes(total) and not (shown := self.field.write(total)).free_symbols:
+            raise InputError(f"alpha must add up to 0, not {shown}")
+
+    @property
+    def others(self) -> list[int]:
+        """The hyperplanes whose exponents stay."""
+        return [plane for plane in range(1, self.last + 1) if plane != self.i]
+
+    def exponent(self, plane: int, shift: int = 0) -> RationalFunction:
+        """a_plane + shift, as a divisor: it must not be 0."""
+        value = self.alpha[plane] + shift
+        if self.field.vanishes(value):
+            name = f"a_{plane}" + (f" {'-+'[shift > 0]} {abs(shift)}" if shift else "")
+            raise InputError(f"alpha is singular: the factor {name} is 0")
+        return value
+
+    def ratios(self, source: int, target: int) -> dict[Planes, RationalFunction]:
+        """det(target, R) / det(source, R), for the k-subsets R of `others` in lexicographic order."""
+        one = self.field.one
+        columns = [*([one, *column] for column in zip(*self._x)), [one] * (self.k + 1)]
+        vectors = [
+            columns[plane - self.k - 1] if plane > self.k else [one * int(row == plane) for row in range(self.k + 1)]
+            for plane in (source, target)
+        ]
+        table = minors(vectors, columns)
+        ratios = {}
+        for planes in combinations(self.others, self.k):
+            below, above = table[position(planes)]
+            if self.field.vanishes(below):
+                raise InputError(f"x is singular: {self._describe_minor(sorted((source, *planes)))} is 0")
+            ratios[planes] = above / below
+        return ratios
+
+    def _read_alpha(self, alpha: Any) -> list[sympy.Expr]:
+        if alpha is None:
+            free = sympy.symbols(f"a_:{self.last}")
+            return [*free, -sympy.Add(*free)]
+        values = to_list(alpha, "alpha")
+        if len(values) != self.last + 1:
+            raise InputError(f"alpha must have k + n + 2 = {self.last + 1} entries, not {len(values)}")
+        return [to_expression(value, f"a_{plane}") for plane, value in enumerate(values)]
+
+    def _describe_minor(self, planes: list[int]) -> str:
+        """Unit vectors strike out their rows, which leaves a minor of x bordered with ones."""
+        rows = [row for row in range(self.k + 1) if row not in planes]
+        cols = [plane for plane in planes if plane > self.k]
+        cells = [[f"x_{row}_{col - self.k}" if row and col < self.last else "1" for col in cols] for row in rows]
+        shown = cells[0][0] if len(cells) == 1 else f"det[{'; '.join(map(', '.join, cells))}]"
+        return f"the minor of hyperplanes {', '.join(map(str, planes))}, {shown},"

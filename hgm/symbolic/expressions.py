@@ -1,0 +1,35 @@
+"""Users' numbers and sympy expressions, validated."""
+
+from typing import Any
+
+import sympy
+from gmpy2 import mpq
+
+from hgm.errors import InputError
+from hgm.problem.numbers import cell_name, to_rational, to_rows
+
+Expressions = list[list[sympy.Expr]]
+
+
+def to_expression(value: Any, place: str) -> sympy.Expr:
+    """A float is the decimal that it prints as, inside an expression too. Text is read only as a number."""
+    if not isinstance(value, sympy.Expr):
+        return as_rational(to_rational(value, place))
+    if value.has(sympy.nan, sympy.zoo, sympy.oo, -sympy.oo) or not value.is_commutative:
+        raise InputError(f"{place} is {value}, not a finite scalar")
+    return value.xreplace({part: as_rational(to_rational(part, place)) for part in value.atoms(sympy.Float)})
+
+
+def to_expressions(matrix: Any, name: str, shape: tuple[int, int]) -> Expressions:
+    """A matrix of this shape. None is the matrix of the symbols name_1_1, name_1_2, ..."""
+    if matrix is None:
+        return [[sympy.Symbol(f"{name}_{i + 1}_{j + 1}") for j in range(shape[1])] for i in range(shape[0])]
+    rows = to_rows(matrix, name)
+    if (len(rows), len(rows[0])) != shape:
+        raise InputError(f"{name} is {len(rows)}x{len(rows[0])} but must be {shape[0]}x{shape[1]}")
+    return [[to_expression(value, cell_name(name, i, j)) for j, value in enumerate(row)] for i, row in enumerate(rows)]
+
+
+def as_rational(number: mpq) -> sympy.Rational:
+    """`sympify` may turn an mpq into a Float, and `Rational` would repeat the gcd."""
+    return sympy.Rational.from_coprime_ints(int(number.numerator), int(number.denominator))

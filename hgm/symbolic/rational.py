@@ -1,0 +1,127 @@
+"""Rational functions in lowest terms, on FLINT's multivariate polynomials, and their exchange with sympy."""
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import sympy
+from flint import fmpz_mpoly, fmpz_mpoly_ctx
+
+_LONGEST_FACTORED = 200  # terms; factors do not make a longer numerator readable
+
+
+class RationalFunction:
+    """top / bottom, with no common factor. It mixes with integers."""
+
+    __slots__ = ("bottom", "top")
+
+    def __init__(self, top: fmpz_mpoly, bottom: fmpz_mpoly) -> None:
+        self.top, self.bottom = top, bottom
+
+    def __bool__(self) -> bool:
+        return bool(self.top)
+
+    def __neg__(self) -> "RationalFunction":
+        return RationalFunction(-self.top, self.bottom)
+
+    def __add__(self, other: "RationalFunction | int") -> "RationalFunction":
+        if isinstance(other, int):
+            return RationalFunction(self.top + self.bottom * other, self.bottom) if other else self
+        shared = self.bottom.gcd(other.bottom)  # only its factors can cancel
+        mine, theirs = self.bottom / shared, other.bottom / shared
+        top = self.top * theirs + other.top * mine
+        common = top.gcd(shared)
+        return RationalFunction(top / common, mine * (other.bottom / common))
+
+    __radd__ = __add__
+
+    def __sub__(self, other: "RationalFunction | int") -> "RationalFunction":
+        return self + -other
+
+    def __mul__(self, other: "RationalFunction | int") -> "RationalFunction":
+        if isinstance(other, int):
+            if other in (1, -1):
+                return self if other == 1 else -self
+            other = RationalFunction(self.top * 0 + other, self.bottom**0)
+        left, right = self.top.gcd(other.bottom), other.top.gcd(self.bottom)
+        return RationalFunction((self.top / left) * (other.top / right), (self.bottom / right) * (other.bottom / left))
+
+    __rmul__ = __mul__
+
+    def __pow__(self, exponent: int) -> "RationalFunction":
+        top, bottom = (self.top, self.bottom) if exponent >= 0 else (self.bottom, self.top)
+        return RationalFunction(top ** abs(exponent), bottom ** abs(exponent))
+
+    def __truediv__(self, other: "RationalFunction") -> "RationalFunction":
+        return self * other**-1
+
+
+class FunctionField:
+    """The rational functions of whatever some expressions hold: symbols, and parts such as sqrt(2) or exp(s)."""
+
+    def __init__(self, expressions: Iterable[sympy.Expr]) -> None:
+        self._variables = list(dict.fromkeys(part for whole in expressions for part in variables(whole)))
+        self._variables.sort(key=sympy.default_sort_key)
+        self._ring = fmpz_mpoly_ctx.get(("v", max(1, len(self._variables))), "lex")
+        self._generators = dict(zip(self._variables, self._ring.gens()))
+        self._factored: dict[str, tuple[int, list[tuple[sympy.Expr, int]]]] = {}
+        self.one = RationalFunction(self._ring.constant(1), self._ring.constant(1))
+
+    def read(self, expression: sympy.Expr) -> RationalFunction:
+        if expression.is_Rational:
+            return RationalFunction(self._ring.constant(expression.p), self._ring.constant(expression.q))
+        if expression.is_Add:
+            return sum(map(self.read, expression.args), self.one * 0)
+        if expression.is_Mul:
+            return math.prod(map(self.read, expression.args), start=self.one)
+        if _is_whole_power(expression):
+            return self.read(expression.base) ** int(expression.exp)
+        return RationalFunction(self._generators[expression], self.one.bottom)
+
+    def write(self, function: RationalFunction) -> sympy.Expr:
+        """One fraction, with its denominator and any short numerator factored."""
+        if len(function.top) > _LONGEST_FACTORED:
+            monomial = function.top.term_content()
+            above, upper = self._factor(monomial)
+            upper = [*upper, (self._polynomial(function.top / monomial), 1)]
+        else:
+            above, upper = self._factor(function.top)
+        below, lower = self._factor(function.bottom)
+        powers = [base**power for base, power in upper] + [base**-power for base, power in lower]
+        return sympy.Mul(sympy.Rational(above, below), *powers)
+
+    def vanishes(self, function: RationalFunction) -> bool:
+        """FLINT takes sqrt(2) for one more variable, so sympy judges what holds such parts."""
+        if not function or all(variable.is_Symbol for variable in self._variables):
+            return not function
+        return bool(self._polynomial(function.top).equals(0))
+
+    def _factor(self, polynomial: fmpz_mpoly) -> tuple[int, list[tuple[sympy.Expr, int]]]:
+        if polynomial.is_constant():
+            return int(polynomial.leading_coefficient()), []
+        key = str(polynomial)  # FLINT's polynomials do not hash
+        if key not in self._factored:
+            content, factors = polynomial.factor()
+            self._factored[key] = int(content), [(self._polynomial(factor), int(power)) for factor, power in factors]
+        return self._factored[key]
+
+    def _polynomial(self, polynomial: fmpz_mpoly) -> sympy.Expr:
+        return sympy.Add(
+            *(
+                sympy.Mul(int(coefficient), *(base ** int(e) for base, e in zip(self._variables, exponents) if e))
+                for exponents, coefficient in polynomial.terms()
+            )
+        )
+
+
+def variables(expression: sympy.Expr) -> Iterator[sympy.Expr]:
+    """The parts that sums, products and whole powers put together, other than rational numbers."""
+    if expression.is_Add or expression.is_Mul or _is_whole_power(expression):
+        for part in expression.args:
+            yield from variables(part)
+    elif not expression.is_Rational:
+        yield expression
+
+
+def _is_whole_power(expression: sympy.Expr) -> Any:
+    return expression.is_Pow and expression.exp.is_Integer
