@@ -1,0 +1,77 @@
+"""An upper bound on `Split.chance` over the counts that earlier rows can leave."""
+
+import math
+
+import numpy as np
+
+from hgm.problem.moments import Array
+from hgm.sampling.split import NEGLIGIBLE, Split
+from hgm.sampling.variates import log_poisson
+
+_BESSEL_OVERFLOWS = 700.0
+_ROUNDING = 1e-15
+
+
+def surprise(row_sums: Array) -> float:
+    """Events of chance exp(-surprise) for independent multinomial columns stay negligible given the row sums.
+
+    At the saddle point, the row sums are met with a chance of at least prod Poisson(r; r) (Gurvits's inequality).
+    """
+    return NEGLIGIBLE - float(log_poisson(row_sums, row_sums).sum())
+
+
+def chance_ceiling(split: Split, col_sums: Array, gone: Array, stay: Array, total: int, surprise: float) -> float:
+    """The counts left are binomial, with odds `stay` to `gone` in each column, and add up to `total`."""
+    variance = _least_variance(split.variances, col_sums, gone, stay, total, surprise)
+    return min(_by_variance(variance), _by_odds(split, stay > 0, total))
+
+
+def _by_variance(variance: float) -> float:
+    """exp(-v) I_0(v): the mean over the circle of exp(-v (1 - cos angle)), which bounds the modulus."""
+    if variance < _BESSEL_OVERFLOWS:
+        return math.exp(-variance) * float(np.i0(variance))
+    return (1 + 1 / (4 * variance)) / math.sqrt(2 * math.pi * variance)
+
+
+def _by_odds(split: Split, present: Array, total: int) -> float:
+    """A bound that is nearly sharp for a small row sum r, where the one by variance loses a fifth on every row.
+
+    With x the sum of the odds of the `total` counts, Maclaurin's inequality gives
+    chance <= C(total, r) (x / total)^r prod (1 - q), and the product is at most exp(-slope x).
+    """
+    rare, r = split.rare[present].max(), split.row_sum
+    if rare == 0 or split.flipped[present].any():
+        return 1.0
+    log_slope = math.log(-math.log1p(-rare) * (1 - rare) / rare)
+    counts = np.array([r, total - r, total])
+    own, rest, both = log_poisson(counts, counts)
+    log_bound = own + rest - both - r * (1 + log_slope) - (total - r) * math.log1p(-r / total)
+    return math.exp(min(0.0, log_bound + _ROUNDING * r))
+
+
+def _least_variance(weights: Array, col_sums: Array, gone: Array, stay: Array, total: int, surprise: float) -> float:
+    """A lower bound on the sum of weights times counts left, which fails with a chance under exp(-surprise)."""
+    certain = float(weights[gone == 0] @ col_sums[gone == 0])
+    total -= int(col_sums[gone == 0].sum())
+    unsure = np.flatnonzero((gone > 0) & (stay > 0))
+    if not len(unsure):
+        return certain
+    unsure = unsure[np.argsort(weights[unsure])]
+    weights, col_sums, gone, stay = weights[unsure], col_sums[unsure], gone[unsure], stay[unsure]
+
+    # The worst case fills the lightest columns first.
+    filled = np.clip(total - (np.cumsum(col_sums) - col_sums), 0, col_sums)
+    worst = float(weights @ filled)
+
+    # Chernoff's bound on the sum of (weight - level) * count holds at any slope and level; take the best of a grid.
+    gone, stay = gone / (gone + stay), stay / (gone + stay)
+    with np.errstate(all="ignore"):  # counts that hardly vary give slopes that overflow, and no bound
+        spreads = col_sums * gone * stay
+        centre = spreads @ weights / spreads.sum()
+        levels = np.linspace(centre, weights[filled > 0].max(initial=0), 6)[:, None]
+        slopes = np.sqrt(2 * surprise / (spreads @ (weights - centre) ** 2)) * 2.0 ** np.arange(-1, 5)
+        tilts = slopes[:, None] * (levels[..., None] - weights)
+        log_moments = np.logaddexp(np.log(gone), np.log(stay) + tilts) @ col_sums
+        rounding = _ROUNDING * (levels * total + (1 + np.abs(tilts)) @ col_sums / slopes)
+        bounds = levels * total - (log_moments + surprise) / slopes - rounding
+    return certain + float(bounds[np.isfinite(bounds)].max(initial=worst))

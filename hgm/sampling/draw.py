@@ -1,0 +1,127 @@
+"""Draws for any problem: follow its reduction, and send each core to a sampler."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from hgm.errors import InputError
+from hgm.problem.problem import Problem
+from hgm.problem.reduction import Blocks, Core, MergedColumns, Reduction, SingleCell, Transposed, reduce_problem
+from hgm.runtime.limits import Plan
+from hgm.runtime.settings import Settings, positive_integer
+from hgm.sampling.central import central_seconds, central_tables
+from hgm.sampling.rejection import choose_sampler
+from hgm.sampling.streams import CHUNK_SECONDS, Tables, map_chunks, read_rng, read_size
+
+METHODS = ("exact", "markov")
+_COPIES = 3  # of the result at once: the merged tables, their shares, and the blocks' sum
+_WRITE_SECONDS = 5e-9  # a cell
+_MOST_CELLS = 2**60  # in a numpy array
+
+
+@dataclass(frozen=True)
+class Draws:
+    """Draws that are planned but not yet made."""
+
+    seconds: float  # on one core
+    make: Callable[[Generator], Tables]
+
+
+def draw_tables(
+    problem: Problem, size: Any, rng: Any, settings: Settings, method: str = "exact", steps: int | None = None
+) -> Tables:
+    """Independent tables, of shape (*size, m, n). Only method="markov" is approximate."""
+    axes, generator = read_size(size), read_rng(rng)
+    if method not in METHODS:
+        raise InputError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
+    if steps is not None:
+        steps = positive_integer(steps, "steps")
+        if method != "markov":
+            raise InputError('steps is the length of a chain, so it goes with method="markov"')
+    count = math.prod(axes)
+    _storage(problem, count).require(settings.max_seconds, "the draws", "ask for fewer at a time")
+    draws = plan_draws(problem, count, settings, method, steps)
+    if method == "exact":
+        instead = 'ask for fewer, or for approximate ones with method="markov" (--method markov)'
+    else:
+        instead = "ask for fewer draws or fewer steps"
+    Plan(method, draws.seconds / settings.cores, 0).require(settings.max_seconds, f"{method} draws", instead)
+    return np.require(draws.make(generator), requirements=["C", "W"]).reshape(*axes, *problem.shape)
+
+
+def plan_draws(
+    problem: Problem, count: int, settings: Settings, method: str = "exact", steps: int | None = None
+) -> Draws:
+    """Raise NoTableError if no table fits the zeros of p."""
+
+    def plan(node: Reduction) -> Draws:
+        match node:
+            case SingleCell(cell):
+                return _constant([[cell.total]], count)
+            case MergedColumns() if node.merged.shape[0] == 1:
+                return _constant([node.col_sums], count)
+            case MergedColumns():
+                return _shared_out(node, plan(node.inner), count, settings)
+            case Transposed(inner):
+                turned = plan(inner)
+                return Draws(turned.seconds, lambda rng: turned.make(rng).swapaxes(1, 2))
+            case Blocks():
+                return _summed(node, [plan(inner) for _, inner in node.parts], count)
+        assert isinstance(node, Core)
+        if method == "markov":
+            from hgm.sampling.markov import Chain
+
+            chain = Chain(node.problem, steps)
+            return Draws(chain.seconds(count), lambda rng: chain.draw(count, rng, settings))
+        sampler = choose_sampler(node.problem, count)
+        return Draws(count * sampler.cost.draw_seconds, lambda rng: sampler.draw(count, rng, settings))
+
+    return plan(reduce_problem(problem))
+
+
+def _storage(problem: Problem, count: int) -> Plan:
+    cells = min(count * math.prod(problem.shape), _MOST_CELLS)
+    return Plan("storage", cells * _WRITE_SECONDS, 8.0 * _COPIES * cells)
+
+
+def _constant(table: Any, count: int) -> Draws:
+    return Draws(0.0, lambda rng: np.broadcast_to(np.array(table, dtype=np.int64), (count, *np.shape(table))))
+
+
+def _summed(node: Blocks, parts: list[Draws], count: int) -> Draws:
+    def make(rng: Generator) -> Tables:
+        tables = np.zeros((count, *node.shape), dtype=np.int64)
+        for (block, _), part in zip(node.parts, parts):
+            tables[:, *np.ix_(block.rows, block.cols)] += part.make(rng)
+        return tables
+
+    return Draws(sum(part.seconds for part in parts), make)
+
+
+def _shared_out(node: MergedColumns, inner: Draws, count: int, settings: Settings) -> Draws:
+    m, n = node.merged.shape[0], len(node.col_sums)
+    groups: list[list[int]] = [[] for _ in node.merged.col_sums]
+    for j, group in enumerate(node.group_of):
+        groups[group].append(j)
+    sums = [[node.col_sums[j] for j in cols] for cols in groups]
+    table_seconds = sum(central_seconds(m, col_sums) for col_sums in sums)
+
+    def make(rng: Generator) -> Tables:
+        merged, tables = inner.make(rng), np.empty((count, m, n), dtype=np.int64)
+
+        def fill(indices: range, child: Generator) -> None:
+            part = slice(indices.start, indices.stop)
+            for group, cols in enumerate(groups):
+                counts = merged[part, :, group]
+                shares = central_tables(counts, sums[group], child) if len(cols) > 1 else counts[..., None]
+                tables[part, :, cols if len(groups) > 1 else slice(None)] = shares
+
+        for _ in map_chunks(fill, count, math.ceil(CHUNK_SECONDS / 2 / table_seconds), rng, settings, "Drawing tables"):
+            pass
+        return tables
+
+    return Draws(inner.seconds + count * table_seconds, make)

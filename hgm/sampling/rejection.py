@@ -1,0 +1,140 @@
+"""Exact draws from a block, row by row, by rejection. docs/sampling.md derives the method."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from hgm.numeric.saddle import find_saddle
+from hgm.problem.moments import Array
+from hgm.problem.problem import Problem
+from hgm.runtime.settings import Settings
+from hgm.sampling.ceiling import chance_ceiling, surprise
+from hgm.sampling.split import Split
+from hgm.sampling.streams import CHUNK_SECONDS, Tables, map_chunks
+from hgm.sampling.variates import slowdown
+
+_BINOMIAL_SECONDS = 8e-8
+_WEIGHT_SECONDS = 1e-7  # the test of one attempt
+_CHANCE_SECONDS = 6e-7
+_LARGEST_BATCH = 8192  # trials; the arrays of a batch then stay in the cache
+_PILOT_SECONDS = 0.1
+_HOPELESS_RATE = 1e-15  # the pilot stops here: a single draw would take years
+_RETRY_SECONDS = 1.0  # work that is worth a pilot of the transposed problem
+_MOST_CHUNKS = 10_000  # queued at once
+
+
+@dataclass(frozen=True)
+class Cost:
+    rate: float  # the share of trials that end in a table
+    trial_seconds: float
+
+    @property
+    def draw_seconds(self) -> float:
+        return self.trial_seconds / self.rate
+
+
+def choose_sampler(block: Problem, count: int) -> "RowSampler":
+    """The shorter side serves as rows, unless that is slow and the longer side is faster."""
+    means = find_saddle(block).pi * np.array(block.col_sums)
+    tall = block.shape[0] > block.shape[1]
+    sampler = RowSampler(block, means, tall)
+    if sampler.cost.draw_seconds * count > _RETRY_SECONDS and max(block.shape) <= 4 * min(block.shape):
+        return min(sampler, RowSampler(block, means, not tall), key=lambda choice: choice.cost.draw_seconds)
+    return sampler
+
+
+class RowSampler:
+    """Independent multinomial columns with these `means`, given the row sums, have exactly the block's law."""
+
+    def __init__(self, block: Problem, means: Array, transposed: bool) -> None:
+        self.means, self._transposed = means, transposed
+        row_sums, col_sums = np.array(block.row_sums), np.array(block.col_sums)
+        if transposed:
+            means, row_sums, col_sums = means.T, col_sums, row_sums
+        self._order, self.col_sums = _order_rows(means), col_sums
+        means, row_sums = means[self._order], row_sums[self._order]
+        gone, stay = np.cumsum(means, axis=0), np.cumsum(means[::-1], axis=0)[::-1]
+        totals, limit = np.cumsum(row_sums[::-1])[::-1], surprise(row_sums)
+        self._splits = [Split.from_means(int(row_sums[i]), means[i], stay[i + 1]) for i in range(len(means) - 1)]
+        self._ceilings = [float(self._splits[0].peak(col_sums[:, None])[0])] + [
+            chance_ceiling(self._splits[i], col_sums, gone[i - 1], stay[i], int(totals[i]), limit)
+            for i in range(1, len(means) - 1)
+        ]
+        self.cost = self._pilot()
+
+    @property
+    def log_ceiling(self) -> float:
+        """P(independent columns meet the row sums) is the rate of success times exp(log_ceiling)."""
+        return sum(map(math.log, self._ceilings))
+
+    def draw(self, count: int, rng: Generator, settings: Settings) -> Tables:
+        """The first `count` successes in a stream of trials."""
+        tables = np.empty((count, *self.means.shape), dtype=np.int64)
+        filled = 0
+        while filled < count:
+            lacking = count - filled
+            for batch in self.run_trials((lacking + 3 * math.sqrt(lacking)) * 1.2 / self.cost.rate, rng, settings)[1]:
+                batch = batch[: count - filled]
+                tables[filled : filled + len(batch)] = batch
+                filled += len(batch)
+                if filled == count:
+                    break
+        return tables
+
+    def run_trials(self, wanted: float, rng: Generator, settings: Settings) -> tuple[int, Iterator[Tables]]:
+        """About `wanted` trials, if that many can be queued: their number, and their successes in batches."""
+        chunk = max(1, min(_LARGEST_BATCH, int(CHUNK_SECONDS / self.cost.trial_seconds)))
+        trials = math.ceil(min(wanted, _MOST_CHUNKS * chunk))
+        label = "Drawing tables"
+        return trials, map_chunks(
+            lambda part, child: self._trials(len(part), child), trials, chunk, rng, settings, label
+        )
+
+    def _trials(self, count: int, rng: Generator) -> Tables:
+        rows: list[Array] = []
+        left = np.broadcast_to(self.col_sums[:, None], (len(self.col_sums), count))
+        row, kept = self._splits[0].attempt(left, rng)
+        for split, ceiling in zip(self._splits[1:], self._ceilings[1:]):
+            left = left - row
+            if kept.any():
+                kept[kept] = split.chance(left[:, kept]) > ceiling * rng.random(kept.sum())
+            rows, left = [earlier[:, kept] for earlier in (*rows, row)], left[:, kept]
+            row, kept = split.draw(left, rng), kept[kept]
+        tables = np.stack([*rows, row, left - row])[np.argsort(self._order)][..., kept]
+        return tables.transpose(2, 1, 0) if self._transposed else tables.transpose(2, 0, 1)
+
+    def _pilot(self) -> Cost:
+        """Follow a few tables through the rows, copying the likely ones in place of the rejected ones."""
+        rng = np.random.default_rng(0)
+        n = len(self.col_sums)
+        attempt_seconds = n * _BINOMIAL_SECONDS * slowdown(self.col_sums.max()) + _WEIGHT_SECONDS
+        particles = int(np.clip(_PILOT_SECONDS / (attempt_seconds * math.sqrt(n) * len(self._splits)), 4, 128))
+        left = np.tile(self.col_sums[:, None], particles)
+        rate, seconds = 1.0, 0.0
+        for split, ceiling in zip(self._splits, self._ceilings):
+            chances = split.chance(left)
+            seconds += rate * attempt_seconds * split.peak(left).mean() / ceiling
+            seconds += rate * _CHANCE_SECONDS * (split is not self._splits[0])
+            rate *= chances.mean() / ceiling
+            if rate < _HOPELESS_RATE:
+                return Cost(_HOPELESS_RATE, seconds)
+            if split is not self._splits[-1]:
+                left = left[:, rng.choice(particles, particles, p=chances / chances.sum())]
+                left = left - split.draw(left, rng)
+        return Cost(min(rate, 1.0), seconds)
+
+
+def _order_rows(means: Array) -> list[int]:
+    """From the last row back, take the row that varies most against the later ones: its ceiling is the lowest."""
+    order = [int(np.argmax(means.sum(axis=1)))]
+    waiting = [i for i in range(len(means)) if i != order[0]]
+    rest = means[order[0]]
+    while waiting:
+        own = means[waiting]
+        variances = (own * rest / np.maximum(own + rest, np.finfo(float).tiny)).sum(axis=1)
+        order.append(waiting.pop(int(np.argmax(variances))))
+        rest = rest + means[order[-1]]
+    return order[::-1]

@@ -1,0 +1,97 @@
+"""One row, split from the rest of a table: independent binomial counts, given their sum.
+
+Arrays of counts have one column for each table in a batch.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.random import Generator
+
+from hgm.problem.moments import Array
+from hgm.sampling.variates import binomial, log_poisson
+
+NEGLIGIBLE = 42.0  # a chance of exp(-42) = 6e-19 is far below the spacing of uniform doubles, 1e-16
+
+
+@dataclass(frozen=True)
+class Split:
+    """Each count left in column j falls in this row with chance q_j, and the row adds up to `row_sum`."""
+
+    row_sum: int
+    rare: Array  # min(q, 1 - q), which keeps its relative accuracy
+    flipped: Array  # where that is 1 - q
+    forced: int  # the column that takes what the row still lacks
+
+    @classmethod
+    def from_means(cls, row_sum: int, own: Array, rest: Array) -> Self:
+        """The split with q = own / (own + rest). The most variable column is the forced one."""
+        both = own + rest
+        rare = np.minimum(own, rest) / np.where(both > 0, both, 1)
+        return cls(row_sum, rare, own > rest, int(np.argmax(both * rare * (1 - rare))))
+
+    @property
+    def variances(self) -> Array:
+        return self.rare * (1 - self.rare)
+
+    def attempt(self, left: Array, rng: Generator) -> tuple[Array, Array]:
+        """Rows, and which of them are exact draws. The chance of success is `chance(left) / peak(left)`."""
+        rows = np.empty(left.shape, dtype=np.int64)
+        free = np.arange(len(left)) != self.forced
+        rows[free] = binomial(left[free], self.rare[free, None], rng)
+        rows[self.forced] = 0
+        if (turned := free & self.flipped).any():
+            rows[turned] = left[turned] - rows[turned]
+        rows[self.forced] = last = self.row_sum - rows.sum(axis=0)
+        trials = left[self.forced]
+        log_weight = self._log_weight(trials - last if self.flipped[self.forced] else last, trials)
+        return rows, self._log_weight(self._mode(trials), trials) - log_weight <= rng.standard_exponential(len(last))
+
+    def draw(self, left: Array, rng: Generator) -> Array:
+        """One exact row for each table. Every `chance(left)` must be positive."""
+        rows = np.empty(left.shape, dtype=np.int64)
+        waiting = np.ones(left.shape[1], dtype=bool)
+        least_batch = 1 + 1000 // len(left)  # a smaller batch costs as much, in calls to numpy
+        while len(pending := np.flatnonzero(waiting)):
+            pending = np.repeat(pending, -(-least_batch // len(pending)))
+            attempts, accepted = self.attempt(left[:, pending], rng)
+            hits = np.flatnonzero(accepted)
+            hits = hits[np.diff(pending[hits], prepend=-1) > 0]
+            rows[:, pending[hits]] = attempts[:, hits]
+            waiting[pending[hits]] = False
+        return rows
+
+    def peak(self, left: Array) -> Array:
+        """The largest binomial chance in the forced column."""
+        trials = left[self.forced]
+        peak: Array = np.exp(self._log_weight(self._mode(trials), trials) - log_poisson(trials, trials))
+        return peak
+
+    def chance(self, left: Array) -> Array:
+        """P(the unconditioned counts add up to `row_sum`), as the mean of their characteristic function."""
+        counts, signs = left.astype(float), np.where(self.flipped, -1.0, 1.0)
+        surplus = left[self.flipped].sum(axis=0) - self.row_sum  # in integers: the rare outcomes must cancel it
+        miss, variance = np.abs((signs * self.rare) @ counts + surplus), self.variances @ counts
+        # By Bernstein's inequality the sum stays within `reach` of its mean, so no alias of row_sum is met.
+        reach = NEGLIGIBLE / 3 + math.sqrt(NEGLIGIBLE**2 / 9 + 2 * NEGLIGIBLE * variance.max())
+        points = math.ceil(reach + min(reach, miss.max())) | 1
+        # The modulus is at most exp(-variance (1 - cos angle)).
+        widest = 2 * math.asin(math.sqrt(NEGLIGIBLE / max(NEGLIGIBLE, 2 * variance.min())))
+        angles = 2 * np.pi / points * np.arange(1, int(widest * points / (2 * np.pi)) + 1)[:, None]
+        haversines = np.sin(angles / 2) ** 2
+        log_moduli = 0.5 * np.log1p(-4 * self.variances * haversines)
+        phases = signs * np.arctan2(self.rare * np.sin(angles), 1 - 2 * self.rare * haversines)
+        terms = np.exp(log_moduli @ counts)
+        terms *= np.cos(phases @ counts + angles * surplus)
+        return np.where(miss <= reach, np.maximum(1 + 2 * terms.sum(axis=0), 0) / points, 0.0)
+
+    def _mode(self, trials: Array) -> Array:
+        mode: Array = ((trials + 1) * self.rare[self.forced]).astype(np.int64)
+        return mode
+
+    def _log_weight(self, count: Array, trials: Array) -> Array:
+        mean = trials * self.rare[self.forced]
+        log_weight: Array = log_poisson(count, mean) + log_poisson(trials - count, trials - mean)
+        return log_weight
