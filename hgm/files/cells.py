@@ -13,6 +13,7 @@ from typing import Any
 from hgm.errors import InputError, TooLargeError
 from hgm.files.aligned import split_at_spaces, words_of
 from hgm.files.numerals import Stored, is_numeral
+from hgm.files.source import decode
 
 MAX_CELLS = 1_000_000
 _SAMPLE_LINES = 200  # enough to tell the separator by
@@ -31,13 +32,7 @@ def read_lines(data: bytes | str, encoding: str, sheet: str | None) -> tuple[lis
         return _tidy(enumerate(_read_sheet(data, sheet), 1)), ""
     if sheet is not None:
         raise InputError("it is not an xlsx workbook, so --sheet does not apply")
-    try:
-        text = data if isinstance(data, str) else data.decode(encoding)
-    except LookupError:
-        raise InputError(f"there is no encoding named {encoding!r}") from None
-    except UnicodeError:
-        raise InputError(f"it is not {encoding} text; give its --encoding, such as cp1252 or utf-16") from None
-    lines = list(io.StringIO(text.removeprefix("\ufeff"), newline=None))
+    lines = list(io.StringIO(decode(data, encoding), newline=None))
     try:
         separator = _find_separator(lines[:_SAMPLE_LINES])
         rows = enumerate(split_at_spaces(lines), 1) if separator == " " else _split(lines, separator)

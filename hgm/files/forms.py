@@ -58,9 +58,11 @@ def _find_labels(body: Body, shape: tuple[int, int] | None) -> tuple[bool, bool]
     corner = lines[0][0]
     if len(lines) == 1 or len(columns) == 1:
         return len(columns) > 1 and not is_numeral(corner), body.header is not None
-    if not corner or (not is_numeral(corner) and re.search(r"\w ?[/\\] ?\w", corner) and _all_distinct(lines[0])):
-        if not corner or body.header or _is_ordered(lines[0][1:]):
-            return True, True
+    edges = lines[0][1:], columns[0][1:]
+    if not corner or (re.search(r"\w ?[/\\] ?\w", corner) and not is_numeral(corner) and _is_label_like(edges[0])):
+        if all(map(is_numeral, [*edges[0], *edges[1]])) and not all(map(_is_ordered, edges)):
+            raise InputError("the first cell is empty; write its number, or if it heads labels give --labels both")
+        return True, True
     has_rows = _holds_labels(columns, shape and shape[1])
     has_cols = body.header is not None or _holds_labels(lines, shape and shape[0])
     if not is_numeral(corner) and not (has_rows or has_cols):
@@ -85,7 +87,7 @@ def _holds_labels(lines: Sequence[Sequence[str]], expected: int | None) -> bool 
     corner, *edge = lines[0]
     words = [cell for cell in edge if cell and not is_numeral(cell)]
     if any(map(names_a_total, words)) or (words and not any(map(is_numeral, edge))):
-        return True if len(words) > 1 or not is_numeral(corner) or names_a_total(words[0]) else False
+        return len(words) > 1 or not is_numeral(corner) or names_a_total(words[0])
     if words and is_numeral(corner) and not all(map(_RANGE_OF_VALUES.fullmatch, words)):
         return False  # a faulty number, which a later step will name
     if words:
@@ -114,6 +116,10 @@ def _is_ordered(cells: Sequence[str]) -> bool:
     values = _values(cells)
     steps = _steps(sorted(values))
     return len(values) > 1 and (values == sorted(values) or steps == {1} or (len(steps) == 1 and len(values) > 2))
+
+
+def _is_label_like(cells: Sequence[str]) -> bool:
+    return not all(map(is_numeral, cells)) or _is_ordered(cells)
 
 
 def _is_scale(cells: Sequence[str]) -> bool:

@@ -14,7 +14,7 @@ class Stored(str):
 
 def _grammar(mark: str, separator: str) -> re.Pattern[str]:
     whole = rf"(?:[1-9]\d{{0,2}}(?:[{separator} '\u2019]\d{{3}})+|\d*)"
-    decimal = rf"[+-]?(?=[{mark}]?\d){whole}(?:[{mark}]\d*)?(?:[eE][+-]?\d+)?"
+    decimal = rf"[+-]?(?=[{mark}]?\d){whole}(?:[{mark}]\d*)?(?<!,)(?:[eE][+-]?\d+)?"
     return re.compile(rf"{decimal}(?: ?/ ?{decimal})?", re.ASCII)
 
 

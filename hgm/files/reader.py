@@ -1,26 +1,23 @@
 """The one reader of counts and odds."""
 
-import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
-from typing import IO, Any
+from collections.abc import Sequence
+from typing import Any
 
 from gmpy2 import mpq
 
-from hgm.errors import HGMError, InputError, TooLargeError
+from hgm.errors import InputError
 from hgm.files.body import find_body
 from hgm.files.cells import read_lines
 from hgm.files.forms import Layout, arrange
 from hgm.files.numerals import decimal_mark, is_numeral, respell
 from hgm.files.options import CHOICES
+from hgm.files.source import Source, errors_named_after, read_source
 from hgm.files.table import Table
 from hgm.files.totals import drop_totals
 from hgm.problem.labels import names_a_total
 from hgm.problem.numbers import to_rational
 
 MAX_BYTES = 2_000_000
-
-Source = str | os.PathLike[str] | IO[Any]
 
 
 def read_table(
@@ -79,33 +76,12 @@ def read_table(
     for name, value in {"labels": labels, "form": form, "totals": totals, "decimal": decimal}.items():
         if value is not None and value not in CHOICES[name]:
             raise InputError(f"{name} must be one of {', '.join(map(repr, CHOICES[name]))}, not {value!r}")
-    with _errors_named_after(source):
-        lines, separator = read_lines(_contents(source), encoding, sheet)
+    with errors_named_after(source):
+        lines, separator = read_lines(read_source(source, MAX_BYTES), encoding, sheet)
         layout = arrange(find_body(lines), form, labels, shape)
         written = [cell for row in layout.cells for cell in row if cell]
         table = _to_table(layout, decimal or decimal_mark(written, separator, not odds), odds)
         return drop_totals(table, totals, not odds)
-
-
-@contextmanager
-def _errors_named_after(source: Source) -> Iterator[None]:
-    name = os.fspath(source) if isinstance(source, str | os.PathLike) else getattr(source, "name", "the file")
-    try:
-        yield
-    except HGMError as error:
-        raise type(error)(f"{name}: {error}") from None
-    except OSError as error:
-        raise InputError(f"{name}: {error.strerror or error}") from None
-
-
-def _contents(source: Source) -> bytes | str:
-    if not isinstance(source, str | os.PathLike) and not hasattr(source, "read"):
-        raise InputError(f"expected a path or an open file, not {type(source).__name__}")
-    with open(source, "rb") if isinstance(source, str | os.PathLike) else nullcontext(source) as file:
-        data: bytes | str = file.read(MAX_BYTES + 1)
-    if len(data) > MAX_BYTES:
-        raise TooLargeError(f"it is past the limit of {MAX_BYTES // 10**6} MB")
-    return data
 
 
 def _to_table(layout: Layout, mark: str, odds: bool) -> Table:

@@ -25,6 +25,11 @@ class Labels:
     rows: Names
     cols: Names
 
+    @property
+    def cells(self) -> Names:
+        """A name for each cell, row by row."""
+        return tuple(f"{row}:{col}" for row in self.rows for col in self.cols)
+
 
 class LabelledSums(tuple[Any, ...]):
     """Row or column sums that know their labels, as a Series does."""

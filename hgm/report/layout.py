@@ -1,5 +1,7 @@
 """Reports made of lines and labelled grids, laid out as aligned text or as HTML."""
 
+import re
+import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,9 +17,14 @@ class Grid:
 
     def text(self) -> str:
         lines = [["", *self.col_labels], *([label, *row] for label, row in zip(self.row_labels, self.cells))]
-        widths = [max(map(len, column)) for column in zip(*lines)]
-        aligned = ["  ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])]) for line in lines]
-        return "\n".join(filter(None, [self.title, *aligned]))
+        lines = [list(map(printable, line)) for line in lines]
+        widths = [max(map(_width, column)) for column in zip(*lines)]
+
+        def align(line: list[str]) -> str:
+            gaps = [" " * (width - _width(cell)) for cell, width in zip(line, widths)]
+            return "  ".join([line[0] + gaps[0], *map(str.__add__, gaps[1:], line[1:])]).rstrip()
+
+        return "\n".join(filter(None, [printable(self.title), *map(align, lines)]))
 
     def html(self) -> str:
         head = "".join(f"<th>{escape(label)}</th>" for label in ["", *self.col_labels])
@@ -32,7 +39,9 @@ Report = Sequence[str | Grid]
 
 
 def as_text(report: Report) -> str:
-    return "\n\n".join(part if isinstance(part, str) else part.text() for part in report)
+    return "\n\n".join(
+        "\n".join(map(printable, part.split("\n"))) if isinstance(part, str) else part.text() for part in report
+    )
 
 
 def as_html(report: Report) -> str:
@@ -50,3 +59,15 @@ class Reportable(ABC):
 
     def _repr_html_(self) -> str:
         return as_html(self.report())
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that a label cannot break a line or steer the terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
+
+
+def _width(text: str) -> int:
+    """Columns on a terminal, where East Asian characters take two and accents none."""
+    if text.isascii():
+        return len(text)
+    return sum(0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)

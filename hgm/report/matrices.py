@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from hgm.report.layout import Grid
+from hgm.report.layout import Grid, printable
 from hgm.report.numbers import DEFAULT_DIGITS, describe_length, format_decimal, format_whole, is_exact, is_short
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
@@ -19,24 +19,26 @@ def number_grid(
     digits: int = DEFAULT_DIGITS,
     *,
     all_digits: bool = False,
+    decimals: bool = False,
 ) -> Grid:
     """Exact numbers whole if all are short. Otherwise decimals, with the length of the longest in the title."""
     rows = [list(row) for row in matrix]
-    if all_digits or all(is_short(value) for row in rows for value in row):
+    if all_digits or (not decimals and all(is_short(value) for row in rows for value in row)):
         return Grid(title, row_labels, col_labels, [list(map(format_whole, row)) for row in rows])
-    if exact := [value for row in rows for value in row if is_exact(value)]:
+    if exact := [value for row in rows for value in row if is_exact(value) and not is_short(value)]:
         longest = max(exact, key=lambda value: value.numerator.bit_length() + value.denominator.bit_length())
         title = f"{title} (rounded; the longest is {describe_length(longest)})".lstrip()
     return Grid(title, row_labels, col_labels, [[format_decimal(value, digits) for value in row] for row in rows])
 
 
-def as_csv(rows: Iterable[Iterable[str]]) -> str:
-    """Lines of CSV. Pass every label through `as_label` first."""
+def labelled_csv(row_labels: Sequence[str], col_labels: Sequence[str], cells: Sequence[Sequence[str]]) -> str:
+    lines = (csv_labels([label]) + "," + ",".join(row) for label, row in zip(row_labels, cells))
+    return "\n".join([csv_labels(["", *col_labels]), *lines, ""])
+
+
+def csv_labels(labels: Iterable[str]) -> str:
+    """One line of CSV. An apostrophe keeps a spreadsheet from running a label as a formula."""
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(rows)
+    safe = ("'" * label.lstrip().startswith(_FORMULA_STARTS) + printable(label) for label in labels)
+    csv.writer(text, lineterminator="", quoting=csv.QUOTE_ALL).writerow(safe)
     return text.getvalue()
-
-
-def as_label(label: str) -> str:
-    """Keep a spreadsheet from running the label as a formula."""
-    return "'" + label if label.lstrip().startswith(_FORMULA_STARTS) else label

@@ -106,6 +106,7 @@ def test_tables_load_by_name(name):
     [
         ("1,2,3\n4,5,6", [[1, 2, 3], [4, 5, 6]]),
         ("1 2 3 4\n5 6 7 8\n9 10 11 12", [[1, 2, 3, 4], [5, 6, 7, 8], [9, 10, 11, 12]]),
+        ("bed time, a, b\nbefore 24, 1, 6\nafter 25, 8, 9", [[1, 6], [8, 9]]),
         ("3,4", [[3, 4]]),
         ("3\n4", [[3], [4]]),
         ("yes,no\n3,1\n1,3", [[3, 1], [1, 3]]),
@@ -177,6 +178,7 @@ def test_a_doubtful_file_names_the_flag_that_settles_it(text, flag, cells):
         ("1,x\n3,4", "row 1, column 2 is 'x'"),
         ("1,2\nx,4", "row 2, column 1 is 'x'"),
         ("1,2,3\n4,5,6\n7,8", "row 3, column 3 is empty"),
+        (",9,2\n7,5,6\n3,8,1", "the first cell is empty"),
         ("NA,9,2\n7,5,6\n3,8,1", "the first cell is 'NA'"),
         ("0.5;0,5\n1;2", "'0,5'|'0.5'"),
         ("x,a,b\nu,1,2\nv,3,4\nTotal,4,7", "row 'Total' has 7 where the other rows add up to 6"),

@@ -1,0 +1,154 @@
+"""`hgm eval`."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import copy
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import hgm
+from hgm.cli import options
+from hgm.cli.inputs import Inputs
+from hgm.cli.output import Output, Picture, note, write_json, write_report
+from hgm.errors import InputError, NoTableError, TooLargeError
+from hgm.report.layout import Grid, Report
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+    from hgm.distribution import TableDistribution
+    from hgm.problem.labels import Labels
+
+_PATIENCE_SECONDS = 1.0  # for an exact Z of which only the first digits are shown
+_CONNECT_SECONDS = 10
+
+
+@click.command("eval", short_help="The normalizing constant Z and the means E[U].")
+@options.problem_options
+@click.option("--gradient", is_flag=True, help="Add dZ/dp.")
+@click.option("--cov", is_flag=True, help="Add the covariances.")
+@click.option("--float", "floats", is_flag=True, help="Work in floats, which is quick at any total.")
+@click.option("--method", default="auto", metavar="NAME", help="auto, modular, vector, split or quadrature.")
+@click.option("--scheduler", metavar="ADDRESS", help="Send the blocks of primes to this Dask scheduler.")
+@click.option("--plan", is_flag=True, help="Only show what would run, with its estimated time and memory.")
+@options.work_options
+@options.output_options(
+    options.csv_option("one matrix (the means, --gradient or --cov)"), options.DIGITS, options.ALL_DIGITS
+)
+@options.plot_options("the table against its means")
+def evaluate(
+    inputs: Inputs,
+    gradient: bool,
+    cov: bool,
+    floats: bool,
+    method: str,
+    scheduler: str | None,
+    plan: bool,
+    work: options.Work,
+    output: Output,
+    picture: Picture,
+) -> None:
+    """The normalizing constant Z and the means E[U], exactly.
+
+    TABLE gives the margins. It is a file, - for standard input, or the name of a table that comes with hgm.
+
+    \b
+    Examples:
+      hgm eval --rows 4,5 --cols 2,4,3 --p "1,1/2,1/3; 1,1,1"
+      hgm eval drugs --p "1,10.5,2.6; 1,1,1" --cov --float
+    """
+    if output.csv and (plan or (gradient and cov)):
+        raise InputError("--csv writes one matrix: the means, or else --gradient or --cov")
+    table = inputs.table if picture.path else None
+    problem = *inputs.margins, inputs.odds
+    with _executor(scheduler) as executor:
+        distribution = hgm.TableDistribution(
+            *problem, exact=False if floats else None, method=method, executor=executor, **work
+        )
+        if plan:
+            return output.write_plan(distribution.plan(cov))
+        matrices = _matrices(distribution, gradient, cov, output)
+    labels = distribution.labels
+    if output.csv:
+        name = "cov" if cov else "gradient" if gradient else "mean"
+        output.write_matrix(*_flatten(labels, matrices[name]))
+    else:
+        result = {"z": _z(distribution, output), "log_z": distribution.log_z(), **matrices}
+        write_json(result, labels) if output.json else write_report(_report(result, labels, output))
+    if table is not None:
+        from hgm.plots import plot_expected
+
+        picture.save(lambda axes: plot_expected(table, distribution, ax=axes))
+
+
+@contextmanager
+def _executor(address: str | None) -> Iterator["Executor | None"]:
+    if address is None:
+        yield None
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("--scheduler needs Dask: pip install 'hgm-tables[dask]'") from None
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"no Dask scheduler answers at {address}: {error}") from None
+    with client:
+        yield client.get_executor(pure=False)
+
+
+def _matrices(distribution: "TableDistribution", gradient: bool, cov: bool, output: Output) -> dict[str, Any]:
+    """Where no table fits, Z and its gradient still have values, and the moments are None."""
+    matrices: dict[str, Any] = dict.fromkeys(["mean", *["gradient"] * gradient, *["cov"] * cov])
+    try:
+        if cov:  # first, because its walk gives the means too
+            matrices["cov"] = distribution.cov()
+        matrices["mean"] = distribution.mean()
+    except NoTableError as error:
+        if output.csv and not gradient:
+            raise
+        note(f"Z is 0 and there are no means: {error}")
+    if gradient:
+        matrices["gradient"] = distribution.gradient()
+    return matrices
+
+
+def _z(distribution: "TableDistribution", output: Output) -> Any:
+    """Z can be far longer than the means. Then it is rounded, or left to its logarithm."""
+    view = copy(distribution)  # it shares what has been computed
+    needs_every_digit = output.json or output.all_digits or (output.digits or 0) > sys.float_info.dig
+    if distribution.exact and not needs_every_digit:
+        view.settings = replace(view.settings, max_seconds=_PATIENCE_SECONDS)
+        try:
+            return view.z()
+        except TooLargeError:
+            view.exact = False
+    try:
+        return view.z()
+    except TooLargeError as error:
+        note(f"only log Z is given: {str(error).partition(';')[0]}")
+        return None
+
+
+def _flatten(labels: "Labels", matrix: Any) -> tuple["Labels", Any]:
+    """Covariances as a square matrix, with one line for each cell."""
+    if matrix.ndim == 2:
+        return labels, matrix
+    return replace(labels, rows=labels.cells, cols=labels.cells), matrix.reshape(len(labels.cells), -1)
+
+
+def _report(result: dict[str, Any], labels: "Labels", output: Output) -> Report:
+    lines = [
+        f"{name} = {output.number(result[key])}"
+        for key, name in [("z", "Z"), ("log_z", "log Z")]
+        if result[key] is not None
+    ]
+    parts: list[str | Grid] = ["\n".join(lines)]
+    for key, title in [("mean", "E[U]"), ("gradient", "dZ/dp"), ("cov", "Cov[U]")]:
+        if result.get(key) is not None:
+            parts.append(output.grid(title, *_flatten(labels, result[key])))
+    return parts

@@ -1,0 +1,138 @@
+"""`hgm fit`."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import hgm
+from hgm.cli import options
+from hgm.cli.inputs import Inputs
+from hgm.cli.output import Output, Picture, note, write_json, write_report
+from hgm.errors import InputError, TooLargeError
+from hgm.report.layout import Grid
+
+if TYPE_CHECKING:
+    from hgm.inference import Fit
+
+
+@click.command(short_help="The odds that fit a table, with intervals.")
+@options.table_options
+@click.option("--reference", nargs=2, metavar="ROW COL", help="Where p is 1. By default the last row and first column.")
+@click.option("--ratio", nargs=4, metavar="ROW ROW COL COL", help="Add this odds ratio, with its interval.")
+@click.option(
+    "--confidence-level",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    default=0.95,
+    show_default=True,
+    metavar="LEVEL",
+    help="Of the intervals.",
+)
+@click.option(
+    "--alternative",
+    type=click.Choice(["two-sided", "less", "greater"]),
+    default="two-sided",
+    help="Add a one-sided interval, for --ratio or the first two rows and columns.",
+)
+@click.option("--profile/--wald", default=None, help="The kind of interval. By default, profile ones if they are few.")
+@options.work_options
+@options.output_options(options.csv_option("p"))
+@options.plot_options("the likelihood of --ratio, or of the first odds ratio")
+def fit(
+    inputs: Inputs,
+    reference: tuple[str, str] | None,
+    ratio: tuple[str, str, str, str] | None,
+    confidence_level: float,
+    alternative: str,
+    profile: bool | None,
+    work: options.Work,
+    output: Output,
+    picture: Picture,
+) -> None:
+    """The odds p that fit a table, by maximum likelihood conditional on its margins.
+
+    TABLE is a file, - for standard input, or the name of a table that comes with hgm. A ROW or COL is a label, or
+    else a position counted from 1.
+
+    \b
+    Examples:
+      hgm fit drugs
+      hgm fit hair_eye_color --ratio Blond Black Blue Brown
+    """
+    table = inputs.table
+
+    def row(name: str) -> int:
+        return _position(name, table.index, "row")
+
+    def col(name: str) -> int:
+        return _position(name, table.columns, "column")
+
+    rows, cols = ((row(ratio[0]), row(ratio[1])), (col(ratio[2]), col(ratio[3]))) if ratio else ((0, 1), (0, 1))
+    result = hgm.fit(table, reference and (row(reference[0]), col(reference[1])), **work)
+    one_ratio = None
+    if ratio or alternative != "two-sided" or (output.json and table.shape == (2, 2)):
+        one_ratio = _one_ratio(result, rows, cols, confidence_level, alternative)
+    if output.json:
+        write_json(_summary(result) | (one_ratio or {}), result.labels)
+    elif output.csv:
+        output.write_matrix(result.labels, result.p)
+        for sentence in result.notes:
+            note(sentence)
+    else:
+        write_report(
+            [*result.report(confidence_level, profile=profile), *([_ratio_grid(one_ratio)] if one_ratio else [])]
+        )
+    if picture.path:
+        from hgm.plots import plot_likelihood
+
+        picture.save(lambda axes: plot_likelihood(result, rows, cols, confidence_level, alternative, ax=axes))
+
+
+def _position(name: str, labels: Sequence[Any], kind: str) -> int:
+    names = list(map(str, labels))
+    if names.count(name) == 1:
+        return names.index(name)
+    if name in map(str, range(1, len(names) + 1)):
+        return int(name) - 1
+    raise InputError(
+        f"{name!r} names no single {kind}; give a number from 1 to {len(names)}, or one of: {', '.join(names)}"
+    )
+
+
+def _summary(result: "Fit") -> dict[str, Any]:
+    try:
+        errors = result.standard_errors
+    except TooLargeError as error:
+        note(str(error))
+        errors = None
+    return {
+        "p": result.p,
+        "log_likelihood": result.log_likelihood,
+        "standard_errors": errors,
+        "sample_odds": result.sample_odds,
+        "reference": [result.labels.rows[result.reference[0]], result.labels.cols[result.reference[1]]],
+        "notes": result.notes,
+    }
+
+
+def _one_ratio(
+    result: "Fit", rows: Sequence[int], cols: Sequence[int], level: float, alternative: str
+) -> dict[str, Any]:
+    return {
+        "odds_ratio": result.odds_ratio(rows, cols),
+        "ratio_rows": [result.labels.rows[i] for i in rows],
+        "ratio_cols": [result.labels.cols[j] for j in cols],
+        "confidence_interval": result.confidence_interval(rows, cols, level, alternative),
+        "confidence_level": level,
+        "alternative": alternative,
+    }
+
+
+def _ratio_grid(ratio: dict[str, Any]) -> Grid:
+    level = f"{100 * ratio['confidence_level']:.12g}%"
+    return Grid(
+        f"Odds of column {' against column '.join(ratio['ratio_cols'])} (alternative: {ratio['alternative']})",
+        [f"row {' against row '.join(ratio['ratio_rows'])}"],
+        ["conditional", f"{level} low", f"{level} high"],
+        [[f"{value:.6g}" for value in (ratio["odds_ratio"], *ratio["confidence_interval"])]],
+    )

@@ -1,0 +1,58 @@
+"""`hgm matrix`."""
+
+import click
+
+from hgm.cli import options
+from hgm.cli.inputs import split_list, split_matrix
+from hgm.cli.output import Output, write, write_json
+from hgm.errors import InputError
+
+
+@click.command(short_help="A symbolic contiguity matrix.")
+@click.argument("k", type=int)
+@click.argument("n", type=int)
+@click.argument("i", type=int)
+@click.option("--alpha", metavar="LIST", help="K+N+2 numbers that add up to 0. By default, symbols.")
+@click.option("--x", metavar="ROWS", help='A K x N matrix, such as "1/2,1/3; 1/5,1/7". By default, symbols.')
+@click.option("--down", is_flag=True, help="Lower a_I and raise a_0.")
+@click.option("--latex", is_flag=True, help="Write LaTeX.")
+@options.limit_options
+@options.output_options()
+def matrix(
+    k: int,
+    n: int,
+    i: int,
+    alpha: str | None,
+    x: str | None,
+    down: bool,
+    latex: bool,
+    work: options.Work,
+    output: Output,
+) -> None:
+    """The Goto-Matsumoto matrix that raises a_I and lowers a_0, for tables of K+1 rows and N+1 columns.
+
+    I runs from 1 to K+N+1. The text has one entry on each line, because entries are long.
+
+    \b
+    Examples:
+      hgm matrix 1 1 1
+      hgm matrix 1 2 3 --x "1/2,1/3" --latex
+    """
+    if latex and output.json:
+        raise InputError("give --json or --latex, not both")
+    import sympy
+
+    from hgm import symbolic
+
+    numbers = None if alpha is None else split_list(alpha, "--alpha"), None if x is None else split_matrix(x, "--x")
+    limit = work["max_seconds"]
+    result = symbolic.contiguity_matrix(k, n, i, *numbers, down=down, progress=work["progress"], max_seconds=limit)
+    if latex:
+        return write(sympy.latex(result) + "\n")
+    basis = [str(form) for form in symbolic.basis(k, n, max_seconds=limit)]
+    if output.json:
+        return write_json({"matrix": [list(map(str, row)) for row in result.tolist()], "basis": basis})
+    write(f"Basis: {', '.join(basis)}\n\n")
+    for row, entries in enumerate(result.tolist(), 1):
+        for col, entry in enumerate(entries, 1):
+            write(f"U[{row}, {col}] = {entry}\n")

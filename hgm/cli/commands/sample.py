@@ -1,0 +1,62 @@
+"""`hgm sample`."""
+
+import click
+
+import hgm
+from hgm.cli import options
+from hgm.cli.inputs import Inputs
+from hgm.cli.output import Output, write, write_json, write_report
+from hgm.errors import InputError
+
+
+@click.command(short_help="Random tables with given margins.")
+@options.problem_options
+@click.option("--size", type=click.IntRange(1), default=1, metavar="N", help="How many tables.")
+@options.seed_option
+@click.option(
+    "--method",
+    type=click.Choice(["exact", "markov", "uniform"]),
+    default="exact",
+    help="markov is an approximate chain, for when exact draws are too slow. uniform is a chain with no weights.",
+)
+@click.option("--steps", type=click.IntRange(1), metavar="N", help="The length of the chain, for markov and uniform.")
+@click.option("--tables", is_flag=True, help="Write each draw as a labelled table, not as a line of CSV.")
+@options.work_options
+@options.output_options()
+def sample(
+    inputs: Inputs,
+    size: int,
+    seed: int | None,
+    method: str,
+    steps: int | None,
+    tables: bool,
+    work: options.Work,
+    output: Output,
+) -> None:
+    """Independent random tables with given margins and odds, as CSV with one table on each line.
+
+    TABLE gives the margins. It is a file, - for standard input, or the name of a table that comes with hgm.
+
+    \b
+    Examples:
+      hgm sample drugs --size 100 --seed 0
+      hgm sample --rows 4,5 --cols 2,4,3 --p "1,1/2,1/3; 1,1,1" --tables
+    """
+    from hgm.files.draws import draws_as_csv
+
+    if method == "uniform" and inputs.p is not None:
+        raise InputError("--method uniform takes no odds; leave out --p")
+    distribution = hgm.TableDistribution(*inputs.margins, inputs.odds, **work)
+    if method == "uniform":
+        draws = hgm.uniform_tables(*inputs.margins, size, seed, steps=steps, **work)
+    else:
+        draws = distribution.rvs(size, seed, method=method, steps=steps)
+    if output.json:
+        write_json({"tables": draws, "method": method}, distribution.labels)
+    elif tables:
+        for number, table in enumerate(draws, 1):
+            write("\n" * (number > 1))
+            write_report([output.grid(f"Draw {number}", distribution.labels, table)])
+    else:
+        for lines in draws_as_csv(draws, distribution.labels):
+            write(lines)

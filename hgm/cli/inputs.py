@@ -1,0 +1,81 @@
+"""From arguments to a table, margins and odds."""
+
+import os
+import re
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import hgm
+from hgm.errors import InputError
+
+if TYPE_CHECKING:
+    from hgm.files.source import Source
+    from hgm.files.table import Table
+
+STANDARD_INPUT = "-"
+
+
+@dataclass
+class Inputs:
+    source: str | None = None
+    rows: str | None = None
+    cols: str | None = None
+    p: str | None = None
+    p_sheet: str | None = None
+    labels: str | None = None
+    form: str | None = None
+    totals: str | None = None
+    decimal: str | None = None
+    encoding: str = "utf-8"
+    sheet: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.source is None and (self.rows is None or self.cols is None):
+            raise InputError("give a table, or both --rows and --cols")
+        if self.source is not None and (self.rows is not None or self.cols is not None):
+            raise InputError(f"give a table ({self.source}) or --rows and --cols, not both")
+        if self.source == self.p == STANDARD_INPUT:
+            raise InputError("the table and the odds cannot both come from standard input")
+
+    @cached_property
+    def table(self) -> "Table":
+        if self.source is None:
+            raise InputError("that needs a table, not only --rows and --cols")
+        if not os.path.isfile(self.source) and self.source in hgm.table_names():
+            return hgm.load_table(self.source)
+        layout: dict[str, Any] = {"labels": self.labels, "form": self.form, "totals": self.totals, "sheet": self.sheet}
+        return hgm.read_table(as_source(self.source), decimal=self.decimal, encoding=self.encoding, **layout)
+
+    @cached_property
+    def margins(self) -> tuple[Sequence[Any], Sequence[Any]]:
+        if self.rows is None or self.cols is None:
+            return self.table.row_sums, self.table.col_sums
+        return split_list(self.rows, "--rows"), split_list(self.cols, "--cols")
+
+    @cached_property
+    def odds(self) -> "Table | list[list[str]] | None":
+        if self.p is None:
+            return None
+        if self.p != STANDARD_INPUT and not os.path.exists(self.p) and re.search(r"[,;]|^[\d\s./eE+-]*$", self.p):
+            return split_matrix(self.p, "--p")
+        shape = len(self.margins[0]), len(self.margins[1])
+        spelling: dict[str, Any] = {"decimal": self.decimal, "encoding": self.encoding, "sheet": self.p_sheet}
+        return hgm.read_table(as_source(self.p), odds=True, shape=shape, **spelling)
+
+
+def as_source(argument: str) -> "Source":
+    return sys.stdin.buffer if argument == STANDARD_INPUT else argument
+
+
+def split_list(text: str, flag: str) -> list[str]:
+    """Numbers set apart by commas or spaces. They stay text, which the library reads exactly."""
+    if grouped := re.search(r"\d+,0\d\d\b", text):
+        raise InputError(f"{flag} has {grouped[0]}, but commas set numbers apart; leave them out of thousands")
+    return re.split(r"\s*,\s*|\s+", text.strip())
+
+
+def split_matrix(text: str, flag: str) -> list[list[str]]:
+    return [split_list(row, flag) for row in re.split(r"[;\n]", text) if row.strip()]

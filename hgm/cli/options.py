@@ -1,0 +1,116 @@
+"""Groups of options that several commands share. Each group reaches its command as one object."""
+
+import sys
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypedDict
+
+import click
+
+from hgm.cli.inputs import Inputs
+from hgm.cli.output import Output, Picture
+from hgm.files.options import CHOICES
+from hgm.runtime.settings import DEFAULT_MAX_SECONDS
+
+Command = Callable[..., None]
+Decorator = Callable[[Command], Command]
+
+
+class Work(TypedDict):
+    """The keywords that every entry point of the library takes."""
+
+    workers: int | None
+    progress: bool
+    max_seconds: float | None
+
+
+def _group(name: str, kind: Any, *options: Decorator) -> Decorator:
+    """Add the options to a command, and pass it their values as a `kind`, under `name`."""
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def gather(**values: Any) -> None:
+            own = {field: values.pop(field) for field in kind.__annotations__ if field in values}
+            command(**values, **{name: kind(**own)})
+
+        decorated: Command = gather
+        for option in reversed(options):
+            decorated = option(decorated)
+        return decorated
+
+    return decorate
+
+
+def _choice(name: str, text: str) -> Decorator:
+    return click.option(f"--{name}", type=click.Choice(CHOICES[name]), help=text)
+
+
+_MARGINS = [
+    click.argument("source", metavar="[TABLE]", required=False),
+    click.option("--rows", metavar="LIST", help="Row sums, such as 4,5, in place of a table."),
+    click.option("--cols", metavar="LIST", help="Column sums."),
+]
+_ODDS = [
+    click.option("--p", metavar="ODDS", help='A file, or rows such as "1,1/2; 1,1". By default, independence.'),
+    click.option("--p-sheet", metavar="NAME", help="The sheet of a workbook that holds the odds."),
+]
+_READER = [
+    _choice("labels", "Which axes of the table have labels."),
+    _choice("form", "A matrix, or lines of row, column and count."),
+    _choice("totals", "Drop the last row or column as totals."),
+    _choice("decimal", "The decimal mark in files."),
+    click.option("--encoding", default="utf-8", metavar="NAME", help="Of text files, such as cp1252 or utf-16."),
+    click.option("--sheet", metavar="NAME", help="The sheet of a workbook that holds the table."),
+]
+table_options = _group("inputs", Inputs, click.argument("source", metavar="TABLE"), *_READER)
+margin_options = _group("inputs", Inputs, *_MARGINS, *_READER)
+problem_options = _group("inputs", Inputs, *_MARGINS, *_ODDS, *_READER)
+
+
+def _read_limit(context: click.Context, option: click.Parameter, text: str) -> float | None:
+    if text.lower() in ("none", "inf"):
+        return None
+    return float(click.FloatRange(0, min_open=True).convert(text, option, context))
+
+
+_WORKERS = click.option("--workers", type=click.IntRange(1), metavar="N", help="Cores to use. By default, all.")
+_LIMITS = (
+    click.option(
+        "--max-seconds",
+        default=f"{DEFAULT_MAX_SECONDS:g}",
+        callback=_read_limit,
+        show_default=True,
+        metavar="S",
+        help="Refuse work estimated to take longer; none lifts the limit.",
+    ),
+    click.option(
+        "--progress/--no-progress",
+        default=None,
+        callback=lambda context, option, show: sys.stderr.isatty() if show is None else show,
+        help="Show a bar during long work. By default, on a terminal.",
+    ),
+)
+limit_options = _group("work", Work, *_LIMITS)
+work_options = _group("work", Work, _WORKERS, *_LIMITS)
+
+JSON = click.option("--json", is_flag=True, help="Write JSON, with exact numbers as strings.")
+DIGITS = click.option("--digits", type=click.IntRange(1, 10**6), metavar="N", help="Significant digits of decimals.")
+ALL_DIGITS = click.option("--all-digits", is_flag=True, help="Write exact numbers whole, at any length.")
+seed_option = click.option("--seed", type=click.IntRange(0), metavar="N", help="Makes the result repeatable.")
+
+
+def csv_option(what: str) -> Decorator:
+    return click.option("--csv", is_flag=True, help=f"Write {what} as CSV.")
+
+
+def output_options(*options: Decorator) -> Decorator:
+    return _group("output", Output, JSON, *options)
+
+
+def plot_options(what: str) -> Decorator:
+    return _group(
+        "picture",
+        Picture,
+        click.option("--plot", "path", metavar="FILE", help=f"Draw {what}, as .png, .pdf or .svg."),
+        click.option("--overwrite", is_flag=True, help="Let --plot replace a file."),
+    )

@@ -1,0 +1,63 @@
+"""The process: its commands, its signals, and the ways in which it ends."""
+
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+import click
+
+from hgm.cli.commands.count import count
+from hgm.cli.commands.eval import evaluate
+from hgm.cli.commands.fit import fit
+from hgm.cli.commands.matrix import matrix
+from hgm.cli.commands.sample import sample
+from hgm.cli.output import note
+from hgm.errors import HGMError
+
+BAD_INPUT = 2
+CLOSED_PIPE = 141  # what a shell reports for SIGPIPE
+
+
+@click.group(commands=[evaluate, fit, count, sample, matrix], context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="hgm-tables")
+def program() -> None:
+    """Two-way contingency tables with fixed margins, under Fisher's noncentral hypergeometric distribution.
+
+    \b
+    Examples:
+      hgm eval --rows 4,5 --cols 2,4,3 --p "1,1/2,1/3; 1,1,1"
+      hgm fit drugs
+      hgm count hair_eye_color
+      hgm sample drugs --size 100 --seed 0
+      hgm check drugs
+      hgm matrix 1 1 1
+    """
+
+
+def main() -> None:
+    # Python's own handler would wait for a long multiplication to return. Nothing here needs cleaning up.
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    sys.exit(run(sys.argv[1:]))
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command line, and return its exit status."""
+    try:
+        with program.make_context("hgm", list(arguments) or ["--help"]) as context:
+            program.invoke(context)
+        return 0
+    except click.exceptions.Exit as end:
+        return end.exit_code
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more as it exits
+        return CLOSED_PIPE
+    except click.ClickException as error:
+        note(error.format_message())
+    except (HGMError, OSError) as error:
+        note(str(error))
+    return BAD_INPUT

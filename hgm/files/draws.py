@@ -1,0 +1,60 @@
+"""Many tables in one file: CSV with a table on each line, row by row, or JSON."""
+
+import csv
+import json
+from collections.abc import Iterator
+
+import numpy as np
+
+from hgm.errors import InputError
+from hgm.files.numerals import is_numeral
+from hgm.files.source import Source, decode, errors_named_after, read_source
+from hgm.problem.labels import Labels
+from hgm.problem.moments import Array
+from hgm.report.matrices import csv_labels
+
+MAX_BYTES = 200_000_000
+_CELLS_AT_ONCE = 100_000
+
+
+def draws_as_csv(draws: Array, labels: Labels) -> Iterator[str]:
+    """The text in pieces, so that it is never held whole."""
+    yield csv_labels(labels.cells) + "\n"
+    flat = draws.reshape(len(draws), -1)
+    line = ",".join(["%d"] * flat.shape[1]) + "\n"
+    step = 1 + _CELLS_AT_ONCE // flat.shape[1]
+    for start in range(0, len(flat), step):
+        piece = flat[start : start + step]
+        yield line * len(piece) % tuple(piece.ravel().tolist())
+
+
+def read_draws(source: Source, labels: Labels, encoding: str) -> Array:
+    """Tables of shape (size, m, n). Under the header that `draws_as_csv` writes, cells may come in any order."""
+    shape = len(labels.rows), len(labels.cols)
+    with errors_named_after(source):
+        text = decode(read_source(source, MAX_BYTES), encoding).strip()
+        try:
+            draws = _from_json(text) if text.startswith(("{", "[")) else _from_lines(text.splitlines(), labels)
+        except (ValueError, TypeError, KeyError, RecursionError, csv.Error) as error:
+            raise InputError(f"expected JSON, or one table on each line, as hgm sample writes ({error})") from None
+        if draws.shape[1:] not in (shape, (len(labels.cells),)):
+            raise InputError(f"expected {len(labels.cells)} cells in each draw, for a {shape[0]}x{shape[1]} table")
+        return draws.reshape(-1, *shape)
+
+
+def _from_json(text: str) -> Array:
+    parsed = json.loads(text)
+    return np.array(parsed["tables"] if isinstance(parsed, dict) else parsed, dtype=float)
+
+
+def _from_lines(lines: list[str], labels: Labels) -> Array:
+    separator = "," if lines and "," in lines[-1] else None
+    first = next(csv.reader(lines[:1], delimiter=separator or " ", skipinitialspace=True), [])
+    header = [] if any(is_numeral(word) for cell in first for word in cell.split("\t")) else first
+    if not (rows := lines[bool(header) :]):
+        raise ValueError("it holds no draws")
+    draws = np.loadtxt(rows, delimiter=separator, ndmin=2, comments=None)
+    own = next(csv.reader([csv_labels(labels.cells)]))
+    if sorted(header) == sorted(set(own)) and len(header) == draws.shape[1]:
+        return draws[:, [header.index(name) for name in own]]
+    return draws

@@ -1,0 +1,175 @@
+"""Pictures of results. They need matplotlib, from the `plot` extra."""
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hgm.distribution import TableDistribution
+from hgm.errors import InputError
+from hgm.problem.labels import LabelledSums, align_odds, labels_of, without_totals
+from hgm.problem.numbers import to_non_negative_matrix, to_rows
+from hgm.report.layout import printable
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from hgm.inference import Fit
+
+_MOST_LINES = 30  # more labels than this cannot be read down the side of one picture
+_CURVE_POINTS = 41
+_BLUE, _ORANGE, _GREY = "#0072B2", "#D55E00", "#888888"  # told apart with any colour vision
+
+
+def plot_expected(table: Any, distribution: TableDistribution | None = None, *, ax: "Axes | None" = None) -> "Axes":
+    """Each observed count beside its mean. Of a large table, the 30 cells that differ most are shown.
+
+    Parameters
+    ----------
+    table : array_like, DataFrame or Table
+    distribution : TableDistribution, optional
+        By default, independence given the table's margins.
+    ax : matplotlib.axes.Axes, optional
+
+    Examples
+    --------
+    >>> import hgm
+    >>> plot_expected(hgm.load_table("drugs"), ax=new_axes(for_file=True)).get_title()
+    'Observed and expected counts'
+    """
+    table = without_totals(table)
+    if distribution is None:
+        cells = to_non_negative_matrix(to_rows(table, "the table"), "the table")
+        labels = labels_of(table, (len(cells), len(cells[0])))
+        margins = LabelledSums(map(sum, cells), labels.rows), LabelledSums(map(sum, zip(*cells)), labels.cols)
+        distribution = TableDistribution(*margins)
+    elif distribution.labels != labels_of(None, distribution.problem.shape):
+        table, _ = align_odds(
+            LabelledSums((), distribution.labels.rows), LabelledSums((), distribution.labels.cols), table
+        )
+    observed = np.array(to_non_negative_matrix(to_rows(table, "the table"), "the table"), dtype=float)
+    if observed.shape != distribution.problem.shape:
+        raise InputError("the table and the distribution differ in shape")
+    observed, expected = observed.ravel(), distribution.mean().astype(float).ravel()
+    # Square roots give counts of every size about the same spread.
+    shown = _largest(np.abs(np.sqrt(observed) - np.sqrt(expected)))
+    ax = ax or new_axes()
+    lines = _label_lines(ax, [distribution.labels.cells[cell] for cell in shown])
+    ax.hlines(lines, expected[shown], observed[shown], color=_GREY, zorder=1)
+    ax.plot(
+        expected[shown], lines, "o", color=_BLUE, markerfacecolor="white", markersize=8, label="expected", clip_on=False
+    )
+    ax.plot(observed[shown], lines, "o", color=_ORANGE, markersize=5, label="observed", clip_on=False, zorder=3)
+    ax.set_xscale("function", functions=(lambda x: np.sqrt(np.maximum(x, 0)), np.square))
+    ax.set_xlim(0, 1.08 * max(1, observed[shown].max(), expected[shown].max()))
+    ax.set_xticks(sorted({float(f"{x:.1g}") for x in np.linspace(0, 0.9, 7) ** 2 * ax.get_xlim()[1]}))
+    ax.set_xlabel("count (square-root scale)")
+    part = f": the {len(shown)} of {observed.size} cells that differ most" * (len(shown) < observed.size)
+    return _finish(ax, f"Observed and expected counts{part}")
+
+
+def plot_likelihood(
+    fit: "Fit",
+    rows: Sequence[int | str] = (0, 1),
+    cols: Sequence[int | str] = (0, 1),
+    confidence_level: float = 0.95,
+    alternative: str = "two-sided",
+    *,
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """The profile likelihood of an odds ratio, with its estimate and its interval.
+
+    Parameters
+    ----------
+    fit : Fit
+    rows, cols, confidence_level, alternative
+        As for `Fit.confidence_interval`.
+    ax : matplotlib.axes.Axes, optional
+
+    Examples
+    --------
+    >>> import hgm
+    >>> plot_likelihood(hgm.fit([[7, 3], [2, 8]]), ax=new_axes(for_file=True)).get_xscale()
+    'log'
+    """
+    estimate = fit.odds_ratio(rows, cols)
+    low, high = fit.confidence_interval(rows, cols, confidence_level, alternative)
+    marks = [math.log(value) for value in (low, estimate, high) if 0 < value < math.inf]
+    if not marks:
+        raise InputError("the data say nothing of this odds ratio, so it has no likelihood to draw")
+    # Where a side is open, reach as far as the closed side does, or over a factor of 100 if there is no telling.
+    reach = max(marks) - min(marks) or math.log(100)
+    start, stop = (
+        min(marks) - reach * (1.5 if low == 0 else 0.3),
+        max(marks) + reach * (1.5 if high == math.inf else 0.3),
+    )
+    ratios = np.exp(np.union1d(np.linspace(start, stop, _CURVE_POINTS), marks))
+    likelihood = np.exp(fit.profile_log_likelihood(ratios, rows, cols) - fit.log_likelihood)
+    ax = ax or new_axes()
+    ax.plot(ratios, likelihood, color=_BLUE)
+    inside = (ratios >= low * (1 - 1e-12)) & (ratios <= high * (1 + 1e-12))  # exp(log(x)) may miss x by a rounding
+    digits = 3 + max(0, math.ceil(-math.log10(reach)))
+    interval = f"{100 * confidence_level:.12g}% interval: {low:.{digits}g} to {high:.{digits}g}"
+    ax.fill_between(ratios[inside], likelihood[inside], color=_BLUE, alpha=0.2, linewidth=0, label=interval)
+    at = [estimate] * 2 if 0 < estimate < math.inf else []
+    ax.plot(at, [0, 1][: len(at)], color=_ORANGE, label=f"estimate: {estimate:.{digits}g}")
+    if start < 0 < stop:
+        ax.axvline(1, color=_GREY, linestyle=":", label="independence")
+    ax.set(xscale="log", xlim=(ratios[0], ratios[-1]), ylim=(0, 1.05), ylabel="likelihood / its maximum")
+    _plain_ticks(ax, (stop - start) / math.log(10))
+    ax.set_xlabel("odds ratio (log scale)")
+    a, c, b, d = (
+        _short(key if isinstance(key, str) else names[key])
+        for pair, names in [(rows, fit.labels.rows), (cols, fit.labels.cols)]
+        for key in pair
+    )
+    return _finish(ax, f"Odds of column {b} against {d},\nin row {a} against {c}")
+
+
+def new_axes(*, for_file: bool = False) -> "Axes":
+    """Axes on a new figure. One for a file is kept out of pyplot, so that it needs no display."""
+    try:
+        from matplotlib.figure import Figure
+    except ImportError:
+        raise InputError("plots need matplotlib: pip install 'hgm-tables[plot]'") from None
+    size = (7, 4.5)
+    if for_file:
+        return Figure(size, layout="constrained").add_subplot()
+    from matplotlib import pyplot
+
+    return pyplot.figure(figsize=size, layout="constrained").add_subplot()
+
+
+def _largest(sizes: Any) -> list[int]:
+    """The positions of the largest values, in their own order."""
+    return sorted(np.argsort(-np.asarray(sizes), kind="stable")[:_MOST_LINES].tolist())
+
+
+def _label_lines(ax: "Axes", names: Sequence[str]) -> range:
+    ax.set_yticks(range(len(names)), list(map(_short, names)), parse_math=False, fontsize=10 if len(names) < 18 else 7)
+    ax.set_ylim(len(names) - 0.4, -0.6)
+    ax.grid(axis="y", color="0.93")
+    ax.set_axisbelow(True)
+    return range(len(names))
+
+
+def _plain_ticks(ax: "Axes", decades: float) -> None:
+    """Ordinary numbers on a logarithmic axis, however narrow it is."""
+    from matplotlib import ticker
+
+    steps = (1,) if decades > 3 else (1, 2, 5)
+    ax.xaxis.set_major_locator(ticker.LogLocator(subs=steps) if decades > 1 else ticker.MaxNLocator(6))
+    ax.xaxis.set_major_formatter("{x:.10g}")
+    ax.xaxis.set_minor_locator(ticker.NullLocator())
+
+
+def _short(label: str) -> str:
+    return printable(label if len(label) <= 40 else label[:37] + "...")
+
+
+def _finish(ax: "Axes", title: str) -> "Axes":
+    ax.set_title(title, parse_math=False, fontsize=11)
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.14), ncols=3, frameon=False)
+    return ax
