@@ -8,22 +8,19 @@ cell is large. The terms linear in theta, of size sqrt(N), cancel in closed form
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import gmpy2
 import numpy as np
 from gmpy2 import mpfr
 
-from hgm.numeric.lattice import Points
-from hgm.numeric.saddle import find_saddle
-from hgm.numeric.tree import heaviest_tree
+from hgm.numeric.tree import Tree
 from hgm.problem.moments import Array
 from hgm.problem.problem import Problem
-from hgm.problem.product import LOG_PRECISION, Product
+from hgm.problem.product import Product
 
+_PRECISION = 160  # bits; terms of log Z reach 2^75, and their sum needs 60 bits past the point
 _SINE_SERIES = [(-1) ** term / math.factorial(2 * term + 1) for term in range(6, 0, -1)]
 _SINE_SERIES_RANGE = 0.25  # where those terms give every digit
-_COVARIANCE_ENERGY = 8.0  # covariances need three digits fewer than means, so they skip this outer shell
 
 
 @dataclass(frozen=True)
@@ -44,20 +41,21 @@ class Sums:
 class Integrand:
     """Z is `scale` times the mean of f over the torus. `counts` is s = J pi, the table at the saddle point."""
 
-    def __init__(self, problem: Problem) -> None:
-        self.problem = problem
+    def __init__(self, problem: Problem, log_w: Array, tree: Tree) -> None:
+        self.tree = tree
         self.col_sums = np.array(problem.col_sums, dtype=float)
-        log_w = find_saddle(problem).log_w.tolist()
-        with gmpy2.context(precision=LOG_PRECISION):
-            weights = np.array(problem.odds, dtype=object) * [[gmpy2.exp(value)] for value in log_w]
-            self._totals, self._log_w = weights.sum(axis=0), log_w
-            counts = weights * (np.array(problem.col_sums, dtype=object) / self._totals)
-            excess = counts.sum(axis=1) - np.array(problem.row_sums, dtype=object)
-            self.counts = counts.astype(float)
-            self.pi = self.counts / self.col_sums
-            self.coupling = self.counts @ self.pi.T
-            self.tree = heaviest_tree(self.coupling)
-            self.excess = np.array([float(excess[side > 0].sum()) for side in self.tree.below])
+        # Z is exact for any w, provided that `scale` and `excess` keep their absolute accuracy.
+        with gmpy2.context(precision=_PRECISION):
+            rows, cols = np.array(problem.row_sums, dtype=object), np.array(problem.col_sums, dtype=object)
+            exponents = list(map(mpfr, log_w.tolist()))
+            weights = np.array(problem.odds, dtype=object) * np.array([[gmpy2.exp(value)] for value in exponents])
+            totals = weights.sum(axis=0)
+            counts = weights * (cols / totals)
+            self.excess = (tree.below.astype(int) @ (counts.sum(axis=1) - rows)).astype(float)
+            log_scale = cols @ np.array(list(map(gmpy2.log, totals))) - rows @ np.array(exponents)
+        self.scale = Product(below=problem.col_sums, log_factor=log_scale)
+        self.counts = counts.astype(float)
+        self.pi = self.counts / self.col_sums
         self.leaders = self.pi.argmax(axis=0)
         self.followers = np.nonzero(np.arange(len(self.pi))[:, None] != self.leaders)
         self._link_followers()
@@ -75,17 +73,8 @@ class Integrand:
         self._even[cols, self._pair_of] = self.pi[rows, cols]
         self._odd[cols, self._pair_of] = self.pi[rows, cols] * self._signs
 
-    @cached_property
-    def scale(self) -> Product:
-        """prod_j (sum_i p_ij w_i)^J_j / (w^l J!)"""
-        with gmpy2.context(precision=LOG_PRECISION):
-            columns = sum(count * gmpy2.log(total) for count, total in zip(self.problem.col_sums, self._totals))
-            rows = sum(count * mpfr(value) for count, value in zip(self.problem.row_sums, self._log_w))
-            return Product(below=self.problem.col_sums, log_factor=columns - rows)
-
-    def sums(self, points: Points, covariance_energy: float | None) -> Sums:
-        """Second moments are summed over the points below `covariance_energy`, if there is one."""
-        axes = 2 * np.pi * points.turns
+    def sums(self, axes: Array, weights: Array, covariance: bool) -> Sums:
+        """`axes` holds the points' angles along the tree's edges."""
         angles = self._paths @ axes
         sine, versine = _sine_and_versine(angles)
         x, y = -self._even @ versine, self._odd @ sine  # phi = 1 + x + iy
@@ -99,7 +88,7 @@ class Integrand:
         # arg phi - sum pi angle = (arg phi - y) + sum pi (sin angle - angle), each part to full relative accuracy
         bend = _sine_excess(argument, sine_of_argument) + sine_of_argument * square_excess / (1 + modulus)
         phase = self.excess @ axes + (self.col_sums @ self._odd) @ _sine_excess(angles, sine) - self.col_sums @ bend
-        size = np.exp(self.col_sums / 2 @ log_square) * points.weight
+        size = np.exp(self.col_sums / 2 @ log_square) * weights
         f_sine, f_versine = _sine_and_versine(phase)
         f_real, f_imag = size * (1 - f_versine), size * f_sine
         inverse_real, inverse_imag = real / square, -y / square
@@ -117,14 +106,12 @@ class Integrand:
         defect = (f_real * (len(axes) - field_versine.sum(axis=0)) - along).sum()
 
         second = np.zeros(())
-        if covariance_energy is not None:
-            inner = np.flatnonzero(points.energy < covariance_energy)
-            root = np.sqrt(size[inner]) * np.exp(0.5j * phase[inner])
-            over_phi = (inverse_real[:, inner] + 1j * inverse_imag[:, inner]) * root
-            g = np.empty((len(self._signs), len(inner)), dtype=complex)
-            g.real = (-versine[:, inner])[cells[0]] - x[:, inner][cells[1]]
-            g.imag = self._signs[:, None] * sine[:, inner][cells[0]] - y[:, inner][cells[1]]
-            g *= over_phi[cells[1]]
+        if covariance:
+            root = np.sqrt(f_real + 1j * f_imag)
+            g = np.empty((len(self._signs), len(weights)), dtype=complex)
+            g.real = -versine[cells[0]] - x[cells[1]]
+            g.imag = self._signs[:, None] * sine[cells[0]] - y[cells[1]]
+            g *= ((inverse_real + 1j * inverse_imag) * root)[cells[1]]
             second = g.view(float) @ g.conj().view(float).T
         return Sums(float(f_real.sum()), float(defect), first, second)
 

@@ -26,6 +26,20 @@ class Tree:
         nested = self.below[:, self.order[1:]].T > 0
         return np.where(nested, outward, np.where(nested.T, outward.T, -inward))
 
+    def contracted(self, edges: list[int]) -> tuple["Tree", Array]:
+        """The tree of the groups that these edges separate, and a matrix of 0s and 1s that gives each group's rows."""
+        group = [0] * len(self.order)
+        for edge, (row, parent) in enumerate(zip(self.order[1:], self.parents)):
+            group[row] = edges.index(edge) + 1 if edge in edges else group[parent]
+        heads = [self.order[0], *(self.order[edge + 1] for edge in edges)]
+        tree = Tree(list(range(len(heads))), [group[self.parents[edge]] for edge in edges], self.below[edges][:, heads])
+        return tree, np.eye(len(heads))[:, group]
+
+
+def lower_root(covariance: Array) -> Array:
+    """The lower triangular C with C'C = covariance: each entry of C t involves only the edges up to its own."""
+    return np.linalg.cholesky(covariance[::-1, ::-1]).T[::-1, ::-1]
+
 
 def heaviest_tree(weights: Array) -> Tree:
     """Prim's algorithm on a symmetric matrix, from the row with the largest diagonal entry."""
