@@ -6,7 +6,14 @@ from typing import TYPE_CHECKING, Any
 from hgm.errors import HGMError, InputError, TooLargeError
 
 if TYPE_CHECKING:
+    from hgm.checking.check import crosscheck as crosscheck
+    from hgm.checking.result import Comparison as Comparison
+    from hgm.checking.result import CrossCheck as CrossCheck
     from hgm import symbolic as symbolic
+    from hgm.counting.estimate import estimate_count as estimate_count
+    from hgm.counting.exact import count_tables as count_tables
+    from hgm.counting.exact import plan_count as plan_count
+    from hgm.counting.result import CountEstimate as CountEstimate
     from hgm.distribution import TableDistribution as TableDistribution
     from hgm.files.datasets import load_table as load_table
     from hgm.files.datasets import table_names as table_names
@@ -14,9 +21,18 @@ if TYPE_CHECKING:
     from hgm.files.table import Table as Table
     from hgm.inference import Fit as Fit
     from hgm.inference import fit as fit
+    from hgm.sampling.uniform import uniform_tables as uniform_tables
 
 # Names load on first use, so that `hgm --help` does not wait for numpy.
 _HOMES = {
+    "Comparison": "hgm.checking.result",
+    "CrossCheck": "hgm.checking.result",
+    "crosscheck": "hgm.checking.check",
+    "CountEstimate": "hgm.counting.result",
+    "count_tables": "hgm.counting.exact",
+    "estimate_count": "hgm.counting.estimate",
+    "plan_count": "hgm.counting.exact",
+    "uniform_tables": "hgm.sampling.uniform",
     "Table": "hgm.files.table",
     "load_table": "hgm.files.datasets",
     "read_table": "hgm.files.reader",

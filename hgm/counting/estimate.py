@@ -1,0 +1,115 @@
+"""The number of tables by Monte Carlo, with a standard error."""
+
+import math
+from numbers import Real
+from typing import Any
+
+from hgm.counting import importance, reduction
+from hgm.counting.margins import simplify
+from hgm.counting.reduction import Stage
+from hgm.counting.result import CountEstimate
+from hgm.errors import InputError
+from hgm.problem.margins import read_margins
+from hgm.runtime.settings import DEFAULT_MAX_SECONDS, Settings, positive_integer
+from hgm.sampling.heat_bath import require_machine_integers
+from hgm.sampling.streams import read_rng
+
+METHODS = ("kijima-matsui", "dyer-greenhill", "importance")
+DEFAULT_SAMPLES = 10_000
+
+
+def estimate_count(
+    row_sums: Any,
+    col_sums: Any,
+    method: str = "kijima-matsui",
+    samples: int | None = None,
+    rng: Any = None,
+    *,
+    epsilon: float | None = None,
+    delta: float | None = None,
+    steps: int | None = None,
+    workers: int | None = None,
+    progress: bool = False,
+    max_seconds: float | None = DEFAULT_MAX_SECONDS,
+) -> CountEstimate:
+    """Estimate the number of tables with these margins.
+
+    Parameters
+    ----------
+    row_sums, col_sums : sequences of non-negative integers
+        The margins, with equal totals.
+    method : {"kijima-matsui", "dyer-greenhill", "importance"}
+        The first two are the published reduction schemes, on a Markov chain. Dyer and Greenhill's is biased.
+        "importance" is sequential importance sampling, which is by far the most efficient.
+    samples : int, optional
+        Tables to draw; in the reduction schemes, at each stage. The default is 10,000.
+    rng : None, int or numpy.random.Generator
+        The same seed gives the same result, whatever the number of workers.
+    epsilon, delta : float, optional
+        In place of `samples`, for "kijima-matsui": use the paper's sample size for a relative error within
+        `epsilon` with probability 1 - `delta`. The proof assumes independent, nearly uniform samples.
+    steps : int, optional
+        Sweeps of the chain between successive samples, in the reduction schemes. The default is 8.
+    workers : int, optional
+        Cores to use; by default all that the process may use.
+    progress : bool
+        Show a progress bar if the work lasts.
+    max_seconds : float or None
+        Refuse work estimated to take longer; None lifts the limit.
+
+    Returns
+    -------
+    CountEstimate
+        With `estimate`, `stderr`, `log_estimate`, `relative_stderr`, `reliable` and `confidence_interval()`.
+
+    Examples
+    --------
+    >>> import hgm
+    >>> result = hgm.estimate_count([42, 38], [10] * 8, method="importance", rng=0)
+    >>> result.reliable, abs(result.estimate - 9_162_736) < 3 * result.stderr
+    (True, True)
+    """
+    if method not in METHODS:
+        raise InputError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
+    rows, cols = read_margins(row_sums, col_sums)
+    generator, settings = read_rng(rng), Settings(workers=workers, progress=progress, max_seconds=max_seconds)
+    bounded = epsilon is not None or delta is not None
+    if bounded:
+        _check_bounds(method, samples, epsilon, delta)
+    size = DEFAULT_SAMPLES if samples is None else positive_integer(samples, "samples")
+    sweeps = reduction.SWEEPS_APART if steps is None else positive_integer(steps, "steps")
+    if method == "importance":
+        if steps is not None:
+            raise InputError("steps does not apply to method 'importance', which has no chain")
+        rows, cols = simplify(rows, cols)
+    first = Stage.of(rows, cols)
+    if first.known:
+        return CountEstimate(method, 0, 0, math.log(first.known), 0.0, known=first.known)
+    if method == "importance":
+        importance.plan(rows, cols, size, settings.cores).require(max_seconds, "the estimate", "use fewer samples")
+        return importance.estimate(rows, cols, size, generator, settings)
+
+    require_machine_integers(rows)
+
+    def require(size: int) -> None:
+        instead = 'give samples in place of epsilon and delta, or use method="importance"' if bounded else None
+        plan = reduction.plan(method, first, size, sweeps, settings.cores)
+        plan.require(max_seconds, "the estimate", instead or 'use fewer samples, or method="importance"')
+
+    if epsilon is not None and delta is not None:
+        # Listing the stages of a large table takes long, so first try the size for half their rough number.
+        require(reduction.published_samples(first, reduction.rough_size(first)[0] / 2, epsilon, delta))
+        size = reduction.published_samples(first, len(first.all_stages()) - 1, epsilon, delta)
+    require(size)
+    scheme = reduction.kijima_matsui if method == "kijima-matsui" else reduction.dyer_greenhill
+    return scheme(first, size, sweeps, generator, settings)
+
+
+def _check_bounds(method: str, samples: int | None, epsilon: object, delta: object) -> None:
+    if method != "kijima-matsui":
+        raise InputError(f"epsilon and delta apply to method 'kijima-matsui' only, not {method!r}")
+    if samples is not None:
+        raise InputError("give either samples, or epsilon and delta, not both")
+    for name, value in (("epsilon", epsilon), ("delta", delta)):
+        if not (isinstance(value, Real) and 0 < float(value) < 1):
+            raise InputError(f"{name} must be a number between 0 and 1, not {value!r}")

@@ -1,0 +1,95 @@
+"""The exact number of tables, by the method that is estimated to be quickest."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from hgm.counting import grid, histogram, residues, two_rows
+from hgm.counting.margins import simplify
+from hgm.errors import InputError
+from hgm.problem.margins import read_margins
+from hgm.runtime.limits import Plan
+from hgm.runtime.progress import progress_bar
+from hgm.runtime.settings import DEFAULT_MAX_SECONDS, Settings
+from hgm.runtime.turns import Advance
+
+# Each has plan(rows, cols, cores) and count(rows, cols, cores, advance), for ascending margins of length 2 or more.
+METHODS = {"two-rows": two_rows, "residues": residues, "grid": grid, "histogram": histogram}
+_QUICK_SECONDS = 5e-4  # planning the other methods would cost more than they could save
+
+
+def count_tables(
+    row_sums: Any,
+    col_sums: Any,
+    *,
+    method: str = "auto",
+    workers: int | None = None,
+    progress: bool = False,
+    max_seconds: float | None = DEFAULT_MAX_SECONDS,
+) -> int:
+    """Count the tables of non-negative integers with these margins, exactly.
+
+    Parameters
+    ----------
+    row_sums, col_sums : sequences of non-negative integers
+        The margins, with equal totals.
+    method : {"auto", "two-rows", "residues", "grid", "histogram"}
+        "auto" takes the one estimated to be quickest. "residues" suits few rows and columns with margins of any size,
+        "grid" three or four rows with many columns, and "histogram" many rows with small margins.
+    workers : int, optional
+        Cores to use; by default all that the process may use.
+    progress : bool
+        Show a progress bar if the work lasts.
+    max_seconds : float or None
+        Refuse work estimated to take longer; None lifts the limit.
+
+    Returns
+    -------
+    int
+
+    Raises
+    ------
+    TooLargeError
+        If the count would pass the limit on time or memory. `estimate_count` then gives an estimate.
+
+    Examples
+    --------
+    >>> import hgm
+    >>> hgm.count_tables([220, 215, 93, 64], [108, 286, 71, 127])
+    1225914276768514
+    """
+    plan, run = _choose(row_sums, col_sums, Settings(method, workers, max_seconds=max_seconds))
+    instead = "use estimate_count for an estimate" if method == "auto" else 'use method="auto", or estimate_count'
+    plan.require(max_seconds, "the exact count", instead)
+    with progress_bar(progress, 1.0, "Counting tables") as advance:
+        return run(advance)
+
+
+def plan_count(row_sums: Any, col_sums: Any, *, method: str = "auto", workers: int | None = None) -> Plan:
+    """What `count_tables` would run with these arguments, with its estimated time and memory.
+
+    Examples
+    --------
+    >>> import hgm
+    >>> hgm.plan_count([10] * 10, [10] * 10).method
+    'histogram'
+    """
+    return _choose(row_sums, col_sums, Settings(method, workers))[0]
+
+
+def _choose(row_sums: Any, col_sums: Any, settings: Settings) -> tuple[Plan, Callable[[Advance], int]]:
+    if settings.method not in ("auto", *METHODS):
+        raise InputError(f"method must be one of auto, {', '.join(METHODS)}, not {settings.method!r}")
+    rows, cols = simplify(*read_margins(row_sums, col_sums))
+    if len(rows) < 2:
+        return Plan("one table", 0.0, 0.0), lambda advance: 1
+    if settings.method == "two-rows" and len(rows) > 2:
+        raise InputError(f"method 'two-rows' needs two rows or two columns, not {len(rows)} by {len(cols)}")
+    options, cores = [], settings.cores
+    for module in METHODS.values() if settings.method == "auto" else [METHODS[settings.method]]:
+        for margins in dict.fromkeys([(rows, cols), (cols, rows)]):
+            options.append((module.plan(*margins, cores), partial(module.count, *margins, cores)))
+        if min(plan.seconds for plan, _ in options) < _QUICK_SECONDS:
+            break
+    options.sort(key=lambda option: option[0].seconds)
+    return next((option for option in options if option[0].fits(None) and option[0].seconds < 1e9), options[0])

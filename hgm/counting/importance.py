@@ -1,0 +1,80 @@
+"""Sequential importance sampling: the count is the mean, over random tables, of one over their probability."""
+
+import math
+
+import numpy as np
+from numpy.random import Generator
+
+from hgm.counting.proposal import Floats, Proposal
+from hgm.counting.result import FEWEST_SAMPLES, CountEstimate
+from hgm.counting.sizes import capped
+from hgm.errors import TooLargeError
+from hgm.problem.margins import Margin
+from hgm.runtime.limits import Plan
+from hgm.runtime.progress import progress_bar
+from hgm.runtime.settings import Settings
+from hgm.runtime.turns import Advance, take_turns
+from hgm.sampling.streams import map_chunks
+
+LARGEST_TOTAL = 10**100  # squares and cubes of the cells stay within a double
+_CHUNK = 2500  # samples whose work arrays stay in the processor's cache
+_PILOT_ROUNDS = 4
+_WORTH_TUNING = 0.5  # the variance of the log weights, above which a pilot round pays
+_COLLAPSED_SHARE, _SAFE_EFFECTIVE = 0.05, 1000  # weights have collapsed when their effective number is below both
+
+
+def plan(rows: Margin, cols: Margin, samples: int, cores: int) -> Plan:
+    if sum(rows) > LARGEST_TOTAL:
+        raise TooLargeError("the total is past importance sampling's limit of 1e100")
+    m, n, size, pilot = len(rows), len(cols), capped(samples), _pilot_size(rows)
+    chunks = math.ceil(size / _CHUNK)
+    per_cell = (chunks * 8e-5 + size * 1.5e-7) / math.sqrt(min(cores, chunks)) + 2 * (8e-5 + pilot * 1.5e-7)
+    memory = 8.0 * (3 * size + 20 * m * n + 4 * m * pilot + cores * min(size, _CHUNK) * (2 * m + 200))
+    return Plan("importance", 2e-3 + (m - 1) * (n - 1) * per_cell, memory)
+
+
+def estimate(rows: Margin, cols: Margin, samples: int, rng: Generator, settings: Settings) -> CountEstimate:
+    proposal = Proposal(rows, cols)
+    with progress_bar(settings.progress, samples + _PILOT_ROUNDS * _pilot_size(rows), "Drawing tables") as advance:
+        tilts = _tune(proposal, _pilot_size(rows), rng, advance)
+        tasks = map_chunks(
+            lambda part, child: proposal.draw(len(part), tilts, child), samples, _CHUNK, rng, Settings(workers=1), ""
+        )
+        return summarize(np.concatenate(list(take_turns(tasks, settings.cores, advance))))
+
+
+def _pilot_size(rows: Margin) -> int:
+    return 300 + 10 * len(rows)
+
+
+def _tune(proposal: Proposal, size: int, rng: Generator, advance: Advance) -> Floats:
+    """The tilts that make the log weights vary least, by regressing them on the scores. The pilots are thrown away."""
+    tilts = best = np.zeros(proposal.parameters)
+    least = math.inf
+    for rounds_left in reversed(range(_PILOT_ROUNDS)):
+        scores = np.zeros((proposal.parameters, size))
+        (log_weights,) = take_turns([proposal.draw(size, tilts, rng, scores)], 1, advance)
+        variance, previous = float(log_weights.var()), least
+        if variance < least:
+            best, least = tilts, variance
+        if least < _WORTH_TUNING or least > previous / 2:
+            advance(rounds_left * size)
+            break
+        scales = scores.std(axis=1)
+        scales[scales == 0] = 1
+        tilts = tilts + np.linalg.lstsq(scores.T / scales, log_weights - log_weights.mean(), rcond=1e-3)[0] / scales
+    return best
+
+
+def summarize(log_weights: Floats) -> CountEstimate:
+    samples, top = len(log_weights), float(log_weights.max())
+    weights = np.exp(log_weights - top)
+    effective = float(weights.sum() ** 2 / np.square(weights).sum())
+    if effective < min(_COLLAPSED_SHARE * samples, _SAFE_EFFECTIVE):
+        error, reason = math.inf, f"the weights have collapsed: {samples:,} samples are worth {effective:.0f}"
+    elif effective < FEWEST_SAMPLES:
+        error, reason = math.inf, f"the samples are worth {effective:.0f}, too few to judge the error; use more"
+    else:
+        rounding = 1e-14 * abs(top)  # all that is left when the proposal is exact
+        error, reason = max(rounding, float(weights.std(ddof=1) / weights.mean()) / math.sqrt(samples)), None
+    return CountEstimate("importance", samples, 1, top + math.log(weights.mean()), error, reason)

@@ -1,0 +1,81 @@
+"""An estimated count."""
+
+import math
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Any
+
+import gmpy2
+
+from hgm.errors import InputError
+from hgm.report.layout import Report, Reportable
+
+FEWEST_SAMPLES = 30  # for a standard error to mean anything
+_LARGEST_LOG = 709.0  # of a double
+
+
+@dataclass(frozen=True, repr=False)
+class CountEstimate(Reportable):
+    """A Monte Carlo estimate of the number of tables.
+
+    Attributes
+    ----------
+    estimate, stderr : float, or gmpy2.mpfr past the range of a double
+    log_estimate : float
+        The natural logarithm of the estimate.
+    relative_stderr : float
+        stderr / estimate. It is infinite when the samples say nothing of the error.
+    method : str
+    samples : int
+        Tables drawn; for "kijima-matsui" and "dyer-greenhill", in each stage.
+    stages : int
+        The number of reductions; 1 for "importance", and 0 where the count needed no sampling.
+    reliable : bool
+        Whether the standard error can be trusted.
+    reason : str or None
+        Why not, if it cannot.
+    """
+
+    method: str
+    samples: int
+    stages: int
+    log_estimate: float
+    relative_stderr: float
+    reason: str | None = None
+    known: int | None = None  # the count itself, where a formula gives it
+
+    @property
+    def reliable(self) -> bool:
+        return self.reason is None
+
+    @property
+    def estimate(self) -> Any:
+        return float(self.known) if self.known else _exp(self.log_estimate)
+
+    @property
+    def stderr(self) -> Any:
+        return _exp(self.log_estimate + math.log(self.relative_stderr)) if self.relative_stderr else 0.0
+
+    def confidence_interval(self, confidence_level: float = 0.95) -> tuple[Any, Any]:
+        """The ends of an interval for the count, from a log-normal law for the estimate."""
+        if not 0 < confidence_level < 1:
+            raise InputError(f"confidence_level must be between 0 and 1, not {confidence_level!r}")
+        if not self.relative_stderr:
+            return self.estimate, self.estimate
+        reach = NormalDist().inv_cdf((1 + confidence_level) / 2) * self.relative_stderr
+        return _exp(self.log_estimate - reach), _exp(self.log_estimate + reach)
+
+    def report(self) -> Report:
+        error = f"± {self.stderr:.2g} ({100 * self.relative_stderr:.2g}%)"
+        drawn = f"{self.samples:,} samples" + (f" in each of {self.stages:,} stages" if self.stages > 1 else "")
+        lines = [
+            f"About {self.estimate:.6g} tables {error if math.isfinite(self.relative_stderr) else 'with unknown error'}",
+            f"Method: {self.method}, {drawn if self.stages else 'with no need to sample'}",
+        ]
+        return lines + ([f"Not reliable: {self.reason}"] if self.reason else [])
+
+
+def _exp(logarithm: float) -> Any:
+    if logarithm < _LARGEST_LOG or math.isinf(logarithm):
+        return math.exp(logarithm)
+    return gmpy2.context().exp(logarithm)
