@@ -20,6 +20,8 @@ def split_at_spaces(text: list[str]) -> Rows:
     first = next(i for i, run in enumerate(runs) if run >= min(2, max(runs)))
     body = [i for i in range(first, len(lines)) if any(map(is_numeral, words[i][-2:]))]
     header = [i for i in range(first) if any(map(str.isalnum, lines[i])) and len(words[i]) > 1][-1:]
+    if header and "" in lines[header[0] : first] and "" not in lines[first : body[-1]]:
+        header = []  # a blank line sets off a title
     for chosen in (header + body, body):
         table = [lines[i] for i in chosen]
         by_words = [words[i] for i in chosen]
@@ -53,12 +55,12 @@ def _by_alignment(lines: list[str], has_header: bool) -> Rows:
     ink = "".join("x" if "".join(column).strip() else " " for column in zip(*lines))
     strips = [match.span() for match in re.finditer("x+", ink)]
     # A strip that some line leaves blank is only a word of a heading, or of the row labels.
-    full = [(start, end) for start, end in strips if all(line[start:end].strip() for line in lines)]
+    full = [(start, end) for start, end in strips[1:] if all(line[start:end].strip() for line in lines)]
     if not full:
         return []
-    labels = [end for start, end in strips if end < full[0][0] and lines[-1][start:end].strip()]
+    labels = [end for start, end in strips if end < full[0][0] and any(line[start:end].strip() for line in lines[1:])]
     flush_right = [0, *labels[-1:], *(end for _, end in full)]
-    flush_left = [0, *(start for start, _ in full[0 if labels else 1 :]), width]
+    flush_left = [0, *(start for start, _ in full), width]
     for cuts, edge in [(flush_right, -1), (flush_left, 0)]:
         pieces = [[line[start:end] for start, end in pairwise(cuts)] for line in lines]
         is_flush = all(piece[edge] != " " for row in pieces for piece in row[1:]) and cuts[-1] == width

@@ -28,23 +28,36 @@ class Layout:
 
 def arrange(body: Body, form: str | None, labels: str | None, shape: tuple[int, int] | None) -> Layout:
     """Follow `form` and `labels` where given. The expected `shape`, if known, settles doubts."""
+    above, first = body.unexplained, body.lines[0].cells
+    if above and first[0] and len(above.cells) == len(first) - 1 and all(above.cells):  # as R's write.table writes
+        if labels != "both":
+            raise InputError(
+                f"line {above.number} is one cell short; complete it, or give --labels both if it is the header"
+            )
+        body = Body(body.lines, ["", *above.cells], None)
     if labels is None:
         body = _without_row_numbers(body)
     if form == "long" or (form is None and labels is None and _is_long(body, shape)):
         return _pivot(body)
+    if form is None and body.header and len(body.header) > 2 and body.header[-1].lower() in ("count", "freq"):
+        raise InputError(
+            f"it ends with {body.header[-1]!r}, but is not row, column and count; give --form wide or long"
+        )
     if labels is None:
         has_rows, has_cols = _find_labels(body, shape)
     else:
         has_rows, has_cols = labels in ("rows", "both"), labels in ("columns", "both")
     lines = [line.cells for line in body.lines]
     header = (body.header or lines.pop(0)) if has_cols else None
-    if header is None or (header[0] and body.unexplained and len(body.unexplained.cells) == len(header) - 1):
+    if header is None:
         body.require_explained()
     if not lines or len(lines[0]) == has_rows:
         raise InputError("it has labels but no numbers")
     rows = [line[0] for line in lines] if has_rows else None
     if rows and labels is None and (repeated := [label for label in rows if rows.count(label) > 1]):
-        raise InputError(f"the row label {repeated[0]!r} is repeated; if that is meant, give --labels both or rows")
+        raise InputError(
+            f"the row label {repeated[0]!r} is repeated; if the table is in one piece, give --labels both or rows"
+        )
     return Layout([line[has_rows:] for line in lines], rows, header[has_rows:] if header else None)
 
 
@@ -59,8 +72,11 @@ def _find_labels(body: Body, shape: tuple[int, int] | None) -> tuple[bool, bool]
     if len(lines) == 1 or len(columns) == 1:
         return len(columns) > 1 and not is_numeral(corner), body.header is not None
     edges = lines[0][1:], columns[0][1:]
-    if not corner or (re.search(r"\w ?[/\\] ?\w", corner) and not is_numeral(corner) and _is_label_like(edges[0])):
-        if all(map(is_numeral, [*edges[0], *edges[1]])) and not all(map(_is_ordered, edges)):
+    has_two_names = re.search(r"\w ?[/\\] ?\w", corner) and not is_numeral(corner)  # as in hair/eye
+    if has_two_names and not _is_label_like(edges[0]):
+        raise _doubt("line", edges[0], "both or --labels rows")
+    if has_two_names or not corner:
+        if not corner and all(map(is_numeral, [*edges[0], *edges[1]])) and not all(map(_is_ordered, edges)):
             raise InputError("the first cell is empty; write its number, or if it heads labels give --labels both")
         return True, True
     has_rows = _holds_labels(columns, shape and shape[1])
@@ -173,6 +189,7 @@ def _pivot(body: Body) -> Layout:
         raise InputError(f"long form has three columns (row, column, count), not {len(columns)}")
     if (
         body.header is None
+        and len(lines) > 1
         and lines[0].cells[2] == "0"
         and not any(column.count(column[0]) > 1 for column in columns[:2])
     ):

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     "--alternative",
     type=click.Choice(["two-sided", "less", "greater"]),
     default="two-sided",
-    help="Add a one-sided interval, for --ratio or the first two rows and columns.",
+    help="Add a one-sided interval, for --ratio or the first odds ratio.",
 )
 @click.option("--profile/--wald", default=None, help="The kind of interval. By default, profile ones if they are few.")
 @options.work_options
@@ -67,8 +67,11 @@ def fit(
     def col(name: str) -> int:
         return _position(name, table.columns, "column")
 
-    rows, cols = ((row(ratio[0]), row(ratio[1])), (col(ratio[2]), col(ratio[3]))) if ratio else ((0, 1), (0, 1))
+    if min(table.shape) < 2 and (ratio or picture.path or alternative != "two-sided"):
+        raise InputError("an odds ratio needs a table of two rows and two columns at least")
+    chosen = ratio and ((row(ratio[0]), row(ratio[1])), (col(ratio[2]), col(ratio[3])))
     result = hgm.fit(table, reference and (row(reference[0]), col(reference[1])), **work)
+    rows, cols = chosen or _first_ratio(result)
     one_ratio = None
     if ratio or alternative != "two-sided" or (output.json and table.shape == (2, 2)):
         one_ratio = _one_ratio(result, rows, cols, confidence_level, alternative)
@@ -97,6 +100,14 @@ def _position(name: str, labels: Sequence[Any], kind: str) -> int:
     raise InputError(
         f"{name!r} names no single {kind}; give a number from 1 to {len(names)}, or one of: {', '.join(names)}"
     )
+
+
+def _first_ratio(result: "Fit") -> tuple[tuple[int, int], tuple[int, int]]:
+    """The rows and columns of the odds ratio that the report lists first."""
+    if result.table.shape == (2, 2):
+        return (0, 1), (0, 1)
+    row, col = result.reference
+    return (int(row == 0), row), (int(col == 0), col)
 
 
 def _summary(result: "Fit") -> dict[str, Any]:
