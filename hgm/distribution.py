@@ -190,12 +190,13 @@ class TableDistribution(Reportable):
         """The logarithm of a multiple of Z or 1/Z. One near 0 takes its digits from the exact Z, if that is quick."""
         moments = self._moments()
         log = as_log(of_z(moments.z))
-        if abs(log) < small and moments.z.log_factor and self.settings.method == "auto":
-            if plan_evaluation(self.problem, self.settings, exact=True).fits(_QUICK_SECONDS):
-                z = evaluate(self.problem, self.settings, exact=True).z
-                self._known = Moments(z, moments.mean, moments.cov)
-                return as_log(of_z(z))
-        return log
+        if abs(log) >= small or not moments.z.log_factor or self.settings.method != "auto":
+            return log
+        if not plan_evaluation(self.problem, self.settings, exact=True).fits(_QUICK_SECONDS):
+            return log
+        z = evaluate(self.problem, self.settings, exact=True).z
+        self._known = Moments(z, moments.mean, moments.cov)
+        return as_log(of_z(z))
 
     def _map_weights(self, tables: Any, function: Callable[[Product | None], Any]) -> Any:
         if _is_stack(tables):

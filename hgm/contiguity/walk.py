@@ -40,7 +40,9 @@ class Leg:
         left = self.left - self.steps + 1
         if self.then == "stop":
             return x
-        return {"join column": step.join_column, "join pivot": step.join_pivot, "go on": step}[self.then](x, left)
+        if self.then == "go on":
+            return step(x, left)
+        return step.join_column(x, left) if self.then == "join column" else step.join_pivot(x, left)
 
 
 @dataclass(frozen=True)

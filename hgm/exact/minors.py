@@ -16,7 +16,7 @@ from gmpy2 import mpz
 
 from hgm.contiguity.readout import Minor
 from hgm.contiguity.walk import PivotNotFree
-from hgm.exact.planning.routes import Route, random_vector
+from hgm.exact.planning.routes import Route, are_tied, random_vector
 from hgm.exact.planning.scaling import IntegerProblem
 from hgm.problem.moments import Array
 
@@ -25,11 +25,8 @@ _BORDER_BITS = 48
 
 def has_tie(problem: IntegerProblem) -> bool:
     """Whether some 2x2 minor is 0 though its four cells are not."""
-    return any(
-        a[i] * b[h] == a[h] * b[i] != 0
-        for a, b in combinations(problem.columns, 2)
-        for i, h in combinations(range(len(a)), 2)
-    )
+    lines = min(problem.columns, problem.transposed().columns, key=len)
+    return any(are_tied(a, b) for a, b in combinations(lines, 2))
 
 
 def with_border(problem: IntegerProblem, attempt: int) -> IntegerProblem:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import ParamSpec, TypeVar, cast
 
 import numba
+from numba.extending import register_jitable
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -16,3 +17,9 @@ def kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]
     with suppress(RuntimeError):  # no writable folder: compile in each process
         compiled.enable_caching()
     return cast(Callable[Arguments, Result], compiled)
+
+
+def inlined(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """A part of a kernel that allocates nothing, so that calling it costs no reference counting."""
+    register_jitable(forceinline=True, _nrt=False, error_model="numpy")(function)
+    return function

@@ -13,7 +13,8 @@ from hgm.contiguity.subsets import subset_table
 from hgm.contiguity.walk import Walk
 from hgm.exact.engines.job import Job
 from hgm.exact.engines.lanes import lane_array
-from hgm.exact.engines.multimodular import Engine, Residues, multiply_modulo_primes
+from hgm.exact.engines.multimodular import multiply_modulo_primes
+from hgm.exact.engines.tasks import Engine, Residues
 from hgm.exact.engines.vector_kernel import LIMB_BITS, Tables, fill_cofaces, run_walk
 from hgm.exact.planning.costs import vector_lanes, vector_prime_ceiling
 from hgm.problem.moments import Array
@@ -38,16 +39,16 @@ class CompiledWalk:
     lanes: int
     wide: bool
 
-    def residues(self, primes: Sequence[int], stop: Array) -> Residues:
+    def residues(self, primes: Sequence[int], pulse: Array) -> Residues:
         walk, lanes, wanted, tables = self.walk, self.lanes, self.walk.readout.entries, self._tables
         limbs, legs, row_sums = self._program
         alpha = np.outer([0] * (walk.k + 1) + list(walk.col_sums), [1.0, -1.0]).ravel()  # the kernel fills in the rows
         rank, face_count = len(tables[0]), len(tables[1])
         work = tuple(lane_array(size, lanes) for size in (len(limbs), rank, face_count, rank, rank))
         blocks = lane_array(len(primes) // lanes, lanes)
-        blocks["lanes"].flat = primes
+        blocks["lanes"] = np.reshape(primes, (-1, lanes))
         out = lane_array(len(blocks) * (len(wanted) + 1), lanes)
-        run_walk(blocks, limbs, legs, row_sums, alpha, tables, self.wide, work, wanted, out, stop)
+        run_walk(blocks, limbs, legs, row_sums, alpha, tables, self.wide, work, wanted, out, pulse)
         values = out["lanes"].reshape(len(blocks), -1, lanes).transpose(1, 0, 2).reshape(-1, len(primes))
         good = values[-1] == 0
         return Residues(list(compress(primes, good.tolist())), values[:-1, good].astype(np.int64))

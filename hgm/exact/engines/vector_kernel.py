@@ -8,11 +8,11 @@ large for that (`wide`), those products are reduced too.
 from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
 
 from hgm.exact.engines.lanes import fma, is_zero, load, negate, spread, store
+from hgm.exact.engines.tasks import DONE, STOP
 from hgm.problem.moments import Array
-from hgm.runtime.jit import kernel
+from hgm.runtime.jit import inlined, kernel
 
 LIMB_BITS = 16
 _ROUNDER = 1.5 * 2.0**52  # adding this rounds any double below 2^51 to a whole number
@@ -21,30 +21,29 @@ _PRIME_BITS = 52
 Lanes = Any
 Field = tuple[Lanes, Lanes]  # the primes and their reciprocals
 Tables = tuple[Array, Array, Array, Array]  # faces, cofaces, their labels, and the rank for each number of columns
-_helper: Any = register_jitable(forceinline=True, _nrt=False, error_model="numpy")
 
 
-@_helper
+@inlined
 def _round_product(a: Lanes, b: Lanes) -> Lanes:
     rounder = spread(_ROUNDER, a)
     return fma(a, b, rounder) - rounder
 
 
-@_helper
+@inlined
 def _times(a: Lanes, b: Lanes, field: Field) -> Lanes:
     """a b modulo q, for |a b| < 2^51 q. The result is at most q in size, and near q/2 if |a b| is far less."""
     high = a * b
     return fma(negate(_round_product(high, field[1])), field[0], high) + fma(a, b, negate(high))
 
 
-@_helper
+@inlined
 def _add_multiple(total: Lanes, factor: float, a: Lanes, field: Field, wide: bool) -> Lanes:
     if wide:
         return total + _times(spread(factor, a), a, field)
     return fma(spread(factor, a), a, total)
 
 
-@_helper
+@inlined
 def _invert(a: Lanes, field: Field) -> Lanes:
     """a^(q - 2), where each lane has its own exponent."""
     one, half = spread(1.0, a), spread(0.5, a)
@@ -56,13 +55,13 @@ def _invert(a: Lanes, field: Field) -> Lanes:
     return result
 
 
-@_helper
+@inlined
 def _clear(array: Array, end: int, field: Field) -> None:
     for index in range(end):
         store(array, index, spread(0.0, field[0]))
 
 
-@_helper
+@inlined
 def _reduce_entries(limbs: Array, entries: Array, field: Field) -> None:
     one, base = spread(1.0, field[0]), spread(2.0**LIMB_BITS, field[0])
     for index in range(len(limbs)):
@@ -72,7 +71,7 @@ def _reduce_entries(limbs: Array, entries: Array, field: Field) -> None:
         store(entries, index, _times(value, one, field))
 
 
-@_helper
+@inlined
 def _minors(out: Array, vector: int, joined: int, entries: Array, tables: Tables, field: Field) -> None:
     """det(vector, R), as in step.minors. The first vectors of `entries` are the columns."""
     faces, cofaces, labels, ranks = tables
@@ -92,7 +91,7 @@ def _minors(out: Array, vector: int, joined: int, entries: Array, tables: Tables
             store(out, ranks[j] + face, _times(total, spread(1.0, total), field))
 
 
-@_helper
+@inlined
 def _divide(above: Array, below: Array, rank: int, field: Field) -> Lanes:
     """above /= below, with one inversion. Return the number of entries where only `below` is 0."""
     running, failures = spread(1.0, field[0]), spread(0.0, field[0])
@@ -110,7 +109,7 @@ def _divide(above: Array, below: Array, rank: int, field: Field) -> Lanes:
     return failures
 
 
-@_helper
+@inlined
 def _step(work: Any, joined: int, left: float, alpha: Array, tables: Tables, field: Field, wide: bool) -> None:
     """Finish the last step, y = left x + faces of z, and begin the next: x = D y, and z its boundary."""
     x, z, ratio = work
@@ -149,7 +148,7 @@ def run_walk(
     work: Any,
     wanted: Array,
     out: Array,
-    stop: Array,
+    pulse: Array,
 ) -> None:
     """For each block of primes, put x[wanted] and then the count of failed divisions in `out`."""
     entries, x, z, ratio, below = work
@@ -173,8 +172,9 @@ def run_walk(
             for i in range(m):
                 alpha[2 * i], alpha[2 * i + 1] = -row_sums[leg, i], row_sums[leg, i]
             for step in range(steps):
-                if stop[0]:
+                if pulse[STOP]:
                     return
+                pulse[DONE] += ranks[joined] * (primes.itemsize // 8)
                 _step((x, z, ratio), joined, left, alpha, tables, field, wide)
                 left = float(legs[leg, 3] - step)
             if legs[leg, 5]:  # Step.join_pivot

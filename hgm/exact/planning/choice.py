@@ -38,19 +38,22 @@ def choose(core: Problem, covariance: bool, settings: Settings, exact: bool, att
     bordered = covariance and not hopeless and has_tie(problem)
     if bordered:
         problem = with_border(problem, attempt)
-    target = integer_target(problem, set() if hopeless else likely_factors(core))
+    routes = best_routes(problem, real_pivots=attempt == 0 and not bordered)
+    entries = [odds.bit_length() for column in problem.columns[:n] for odds in column[:m]]
+    entry_bits = sum(entries) / len(entries)
+    # Common factors shorten the integers, which is worth a tenth of the time that the walk would take with them in.
+    search_seconds = 0.0 if hopeless else 0.1 * costs.rough_seconds(routes, core.total * entry_bits)
+    target = integer_target(problem, likely_factors(core, search_seconds))
     # |det U[rows, cols]| is at most the product of those columns' sums.
     bits = target.bits + (1 + covariance) * core.total.bit_length()
     outputs = 1 + (m - 1) * (n - 1) + covariance * math.comb(m, 2) * math.comb(n, 2)
-    entries = [odds.bit_length() for column in problem.columns[:n] for odds in column[:m]]
-    size = costs.Size(bits, outputs, sum(entries) / len(entries), settings.cores)
+    size = costs.Size(bits, outputs, entry_bits, settings.cores)
     finish = _finishing_cost(size, core.shape, covariance, exact)
 
     if settings.method != "auto":
         methods = [settings.method]
     else:
         methods = ["vector", "split" if settings.executor is None else "modular"]
-    routes = best_routes(problem, real_pivots=attempt == 0 and not bordered)
     options = [(METHODS[method](route, size), method, route) for method in methods for route in routes]
 
     def plan(cost: costs.Cost, method: str, route: Route) -> Plan:
@@ -68,7 +71,7 @@ def choose(core: Problem, covariance: bool, settings: Settings, exact: bool, att
 def _finishing_cost(size: costs.Size, shape: tuple[int, int], covariance: bool, exact: bool) -> costs.Cost:
     """Planning, and turning the engine's integers into moments."""
     cells = shape[0] * shape[1]
-    seconds, memory = 3e-4 + 3e-5 * cells, cells * size.bits / 2
+    seconds, memory = 4e-4 + 3e-5 * cells, cells * size.bits / 2
     if covariance:
         seconds += cells**2 * (3e-6 + costs.product_seconds(size.bits))
         memory += cells**2 * (100 + size.bits / (1.5 if exact else 4))

@@ -36,6 +36,10 @@ def gcd_seconds(bits: float) -> float:
     return 1e-6 + product_seconds(bits) * (2 + 1.1 * math.log2(bits / 64 + 1))
 
 
+def rough_seconds(routes: list[Route], bits: float) -> float:
+    return bits * (2e-11 * min(route.work for route in routes) + 1e-7)
+
+
 def long_integer_cores(size: Size) -> int:
     return size.cores if size.bits >= LEAST_THREADED_BITS else 1
 
@@ -53,7 +57,7 @@ def vector_prime_ceiling(k: int, columns: int, total: int) -> tuple[int, bool]:
 
 
 def vector_lanes(rank: int) -> int:
-    """Sixteen lanes hide the latency of a step. A state far past the cache runs as well on eight, in half the memory."""
+    """Sixteen lanes hide the latency of a step. A state far past the cache runs as well on eight."""
     return 16 if rank < 100_000 else 8
 
 
@@ -65,9 +69,9 @@ def vector_cost(route: Route, size: Size) -> Cost:
     per_prime = 0.0
     for leg_rank, steps in route.legs:
         in_cache = 32 * lanes * leg_rank < _CACHED_STATE_BYTES
-        entry = (0.15e-9 + 0.14e-9 * k) * (1 if in_cache else 1.5) * (1.8 if wide else 1)
+        entry = (0.26e-9 + 0.15e-9 * k) * (1 if in_cache else 1.3 if leg_rank < 10_000 else 2) * (1.8 if wide else 1)
         per_prime += (leg_rank + 1) * (steps + 3) * entry + 4e-8 + 3e-11 * k * size.entry_bits
-    block_bytes = 40.0 * lanes * rank + 12.0 * k * rank
+    block_bytes = 32.0 * lanes * rank + 16.0 * k * rank
     walk = blocks * lanes * (per_prime + 1e-7 * size.outputs)
     busy = min(size.cores, blocks)
     rest = _lift_cost(size)
@@ -112,7 +116,7 @@ def split_leg(
     """The time of one leg over the integers, and how many steps to multiply out before applying them to the state."""
     growth = math.log2(left + 2) + ratio_bits / 2
     middle_bits = state_bits + steps * growth / 2
-    single = steps * (8e-6 + 3e-6 * k + rank * (k + 1.5) * (2.5e-7 + middle_bits * 2.2e-11))
+    single = steps * (8e-6 + 3e-6 * k + rank * (k + 1.5) * (2.5e-7 + middle_bits * 3e-11))
     # A block's entries grow by this much a step. Building and applying it balance at middle_bits / rank.
     block_growth = growth + denominator_bits
     length = max(2, min(steps, int(max(middle_bits / rank, 4000) / block_growth)))
@@ -120,14 +124,14 @@ def split_leg(
     build = length * (3e-7 if rank <= 4 else 1.5e-6 + 2e-8 * rank**3)
     build += rank**3 * product_seconds(block_bits / 2) * (1 + 0.2 * math.log2(length))
     apply = 5e-6 + (rank**2 + 2 * rank) * product_seconds(block_bits) * max(middle_bits / block_bits, 0.3)
-    blocked = 1.5e-4 + 6e-7 * k * rank**2 + steps / length * (build + apply)
+    blocked = 1.5e-4 + 6e-7 * k * rank**2 + 1.4 * steps / length * (build + apply)
     return (single, 1) if single <= blocked else (blocked, length)
 
 
 def split_cost(route: Route, size: Size) -> Cost:
     left, rank = sum(route.problem.row_sums), route.legs[-1][0]
     state_bits = _pivot_bits(route, size) * min(left, sum(steps for _, steps in route.legs))
-    seconds = 2e-7 * rank * (route.k + 1) * len(route.legs)
+    seconds = 3e-7 * rank * (route.k + 1) * len(route.legs)
     for j, (leg_rank, steps) in enumerate(route.legs):
         denominator_bits = _denominator_bits(route, size, j)
         seconds += 1e-4 + split_leg(route.k, leg_rank, steps, left, state_bits, size.entry_bits, denominator_bits)[0]

@@ -90,7 +90,10 @@ def _best_route(problem: IntegerProblem, transposed: bool, real_pivots: bool) ->
 
 def _looks_free(pivot: Vector, columns: list[Vector]) -> bool:
     """No zero, and no tie with a column. Larger minors seldom vanish, and the engines notice when they do."""
-    if not all(pivot):
-        return False
-    ratios = ([mpq(odds, entry) for odds, entry in zip(column, pivot) if odds] for column in columns)
-    return all(len(set(line)) == len(line) for line in ratios)
+    return all(pivot) and not any(are_tied(pivot, column) for column in columns)
+
+
+def are_tied(a: Vector, b: Vector) -> bool:
+    """Whether a 2x2 minor of the two is 0 though its four entries are not."""
+    ratios = [mpq(x, y) for x, y in zip(a, b) if x and y]
+    return len(set(ratios)) < len(ratios)

@@ -12,7 +12,8 @@ from hgm.problem.margins import Margin
 from hgm.problem.problem import Problem
 from hgm.problem.product import Product, coprime_factors
 
-_MOST_VALUATIONS = 20_000  # cells searched for factors, times all cells: keeps planning under about 0.1 s
+_VALUATION_SECONDS = 2e-6  # for each cell searched for factors and each cell of the problem
+_LONGEST_SEARCH_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
@@ -39,8 +40,11 @@ def scale_to_integers(problem: Problem) -> tuple[IntegerProblem, Product]:
     return IntegerProblem(problem.row_sums, problem.col_sums, tuple(zip(*rows))), Product(powers=tuple(powers))
 
 
-def likely_factors(problem: Problem) -> set[mpz]:
-    """Pairwise coprime numbers whose powers may divide every term of Z(P), from the cells that can hold most."""
+def likely_factors(problem: Problem, seconds: float) -> set[mpz]:
+    """Pairwise coprime numbers whose powers may divide every term of Z(P), from the cells that can hold most.
+
+    Using them should take about `seconds`. Past the longest search, at least one line's worth of cells is kept.
+    """
     m, n = problem.shape
     cells = [
         (min(row_sum, col_sum), odds)
@@ -49,7 +53,8 @@ def likely_factors(problem: Problem) -> set[mpz]:
         if odds
     ]
     cells.sort(key=lambda cell: -cell[0])
-    chosen = cells[: max(min(m, n), _MOST_VALUATIONS // (m * n))]
+    affordable, longest = (int(limit / _VALUATION_SECONDS / (m * n)) for limit in (seconds, _LONGEST_SEARCH_SECONDS))
+    chosen = cells[: min(affordable, max(longest, min(m, n)))]
     numbers = (part for _, odds in chosen for part in (odds.numerator, odds.denominator))
     return {factor for factors in coprime_factors(numbers).values() for factor in factors}
 

@@ -1,0 +1,83 @@
+"""Blocks of primes on executors, among them a Dask cluster of worker processes on loopback."""
+
+import multiprocessing
+import os
+import pickle
+import subprocess
+import sys
+from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
+
+import pytest
+from distributed import Client, LocalCluster, get_task_stream
+
+from hgm import TableDistribution
+from hgm.errors import VerificationError
+
+PROBLEM = [1000, 2000, 3000], [1500, 2000, 2500], [[0, 1, 2], [1, 0, 3], [5, 1, 0]]
+MEAN = TableDistribution(*PROBLEM, method="split").mean().tolist()
+
+
+class Tampering(Executor):
+    """Runs the third task through `wrapper`, on the worker."""
+
+    def __init__(self, executor, wrapper, *arguments):
+        self.executor, self.wrapper, self.sizes = executor, (wrapper, *arguments), []
+
+    def submit(self, *call):
+        self.sizes.append(len(pickle.dumps(call)))
+        return self.executor.submit(*(self.wrapper if len(self.sizes) == 3 else ()), *call)
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1, "silence_logs": 50}
+    with LocalCluster(n_workers=2, processes=True, **options) as cluster, Client(cluster) as client:
+        yield client
+
+
+@pytest.mark.parametrize("method", ["auto", "modular", "vector"])
+def test_a_cluster_gives_the_same_answer_from_small_tasks(client, method):
+    executor = Tampering(client.get_executor(pure=False), lambda function, *task: function(*task))
+    assert TableDistribution(*PROBLEM, method=method, executor=executor).mean().tolist() == MEAN
+    assert len(executor.sizes) > 3
+    assert max(executor.sizes) < 4000
+
+
+def test_a_corrupted_block_is_caught(client):
+    def corrupt(function, *task):
+        leaves = function(*task)
+        leaves[0].values[1] += 1
+        return leaves
+
+    with pytest.raises(VerificationError):
+        TableDistribution(*PROBLEM, executor=Tampering(client.get_executor(pure=False), corrupt)).mean()
+
+
+def test_the_command_line_reaches_a_scheduler(client):
+    arguments = ["eval", "--rows", "4,5", "--cols", "2,4,3", "--p", "1,1/2,1/3; 1,1,1", "--scheduler"]
+    with get_task_stream(client) as stream:
+        done = subprocess.run(
+            [sys.executable, "-m", "hgm", *arguments, client.scheduler.address], capture_output=True, check=True
+        )
+    assert b"4483/124416" in done.stdout
+    assert stream.data
+
+
+def test_a_worker_killed_mid_run_changes_nothing(client, tmp_path):
+    def die_once(marker, function, *task):
+        if not marker.exists():
+            marker.touch()
+            os._exit(1)
+        return function(*task)
+
+    executor = Tampering(client.get_executor(pure=False), die_once, tmp_path / "died")
+    assert TableDistribution(*PROBLEM, executor=executor).mean().tolist() == MEAN
+    assert (tmp_path / "died").exists()
+
+
+@pytest.mark.parametrize(
+    "pool", [ThreadPoolExecutor, lambda size: ProcessPoolExecutor(size, multiprocessing.get_context("spawn"))]
+)
+def test_standard_executors(pool):
+    with pool(2) as executor:
+        assert TableDistribution(*PROBLEM, executor=executor).mean().tolist() == MEAN

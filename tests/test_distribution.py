@@ -1,0 +1,222 @@
+import math
+import random
+from decimal import Decimal
+from fractions import Fraction
+
+import numpy as np
+import pandas as pd
+import pytest
+import sympy
+from gmpy2 import mpfr, mpq
+from hypothesis import given, settings
+
+from hgm import InputError, TableDistribution
+from tests.truth import direct_cov, direct_gradient, direct_law, direct_mean, direct_z, reference, small_problems
+
+METHODS = ["modular", "vector", "split"]
+MANUAL = [4, 5], [2, 4, 3], [[1, "1/2", "1/3"], [1, 1, 1]]
+
+
+def fractions(matrix):
+    return [[Fraction(value) for value in row] for row in matrix]
+
+
+@pytest.mark.parametrize("method", METHODS)
+@settings(max_examples=250)
+@given(small_problems())
+def test_every_exact_value_equals_the_direct_sum(method, problem):
+    d, z = TableDistribution(*problem, method=method), direct_z(*problem)
+    assert isinstance(d.z(), mpq)
+    assert d.z() == z
+    assert d.constant_term() == z * math.prod(map(math.factorial, problem[1]))
+    assert d.gradient().tolist() == direct_gradient(*problem)
+    if not z:
+        assert d.log_z() == -math.inf
+        with pytest.raises(InputError, match="no table fits"):
+            d.mean()
+        return
+    law = direct_law(*problem)
+    assert d.log_z() == pytest.approx(math.log(z), rel=1e-13, abs=1e-15)
+    assert d.mean().tolist() == direct_mean(law).tolist()
+    assert d.cov().tolist() == direct_cov(law).tolist()
+    assert d.var().tolist() == np.einsum("ijij->ij", direct_cov(law)).tolist()
+    assert all(isinstance(value, mpq) for array in (d.mean(), d.cov(), d.gradient()) for value in array.flat)
+    tables = list(law)[:5]
+    assert d.pmf(tables).tolist() == [law[table] for table in tables]
+    assert d.logpmf(tables[0]) == pytest.approx(math.log(law[tables[0]]), rel=1e-12, abs=1e-15)
+
+
+@settings(max_examples=150)
+@given(small_problems())
+def test_every_float_value_is_near_the_direct_sum(problem):
+    d, z = TableDistribution(*problem, exact=False), direct_z(*problem)
+    assert d.z() == pytest.approx(float(z), rel=1e-12, abs=0)
+    assert d.gradient().dtype == np.float64
+    np.testing.assert_allclose(d.gradient(), np.array(direct_gradient(*problem), dtype=float), rtol=1e-12)
+    if z:
+        law = direct_law(*problem)
+        np.testing.assert_allclose(d.mean(), direct_mean(law).astype(float), rtol=1e-12)
+        np.testing.assert_allclose(d.cov(), direct_cov(law).astype(float), rtol=1e-9, atol=1e-13)
+        table = next(iter(law))
+        assert d.pmf(table) == pytest.approx(float(law[table]), rel=1e-11)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("case", [case for case in reference("papers") if "p" in case], ids=lambda case: case["name"])
+def test_published_values(case, method):
+    d = TableDistribution(case["row_sums"], case["col_sums"], case["p"], method=method)
+    assert d.mean().tolist() == fractions(case["mean"])
+    if "z" in case:
+        assert d.z() == Fraction(case["z"])
+        assert d.gradient().tolist() == fractions(case["gradient"])
+
+
+@pytest.mark.parametrize(
+    ("case", "method"),
+    [
+        pytest.param(case, method, id=f"{case['name']}-{method}")
+        for case in reference("benchmarks")
+        for method in (METHODS if "peer_seconds" in case else ["auto"])
+    ],
+)
+def test_benchmark_problems_match_their_residues(case, method):
+    def residue(value):
+        return value.numerator * pow(value.denominator, -1, 2**31 - 1) % (2**31 - 1)
+
+    d = TableDistribution(case["row_sums"], case["col_sums"], case["p"], method=method)
+    assert [list(map(residue, row)) for row in d.mean()] == case["mean_mod"]
+    assert all(math.gcd(value.numerator, value.denominator) == 1 for value in d.mean()[0] if "log_z" in case)
+    if "log_z" in case:
+        assert residue(d.z()) == case["z_mod"]
+        assert d.log_z() == pytest.approx(case["log_z"], rel=1e-13)
+
+
+@pytest.mark.parametrize("exact", [True, False])
+@pytest.mark.parametrize("case", [case for case in reference("hard_inputs") if case["kind"] in ("pmf", "mean")])
+def test_hard_inputs(case, exact):
+    given_input = case["input"]
+    d = TableDistribution(given_input["row_sums"], given_input["col_sums"], given_input["p"], exact=exact)
+    values = {
+        "pmf": lambda: d.pmf(given_input["table"]),
+        "logpmf": lambda: d.logpmf(given_input["table"]),
+        "Z": d.z,
+        "log_Z": d.log_z,
+        "mean": d.mean,
+        "mean_11": lambda: d.mean()[0, 0],
+        "var_11": lambda: d.var()[0, 0],
+        "mean_row_1": lambda: d.mean()[0],
+        "cov_row_1": lambda: d.cov()[0, :, 0],
+    }
+    for name, expected in case["expected"].items():
+        np.testing.assert_allclose(np.array(values[name](), dtype=float), np.array(expected, dtype=float), rtol=1e-12)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("total", [10**7, 10**12, 10**15 - 9])
+@pytest.mark.parametrize(
+    "p", [[[3, 1, 2], [7, 5, 1], [2, 9, 4]], [[3, 3, 2], [7, 7, 1], [2, 9, 4]], [[3, 1, 2], [7, 5, 1], [0, 9, 4]]]
+)
+def test_a_huge_column_beside_small_ones(method, total, p):
+    rows, cols = [total // 3, total - total // 3 + 3, 2], [total, 3, 2]
+    weights = {}
+    for a, b, c, e in np.ndindex(4, 4, 3, 3):
+        small = list(zip((a, b, 3 - a - b), (c, e, 2 - c - e)))
+        table = tuple((count - sum(pair), *pair) for count, pair in zip(rows, small))
+        if min(map(min, table)) >= 0 and (p[2][0] or not table[2][0]):
+            weights[table] = math.prod(  # p^u / u!, less a factor that all tables share
+                Fraction(math.perm(count, x + y) * odds[1] ** x * odds[2] ** y, (odds[0] or 1) ** (x + y))
+                / (math.factorial(x) * math.factorial(y))
+                for count, (x, y), odds in zip(rows, small, p)
+            )
+    law = {table: weight / sum(weights.values()) for table, weight in weights.items()}
+    d = TableDistribution(rows, cols, p, method=method)
+    assert d.mean().tolist() == direct_mean(law).tolist()
+    assert d.cov().tolist() == direct_cov(law).tolist()
+    assert d.pmf(list(law)).tolist() == list(law.values())
+
+
+def test_a_table_that_cannot_occur_has_probability_zero():
+    d = TableDistribution([2, 2], [2, 2], [[0, 1], [1, 1]])
+    assert d.pmf([[[0, 2], [2, 0]], [[1, 1], [1, 1]], [[0, 2], [2, 1]]]).tolist() == [1, 0, 0]
+    assert d.logpmf([[0, 2], [2, 0]]) == 0
+    assert d.logpmf([[0, 3], [2, 0]]) == -math.inf
+
+
+@pytest.mark.parametrize("exact", [True, False])
+def test_a_logarithm_near_zero_keeps_its_digits(exact):
+    d = TableDistribution([1, 1], [1, 1], [[1, "1e-100"], [1, 1]], exact=exact)
+    assert d.log_z() == pytest.approx(1e-100, rel=1e-13, abs=0)
+    assert d.logpmf([[1, 0], [0, 1]]) == pytest.approx(-1e-100, rel=1e-13, abs=0)
+
+
+def test_a_float_z_past_the_range_of_a_double_is_kept():
+    problem = [300, 400], [350, 350], [[2, 1], [1, 1]]
+    exact, rounded = TableDistribution(*problem), TableDistribution(*problem, exact=False)
+    assert isinstance(rounded.z(), mpfr)
+    assert rounded.z() / exact.z() == pytest.approx(1, rel=1e-12)
+    assert (rounded.gradient() / exact.gradient()).astype(float) == pytest.approx(np.ones((2, 2)), rel=1e-12)
+
+
+@pytest.mark.parametrize(
+    "tenth", ["0.1", "1/10", " 1e-1 ", Fraction(1, 10), mpq(1, 10), Decimal("0.1"), sympy.Rational(1, 10)]
+)
+def test_exact_types_of_odds(tenth):
+    assert TableDistribution(np.array([1, 1]), (1, 1), [[tenth, np.int64(1)], [1, 1]]).z() == Fraction(11, 10)
+
+
+@pytest.mark.parametrize("wrap", [list, np.array, lambda p: np.array(p, dtype=np.float32), pd.DataFrame])
+def test_floats_choose_float_mode_and_read_as_they_print(wrap):
+    p = wrap([[0.1, 1], [1, 1]])
+    assert TableDistribution([1, 1], [1, 1], p).mean().dtype == np.float64
+    assert TableDistribution([1, 1], [1, 1], p, exact=True).z() == Fraction(11, 10)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (([1, 2], [2, 2]), "row sums add up to 3 but the column sums to 4"),
+        (([-1, 2], [1]), "row sum 1 is negative"),
+        (([3], [1.5, 1.5]), "column sum 1 is not a whole number"),
+        (([1, True], [2]), "row sum 2 is the boolean"),
+        (([], []), "row sums are empty"),
+        (("12", [3]), "row sums must be a list"),
+        (([1, 1], [1, 1], [[1, 1], [1]]), "ragged: row 2"),
+        (([1, 1], [1, 1], [[1, 1, 1], [1, 1, 1]]), "p is 2x3 but the margins are 2x2"),
+        (([1, 1], [1, 1], [1, 1]), "row 1 of p must be a list"),
+        (([1, 1], [1, 1], [[1, 1], [-2, 1]]), "row 2, column 1 is negative"),
+        (([1, 1], [1, 1], [[1, math.nan], [1, 1]]), "row 1, column 2 is 'nan'"),
+        (([1, 1], [1, 1], [[1, math.inf], [1, 1]]), "row 1, column 2 is 'inf'"),
+        (([1, 1], [1, 1], [[1, "1/0"], [1, 1]]), "divides by zero"),
+    ],
+)
+def test_bad_input_is_named(arguments, message):
+    with pytest.raises(InputError, match=message):
+        TableDistribution(*arguments)
+
+
+@pytest.mark.parametrize(
+    "options", [{"method": "fast"}, {"workers": 0}, {"max_seconds": -1}, {"exact": True, "method": "quadrature"}]
+)
+def test_bad_options(options):
+    with pytest.raises(InputError, match=list(options)[-1]):
+        TableDistribution(*MANUAL, **options)
+
+
+def test_the_rows_and_columns_at_fault_are_named():
+    with pytest.raises(InputError, match=r"rows 1, 3 \(sum 5\) can go only in column 2 \(sum 4\)"):
+        TableDistribution([2, 9, 3], [10, 4], [[0, 1], [1, 1], [0, 1]]).mean()
+
+
+def test_one_walk_serves_z_mean_and_gradient(monkeypatch):
+    d = TableDistribution(*MANUAL)
+    d.mean()[0, 0] = 0  # the caller's copy
+    monkeypatch.setattr("hgm.exact.solve.solve_core", None)
+    assert (d.z(), d.mean()[0, 0], d.gradient()[0, 0]) == (mpq(4483, 124416), mpq(5648, 4483), mpq(353, 7776))
+
+
+def test_random_pivots_leave_the_users_random_state_alone():
+    d = TableDistribution([3, 3, 3], [3, 3, 3], [[0, 1, 2], [1, 0, 3], [5, 1, 0]])
+    before = random.getstate(), np.random.get_state()[1].tolist()
+    d.cov()
+    assert "real" not in d.plan().detail
+    assert (random.getstate(), np.random.get_state()[1].tolist()) == before
