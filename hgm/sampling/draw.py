@@ -14,12 +14,14 @@ from hgm.problem.reduction import Blocks, Core, MergedColumns, Reduction, Single
 from hgm.runtime.limits import Plan
 from hgm.runtime.settings import Settings, positive_integer
 from hgm.sampling.central import central_seconds, central_tables
+from hgm.sampling.markov import Chain
 from hgm.sampling.rejection import choose_sampler
-from hgm.sampling.streams import CHUNK_SECONDS, Tables, map_chunks, read_rng, read_size
+from hgm.sampling.streams import Tables, map_chunks, read_rng, read_size
 
 METHODS = ("exact", "markov")
 _COPIES = 3  # of the result at once: the merged tables, their shares, and the blocks' sum
 _WRITE_SECONDS = 5e-9  # a cell
+_CHUNK_SECONDS = 0.01  # long beside the cost of a task; its arrays stay in the cache
 _MOST_CELLS = 2**60  # in a numpy array
 
 
@@ -73,8 +75,6 @@ def plan_draws(
                 return _summed(node, [plan(inner) for _, inner in node.parts], count)
         assert isinstance(node, Core)
         if method == "markov":
-            from hgm.sampling.markov import Chain
-
             chain = Chain(node.problem, steps)
             return Draws(chain.seconds(count), lambda rng: chain.draw(count, rng, settings))
         sampler = choose_sampler(node.problem, count)
@@ -120,7 +120,7 @@ def _shared_out(node: MergedColumns, inner: Draws, count: int, settings: Setting
                 shares = central_tables(counts, sums[group], child) if len(cols) > 1 else counts[..., None]
                 tables[part, :, cols if len(groups) > 1 else slice(None)] = shares
 
-        for _ in map_chunks(fill, count, math.ceil(CHUNK_SECONDS / 2 / table_seconds), rng, settings, "Drawing tables"):
+        for _ in map_chunks(fill, count, math.ceil(_CHUNK_SECONDS / table_seconds), rng, settings, "Drawing tables"):
             pass
         return tables
 

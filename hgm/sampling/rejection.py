@@ -13,13 +13,15 @@ from hgm.problem.problem import Problem
 from hgm.runtime.settings import Settings
 from hgm.sampling.ceiling import chance_ceiling, surprise
 from hgm.sampling.split import Split
-from hgm.sampling.streams import CHUNK_SECONDS, Tables, map_chunks
-from hgm.sampling.variates import slowdown
+from hgm.sampling.streams import Tables, map_chunks
+from hgm.sampling.variates import log_poisson, slowdown
 
 _BINOMIAL_SECONDS = 8e-8
 _WEIGHT_SECONDS = 1e-7  # the test of one attempt
 _CHANCE_SECONDS = 6e-7
 _LARGEST_BATCH = 8192  # trials; the arrays of a batch then stay in the cache
+_BATCH_SECONDS = 0.1  # a batch makes many calls to numpy for each row, whatever its size
+_SPARE_TRIALS = 1.1  # for the error of the pilot
 _PILOT_SECONDS = 0.1
 _HOPELESS_RATE = 1e-15  # the pilot stops here: a single draw would take years
 _RETRY_SECONDS = 1.0  # work that is worth a pilot of the transposed problem
@@ -50,11 +52,11 @@ class RowSampler:
     """Independent multinomial columns with these `means`, given the row sums, have exactly the block's law."""
 
     def __init__(self, block: Problem, means: Array, transposed: bool) -> None:
-        self.means, self._transposed = means, transposed
+        self._means, self._transposed = means, transposed
         row_sums, col_sums = np.array(block.row_sums), np.array(block.col_sums)
         if transposed:
             means, row_sums, col_sums = means.T, col_sums, row_sums
-        self._order, self.col_sums = _order_rows(means), col_sums
+        self._order, self._col_sums = _order_rows(means), col_sums
         means, row_sums = means[self._order], row_sums[self._order]
         gone, stay = np.cumsum(means, axis=0), np.cumsum(means[::-1], axis=0)[::-1]
         totals, limit = np.cumsum(row_sums[::-1])[::-1], surprise(row_sums)
@@ -65,18 +67,18 @@ class RowSampler:
         ]
         self.cost = self._pilot()
 
-    @property
-    def log_ceiling(self) -> float:
-        """P(independent columns meet the row sums) is the rate of success times exp(log_ceiling)."""
-        return sum(map(math.log, self._ceilings))
+    def log_trial_chance(self, table: Tables) -> float:
+        """The log of the chance that one trial succeeds and gives this table."""
+        expected = self._means.sum(axis=int(self._transposed))
+        multinomials = log_poisson(table, self._means).sum() - log_poisson(self._col_sums, expected).sum()
+        return float(multinomials) - sum(map(math.log, self._ceilings))
 
     def draw(self, count: int, rng: Generator, settings: Settings) -> Tables:
         """The first `count` successes in a stream of trials."""
-        tables = np.empty((count, *self.means.shape), dtype=np.int64)
+        tables = np.empty((count, *self._means.shape), dtype=np.int64)
         filled = 0
         while filled < count:
-            lacking = count - filled
-            for batch in self.run_trials((lacking + 3 * math.sqrt(lacking)) * 1.2 / self.cost.rate, rng, settings)[1]:
+            for batch in self.run_trials(count - filled, rng, settings)[1]:
                 batch = batch[: count - filled]
                 tables[filled : filled + len(batch)] = batch
                 filled += len(batch)
@@ -84,18 +86,20 @@ class RowSampler:
                     break
         return tables
 
-    def run_trials(self, wanted: float, rng: Generator, settings: Settings) -> tuple[int, Iterator[Tables]]:
-        """About `wanted` trials, if that many can be queued: their number, and their successes in batches."""
-        chunk = max(1, min(_LARGEST_BATCH, int(CHUNK_SECONDS / self.cost.trial_seconds)))
+    def run_trials(self, successes: int, rng: Generator, settings: Settings) -> tuple[int, Iterator[Tables]]:
+        """Start enough trials to make this many successes likely: their number, and their tables in batches."""
+        chunk = max(1, min(_LARGEST_BATCH, int(_BATCH_SECONDS / self.cost.trial_seconds)))
+        wanted = _SPARE_TRIALS * (successes + 2 * math.sqrt(successes)) / self.cost.rate
         trials = math.ceil(min(wanted, _MOST_CHUNKS * chunk))
-        label = "Drawing tables"
-        return trials, map_chunks(
-            lambda part, child: self._trials(len(part), child), trials, chunk, rng, settings, label
-        )
+
+        def work(indices: range, child: Generator) -> Tables:
+            return self._trials(len(indices), child)
+
+        return trials, map_chunks(work, trials, chunk, rng, settings, "Drawing tables")
 
     def _trials(self, count: int, rng: Generator) -> Tables:
         rows: list[Array] = []
-        left = np.broadcast_to(self.col_sums[:, None], (len(self.col_sums), count))
+        left = np.broadcast_to(self._col_sums[:, None], (len(self._col_sums), count))
         row, kept = self._splits[0].attempt(left, rng)
         for split, ceiling in zip(self._splits[1:], self._ceilings[1:]):
             left = left - row
@@ -109,10 +113,10 @@ class RowSampler:
     def _pilot(self) -> Cost:
         """Follow a few tables through the rows, copying the likely ones in place of the rejected ones."""
         rng = np.random.default_rng(0)
-        n = len(self.col_sums)
-        attempt_seconds = n * _BINOMIAL_SECONDS * slowdown(self.col_sums.max()) + _WEIGHT_SECONDS
+        n = len(self._col_sums)
+        attempt_seconds = n * _BINOMIAL_SECONDS * slowdown(self._col_sums.max()) + _WEIGHT_SECONDS
         particles = int(np.clip(_PILOT_SECONDS / (attempt_seconds * math.sqrt(n) * len(self._splits)), 4, 128))
-        left = np.tile(self.col_sums[:, None], particles)
+        left = np.tile(self._col_sums[:, None], particles)
         rate, seconds = 1.0, 0.0
         for split, ceiling in zip(self._splits, self._ceilings):
             chances = split.chance(left)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.random import Generator
 
 from hgm.problem.moments import Array
-from hgm.sampling.variates import binomial, log_poisson
+from hgm.sampling.variates import binomial, log_binomial_weight, log_poisson
 
 NEGLIGIBLE = 42.0  # a chance of exp(-42) = 6e-19 is far below the spacing of uniform doubles, 1e-16
 
@@ -92,6 +92,4 @@ class Split:
         return mode
 
     def _log_weight(self, count: Array, trials: Array) -> Array:
-        mean = trials * self.rare[self.forced]
-        log_weight: Array = log_poisson(count, mean) + log_poisson(trials - count, trials - mean)
-        return log_weight
+        return log_binomial_weight(count, trials, self.rare[self.forced])

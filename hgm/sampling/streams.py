@@ -17,8 +17,6 @@ from hgm.runtime.threads import map_on_threads
 Result = TypeVar("Result")
 Tables = NDArray[np.int64]
 
-CHUNK_SECONDS = 0.02  # long beside the cost of a task, short beside a user's patience
-
 
 def read_rng(rng: Any) -> Generator:
     """Whatever `numpy.random.default_rng` takes, as in scipy. None is fresh entropy, never the global state."""

@@ -32,6 +32,13 @@ def log_poisson(count: Array, mean: Array) -> Array:
     return np.where(k > 0, inside, np.where(k == 0, -mean, -np.inf))
 
 
+def log_binomial_weight(count: Array, trials: Array, chance: Array) -> Array:
+    """The log of the binomial chance of `count`, plus log_poisson(trials, trials)."""
+    mean = trials * chance
+    log_weight: Array = log_poisson(count, mean) + log_poisson(trials - count, trials - mean)
+    return log_weight
+
+
 def binomial(trials: Array, chance: Array, rng: Generator) -> Array:
     """Successes in `trials`. Keep `chance` at most 1/2, since 1 - chance is taken by subtraction."""
     if trials.max(initial=0) < _NUMPY_LIMIT:

@@ -1,0 +1,127 @@
+"""Judge independent draws, of the weighted law or of the uniform one."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import cache
+
+import numpy as np
+from numpy.random import Generator
+
+from hgm.checking.exact import MEAN_ERROR, VARIANCE_ERROR, ExactValues
+from hgm.checking.result import Comparison
+from hgm.checking.significance import beyond, binomial_exponent, binomial_p, gamma_p, poisson_p, z_score
+from hgm.counting.exact import plan_count
+from hgm.errors import TooLargeError
+from hgm.problem.problem import Problem
+from hgm.problem.weights import weight
+from hgm.runtime.limits import Plan
+from hgm.runtime.progress import progress_bar
+from hgm.sampling.streams import Tables
+from hgm.sampling.uniform import uniform_tables
+
+_MOST_REPEATS = 300  # tables whose frequency is examined
+_PILOT_TABLES = 100
+_TAIL = 0.25  # a tail of this size moves with the cell's spread as well as with its centre
+
+
+def compare_support(problem: Problem, draws: Tables, weighted: bool) -> Comparison:
+    """No draw may miss the margins, or have a count that is negative or lies where p is 0."""
+    allowed = np.array([[bool(odds) or not weighted for odds in row] for row in problem.odds])
+    most = np.minimum.outer(problem.row_sums, problem.col_sums) * allowed
+    valid = ((draws >= 0) & (draws <= most)).all(axis=(1, 2))
+    valid &= (draws.sum(axis=2) == problem.row_sums).all(axis=1) & (draws.sum(axis=1) == problem.col_sums).all(axis=1)
+    wrong = len(draws) - int(valid.sum())
+    name = "impossible tables" + (f" (first: draw {valid.argmin() + 1})" if wrong else "")
+    return Comparison(name, 0.0, float(wrong), 0.0, z_score(wrong, 0.0), float(not wrong))
+
+
+def compare_cell_means(exact: ExactValues, draws: Tables) -> Iterator[Comparison]:
+    means, variances, n = exact.moments.mean, exact.variances, len(draws)
+    gaps = (draws - means).mean(axis=0)
+    for i, j in np.ndindex(means.shape):
+        mean, variance = float(means[i, j]), float(variances[i, j])
+        gap, stderr = beyond(float(gaps[i, j]), MEAN_ERROR * mean), math.sqrt(variance / n)
+        estimate = float(draws[:, i, j].mean())
+        p_value = poisson_p(gap * n, variance * n)
+        yield Comparison(f"E[{exact.cell_name(i, j)}]", mean, estimate, stderr, z_score(gap, stderr), p_value)
+
+
+def compare_cell_variances(exact: ExactValues, draws: Tables) -> Iterator[Comparison]:
+    """The mean of (U - E U)^2. For a cell of variance v, its variance is at most 2 v^2 + v."""
+    if exact.moments.cov is None:
+        raise TooLargeError("the exact covariance is too large")
+    means, variances, n = exact.moments.mean, exact.variances, len(draws)
+    squares = ((draws - means) ** 2).mean(axis=0)
+    for i, j in np.ndindex(means.shape):
+        if v := float(variances[i, j]):
+            estimate, blur = float(squares[i, j]), MEAN_ERROR * float(means[i, j])
+            gap = beyond(estimate - v, VARIANCE_ERROR * v + blur * (2 * math.sqrt(estimate) + blur))
+            stderr = math.sqrt((2 * v * v + v) / n)
+            p_value = gamma_p(gap, stderr**2, (2 * v + 5) / n)  # the scale matches a Poisson cell's skewness
+            yield Comparison(f"Var[{exact.cell_name(i, j)}]", v, estimate, stderr, z_score(gap, stderr), p_value)
+
+
+def compare_weighted_repeats(exact: ExactValues, draws: Tables) -> Iterator[Comparison]:
+    def log_chance(table: Tables) -> float:
+        term = weight(exact.problem, table.tolist())
+        assert term is not None
+        return float((term / exact.moments.z).log())
+
+    return _compare_repeats(draws, log_chance)
+
+
+def compare_uniform_repeats(exact: ExactValues, draws: Tables) -> Iterator[Comparison]:
+    return _compare_repeats(draws, lambda table: -math.log(exact.count))
+
+
+def _compare_repeats(draws: Tables, log_chance: Callable[[Tables], float]) -> Iterator[Comparison]:
+    """The most over-drawn table, which exposes a wrong joint law whose cells are each right.
+
+    Every possible table is given a share of the false alarms equal to its chance, so none need be listed.
+    """
+    n, found = len(draws), []
+    for key, hits in Counter(table.tobytes() for table in draws).most_common(_MOST_REPEATS):
+        if hits > 1:
+            table = np.frombuffer(key, dtype=np.int64).reshape(draws.shape[1:])
+            log = min(0.0, log_chance(table) + VARIANCE_ERROR)
+            exponent = binomial_exponent(hits, n, log) if hits > n * math.exp(log) else 0.0
+            found.append((min(0.0, -exponent - log), -exponent, log, hits, key))
+    if found:
+        log_p, _, log, hits, key = min(found)
+        first = next(number for number, table in enumerate(draws, 1) if table.tobytes() == key)
+        yield _compare_share(f"P(U = draw {first})", hits, n, math.exp(log), math.exp(log_p))
+
+
+def compare_uniform_tails(exact: ExactValues, draws: Tables, rng: Generator) -> Iterator[Comparison]:
+    """One tail of each cell. The tables with U_ij >= k match those with k taken from row i and column j."""
+    rows, cols, settings = exact.problem.row_sums, exact.problem.col_sums, exact.settings
+    plan = plan_count(rows, cols, workers=settings.workers)
+    pairs = {(row, col) for row in rows for col in cols if row and col}  # cells with equal margins have one law
+    Plan(plan.method, plan.seconds * len(pairs), plan.bytes).require(
+        settings.max_seconds, "the exact counts", "raise max_seconds"
+    )
+    pilot = uniform_tables(rows, cols, _PILOT_TABLES, rng, workers=settings.workers, max_seconds=settings.max_seconds)
+
+    @cache
+    def tail(row: int, col: int) -> tuple[int, float]:
+        i, j = rows.index(row), cols.index(col)
+        values = pilot[:, i, j]
+        levels = np.unique(values)[1:] if np.ptp(values) else [min(values[0] + 1, row, col)]
+        k = int(min(levels, key=lambda level: abs((values >= level).mean() - _TAIL)))
+        count = exact.count_with([*rows[:i], row - k, *rows[i + 1 :]], [*cols[:j], col - k, *cols[j + 1 :]])
+        advance(1)
+        return k, count / exact.count
+
+    with progress_bar(settings.progress, len(pairs), "Counting tails") as advance:
+        for i, j in np.ndindex(exact.problem.shape):
+            if rows[i] and cols[j]:
+                k, chance = tail(rows[i], cols[j])
+                hits = int((draws[:, i, j] >= k).sum())
+                p_value = binomial_p(hits, len(draws), chance)
+                yield _compare_share(f"P({exact.cell_name(i, j)} >= {k})", hits, len(draws), chance, p_value)
+
+
+def _compare_share(name: str, hits: int, trials: int, chance: float, p_value: float) -> Comparison:
+    stderr = math.sqrt(chance * (1 - chance) / trials)
+    return Comparison(name, chance, hits / trials, stderr, z_score(hits / trials - chance, stderr), p_value)

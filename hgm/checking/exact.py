@@ -1,0 +1,60 @@
+"""The exact values of one problem, each computed once and only if it is wanted."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from gmpy2 import mpfr
+
+from hgm.counting.exact import count_tables
+from hgm.errors import TooLargeError
+from hgm.evaluation import evaluate
+from hgm.problem.labels import Labels
+from hgm.problem.moments import Array, Moments
+from hgm.problem.problem import Problem
+from hgm.runtime.settings import Settings
+
+MEAN_ERROR = 1e-12  # relative, as float mode promises
+VARIANCE_ERROR = 1e-9
+_MOST_CELLS_FOR_COVARIANCE = 2000  # its array then takes 32 MB
+
+
+@dataclass(frozen=True)
+class ExactValues:
+    problem: Problem
+    labels: Labels
+    settings: Settings
+    wants_variances: bool
+
+    @cached_property
+    def count(self) -> int:
+        return self.count_with(self.problem.row_sums, self.problem.col_sums)
+
+    def count_with(self, row_sums: object, col_sums: object) -> int:
+        run = self.settings
+        return count_tables(row_sums, col_sums, workers=run.workers, progress=run.progress, max_seconds=run.max_seconds)
+
+    @cached_property
+    def moments(self) -> Moments:
+        m, n = self.problem.shape
+        if self.wants_variances and m * n <= _MOST_CELLS_FOR_COVARIANCE:
+            with suppress(TooLargeError):
+                return evaluate(self.problem, self.settings, exact=False, covariance=True)
+        return evaluate(self.problem, self.settings, exact=False)
+
+    @property
+    def log_z(self) -> mpfr:
+        return self.moments.z.log()
+
+    @property
+    def variances(self) -> Array:
+        """Without the covariance, an upper bound: the binomial's, as a cell is a sum of 0-or-1 variables."""
+        if self.moments.cov is not None:
+            return np.maximum(np.einsum("ijij->ij", self.moments.cov), 0.0)
+        mean, most = self.moments.mean, np.minimum.outer(self.problem.row_sums, self.problem.col_sums)
+        bound: Array = mean * np.maximum(1 - mean / np.maximum(most, 1), MEAN_ERROR)
+        return bound
+
+    def cell_name(self, i: int, j: int) -> str:
+        return f"U[{self.labels.rows[i]},{self.labels.cols[j]}]"

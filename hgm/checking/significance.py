@@ -1,0 +1,54 @@
+"""Two-sided p-values that hold for rare events too.
+
+Where a tail is bounded by exp(-d), the root of 2d is close to a standard normal score.
+"""
+
+import math
+
+
+def z_score(gap: float, stderr: float) -> float:
+    return gap / stderr if stderr else math.copysign(math.inf, gap) if gap else 0.0
+
+
+def beyond(gap: float, allowance: float) -> float:
+    """The gap, less an allowance that cannot change its sign."""
+    return math.copysign(abs(gap) - allowance, gap) if abs(gap) > allowance else 0.0
+
+
+def normal_p(score: float) -> float:
+    return math.erfc(abs(score) / math.sqrt(2))
+
+
+def poisson_p(gap: float, variance: float) -> float:
+    """For a sum of independent 0-or-1 variables, as every cell of a table is: Bennett's bound."""
+    gap = abs(beyond(gap, 0.5))
+    if not gap or not variance:
+        return float(not gap)
+    return _from_exponent((variance + gap) * math.log1p(gap / variance) - gap)
+
+
+def gamma_p(gap: float, variance: float, scale: float) -> float:
+    """For a sum whose upper tail is a gamma variable's of this scale, and whose lower tail is at most normal."""
+    if gap <= 0 or not variance:
+        return normal_p(z_score(gap, math.sqrt(variance)))
+    return _from_exponent(gap / scale - variance / scale**2 * math.log1p(gap * scale / variance))
+
+
+def binomial_exponent(hits: float, trials: int, log_chance: float) -> float:
+    """Chernoff's: `hits` or a more extreme number has a chance of at most exp(-exponent)."""
+    misses, miss_chance = trials - hits, -math.expm1(min(log_chance, 0.0))
+    exponent = hits * (math.log(hits / trials) - log_chance) if hits else 0.0
+    if misses:
+        exponent += misses * math.log(misses / trials / miss_chance) if miss_chance else math.inf
+    return exponent
+
+
+def binomial_p(hits: int, trials: int, chance: float) -> float:
+    gap = beyond(hits - trials * chance, 0.5)
+    if not gap or not chance:
+        return float(not gap)
+    return _from_exponent(binomial_exponent(hits - math.copysign(0.5, gap), trials, math.log(chance)))
+
+
+def _from_exponent(exponent: float) -> float:
+    return math.erfc(math.sqrt(max(0.0, exponent)))
