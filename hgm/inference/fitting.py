@@ -202,7 +202,8 @@ class Fit(Reportable):
         if not isinstance(alternative, str) or alternative not in _ALTERNATIVES:
             raise InputError(f"alternative must be one of {', '.join(map(repr, _ALTERNATIVES))}, not {alternative!r}")
         limits = self._likelihood.interval(self._square(rows, cols), _read_level(confidence_level), alternative)
-        return ConfidenceInterval(*_exponential(limits).tolist())
+        with np.errstate(over="ignore"):  # a real matrix's tiny cell can put a limit past every double
+            return ConfidenceInterval(*np.exp(limits).tolist())
 
     def profile_log_likelihood(self, odds_ratios: ArrayLike, rows: Pair = (0, 1), cols: Pair = (0, 1)) -> Array:
         """The greatest log-likelihood that is possible with an odds ratio held at each of the given values.

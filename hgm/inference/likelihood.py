@@ -12,8 +12,8 @@ from gmpy2 import mpfr
 from hgm.inference import two_by_two
 from hgm.inference.forest import Cycle
 from hgm.inference.observed import Observed
-from hgm.inference.profile import TRIALS_PER_LIMIT, TRIALS_PER_POINT, Profile, log_ratio_around
-from hgm.inference.solver import Solution, Solver, expected_trials
+from hgm.inference.profile import Profile, log_ratio_around
+from hgm.inference.solver import Solution, Solver
 from hgm.inference.trial import ALL_BITS, plan_trial, try_odds
 from hgm.problem.moments import Array
 from hgm.problem.product import LOG_PRECISION
@@ -21,9 +21,9 @@ from hgm.runtime.limits import Plan
 from hgm.runtime.progress import progress_bar
 from hgm.runtime.settings import Settings
 
-_CURVATURE_BITS = 32  # standard errors to nine digits
-_QUICK_SECONDS = 0.1
-_INSTEAD = "merge or drop rows or columns, or raise max_seconds"
+_STEPS_PER_FIT, _STEPS_PER_LIMIT, _STEPS_PER_POINT = 3, 6, 4  # of Newton's method, on average
+_QUICK_SECONDS = 0.1  # a trial that is worth repeating for the last digits of the standard errors
+_WALD_REACH = 1e-4  # standard errors within which the profile is a parabola, and its drop mostly rounding
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Likelihood:
             with gmpy2.context(precision=LOG_PRECISION):
                 log_kernel = self._log_factorials + log_likelihood
             return Solution(observed.forest.free * log_ratio, log_kernel)
-        self._require(self._solver.plan(expected_trials(observed)), "the fit", _INSTEAD)
+        self._require(self._solver.plan(_STEPS_PER_FIT), "the fit", "merge or drop rows or columns")
         return self._solver.solve(observed)
 
     @cached_property
@@ -72,10 +72,12 @@ class Likelihood:
         return math.sqrt(sum(1 / self.observed.values[cell] for cell in cycle))
 
     def plan_standard_errors(self) -> Plan:
-        return plan_trial(self.observed, self.solution.log_odds, _CURVATURE_BITS, self.settings, covariance=True)
+        if self.solution.information is not None:
+            return self._solver.plan(0)
+        return plan_trial(self.observed, self.solution.log_odds, ALL_BITS, self.settings, covariance=True)
 
     def plan_intervals(self, count: float) -> Plan:
-        return self._solver.plan(2 * count * TRIALS_PER_LIMIT)
+        return self._solver.plan(2 * count * _STEPS_PER_LIMIT)
 
     def interval(self, cycle: Cycle, confidence_level: float, alternative: str) -> tuple[float, float]:
         sides = {"two-sided": (1, -1), "greater": (1,), "less": (-1,)}[alternative]
@@ -89,7 +91,7 @@ class Likelihood:
         if not any(self.observed.room(cycle)):
             return np.full(log_ratios.shape, self.maximum)
         distinct, places = np.unique(log_ratios, return_inverse=True)
-        self._require(self._solver.plan(len(distinct) * TRIALS_PER_POINT), "the profile", "ask for fewer points")
+        self._require(self._solver.plan(len(distinct) * _STEPS_PER_POINT), "the profile", "ask for fewer points")
         profile = Profile(self.observed, self.solution, cycle, self._solver)
         drops = []
         with progress_bar(self.settings.progress, len(distinct), "profile") as advance:
@@ -106,6 +108,8 @@ class Likelihood:
             return two_by_two.lower_limit(self._counts(cycle), tail, rest)
         self._require(self.plan_intervals(1), "the profile interval", "use standard_error, or raise max_seconds")
         z = NormalDist().inv_cdf(tail) if tail < rest else -NormalDist().inv_cdf(rest)
+        if abs(z) < _WALD_REACH and down and up:
+            return self.estimate(cycle) + z * self.standard_error(cycle)
         return Profile(self.observed, self.solution, cycle, self._solver).limit(z)
 
     def _counts(self, cycle: Cycle) -> two_by_two.Counts:
@@ -133,12 +137,11 @@ class Likelihood:
     @cached_property
     def _covariance(self) -> Array:
         """Of the free cells' log odds. On the heaviest forest it is well conditioned once its diagonal is scaled."""
-        plan, free = self.plan_standard_errors(), self.observed.forest.free
-        self._require(plan, "the standard errors", "print the fit for large-sample ones, or raise max_seconds")
-        bits = ALL_BITS if plan.seconds < _QUICK_SECONDS else _CURVATURE_BITS
-        cov = try_odds(self.observed, self.solution.log_odds, bits, self.settings, covariance=True).moments.cov
-        assert cov is not None
-        information = cov[free][:, free]
+        information = self.solution.information
+        if information is None or self._solver.typical_trial.seconds < _QUICK_SECONDS:
+            self._require(self.plan_standard_errors(), "the standard errors", "print the fit for large-sample ones")
+            trial = try_odds(self.observed, self.solution.log_odds, ALL_BITS, self.settings, covariance=True)
+            information = trial.information()
         deviations = np.sqrt(np.diag(information))
         scales = np.outer(deviations, deviations)
         covariance: Array = np.linalg.inv(information / scales) / scales

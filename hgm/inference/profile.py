@@ -13,17 +13,15 @@ from gmpy2 import mpfr, mpq
 
 from hgm.inference.approximation import approximate_log_odds
 from hgm.inference.forest import Cycle, around
-from hgm.inference.observed import SMALLEST_CELL, Observed
+from hgm.inference.observed import Observed
 from hgm.inference.roots import find_root
 from hgm.inference.solver import Solution, Solver
 from hgm.problem.moments import Array
 from hgm.problem.product import LOG_PRECISION
 
-TRIALS_PER_LIMIT = 10
-TRIALS_PER_POINT = 5
 # The likelihood is stationary in the other odds and known to first order in phi, so errors enter squared.
-_TOLERANCE = 1e-6
-_FARTHEST = -math.log(SMALLEST_CELL)
+_TOLERANCE, _FIT_TOLERANCE = 1e-5, 1e-7
+_END = mpq(1, 10**13)  # once t is this close to an end of its range, the profile is a straight line
 
 
 @dataclass(frozen=True)
@@ -41,6 +39,9 @@ class Profile:
     def __init__(self, observed: Observed, solution: Solution, cycle: Cycle, solver: Solver) -> None:
         self._observed, self._solution, self._cycle, self._solver = observed, solution, cycle, solver
         self._down, self._up = observed.room(cycle)
+        width = self._down + self._up
+        lowest, highest = (float(gmpy2.log(_END * (room or min(width, 1)) / width)) for room in (self._down, self._up))
+        self._range = lowest, -highest
         self._points: list[_Point] = []
         self.estimate = log_ratio_around(observed, solution.log_odds, cycle)
         if math.isfinite(self.estimate):
@@ -56,17 +57,17 @@ class Profile:
             return self.estimate
 
         def miss(point: _Point) -> float:
-            if point.slope == 0 or point.drop <= 0:
-                return z * self._deviation
-            root = math.copysign(math.sqrt(2 * point.drop), point.slope)
+            if point.drop <= 0 or point.slope * z <= 0:
+                return math.copysign(math.inf, z)
+            root = math.copysign(math.sqrt(2 * point.drop), z)  # close to linear in phi
             return (z - root) * root / point.slope
 
         if self._points:
-            start = self._points[0].position + z * self._deviation / self._steepness(self._points[0])
+            start = self._points[0].position + z * min(1.0, self._deviation / self._steepness(self._points[0]))
         else:  # near an empty cell, the drop is about |t|
-            start = math.copysign(1, z) * float(gmpy2.log(mpq(z * z / 2) / (self._down + self._up)))
-        point = self._search(miss, start)
-        return point.log_ratio + miss(point)
+            start = math.copysign(1, z) * float(gmpy2.log(mpq(z) ** 2 / 2 / (self._down + self._up)))
+        point = self._search(miss, start, min(1.0, abs(z)))
+        return point.log_ratio + (z * z / 2 - point.drop) / point.slope
 
     def drop(self, log_ratio: float) -> float:
         """How far the log-likelihood at this phi lies below the maximum."""
@@ -76,35 +77,33 @@ class Profile:
         if self._points:
             last = self._points[-1]
             start = last.position + (log_ratio - last.log_ratio) / self._steepness(last)
-        point = self._search(lambda point: log_ratio - point.log_ratio, start)
+        point = self._search(lambda point: log_ratio - point.log_ratio, start, 1.0)
         return max(0.0, point.drop + point.slope * (log_ratio - point.log_ratio))
 
-    def _search(self, miss: Callable[[_Point], float], start: float) -> _Point:
-        """The point whose `miss`, the distance in phi that is still to go, is negligible."""
+    def _search(self, miss: Callable[[_Point], float], start: float, scale: float) -> _Point:
+        """The point whose `miss`, the distance in phi still to go, is negligible beside `scale` standard errors."""
+
+        def inside(position: float) -> float:
+            return max(self._range[0], min(position, self._range[1]))
 
         def newton_step(position: float) -> float:
-            point = self._visit(max(-_FARTHEST, min(position, _FARTHEST)))
-            step = miss(point) / self._steepness(point)
-            # At the end of t's range the profile is a straight line, and `miss` extrapolates along it.
-            return 0.0 if abs(position) >= _FARTHEST and step * position > 0 else step
+            point = self._visit(position)
+            return inside(position + miss(point) / self._steepness(point)) - position
 
-        find_root(newton_step, start, _TOLERANCE * min(1.0, math.sqrt(self._deviation)))
+        find_root(newton_step, inside(start), _TOLERANCE * math.sqrt(scale * min(1.0, self._deviation)))
         return self._points[-1]
 
     def _visit(self, position: float) -> _Point:
         odds = mpq(math.exp(position))
         amount = (self._up * odds - self._down) / (1 + odds)
         moved = self._observed.moved(self._cycle, amount)
-        solution = self._solver.solve(moved, self._offset_at(position), _TOLERANCE)
+        solution = self._solver.solve(moved, self._points[-1].offset if self._points else 0.0, _FIT_TOLERANCE)
         log_ratio = around(self._cycle, solution.log_odds)
         with gmpy2.context(precision=LOG_PRECISION):
             drop = float(self._solution.log_kernel - solution.log_kernel + amount * mpfr(log_ratio))
         offset = solution.log_odds - approximate_log_odds(moved.values, moved.support)
         self._points.append(_Point(position, log_ratio, drop, float(amount), offset))
         return self._points[-1]
-
-    def _offset_at(self, position: float) -> Array | float:
-        return self._points[-1].offset if self._points else 0.0
 
     def _steepness(self, point: _Point) -> float:
         """d phi / d position: a secant, or at first that of the sample odds ratio."""

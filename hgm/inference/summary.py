@@ -42,7 +42,9 @@ def tabulate_ratios(
         ratios = map(_format_log, (estimate, log_ratio_around(observed, sample, cycle)))
         lines.append([*ratios, f"{error:.4g}", *limits])
     header = ["conditional", "sample", "SE of log", f"{100 * level:.12g}% low", f"{100 * level:.12g}% high"]
-    if exact:
+    if not any(any(observed.room(cycle)) for _, cycle in cycles):
+        method = "The data do not bound these odds ratios."
+    elif exact:
         method = "The interval is exact: it inverts the two one-sided tests."
     elif profile:
         method = "The intervals are from the profile likelihood."

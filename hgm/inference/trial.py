@@ -31,6 +31,12 @@ class Trial:
             pairs = zip(self.observed.cells.flat, (odds for row in self.problem.odds for odds in row))
             return sum(count * gmpy2.log(mpfr(odds)) for count, odds in pairs if count) - self.moments.z.log()
 
+    def information(self) -> Array:
+        """The covariance of the free cells."""
+        assert self.moments.cov is not None
+        free = self.observed.forest.free
+        return self.moments.cov[free][:, free]
+
 
 def try_odds(observed: Observed, log_odds: Array, bits: int, settings: Settings, covariance: bool = False) -> Trial:
     problem, rounded = _round_odds(observed, log_odds, bits)

@@ -93,9 +93,9 @@ def test_huge_counts_beside_small_ones():
     np.testing.assert_allclose(hgm.fit(table).distribution.mean(), table, rtol=1e-11)
 
 
-def test_newton_and_rounded_odds_reach_the_same_estimate(monkeypatch):
+def test_approximate_steps_and_rounded_odds_reach_the_same_estimate(monkeypatch):
     case = PAPERS[-1]
-    for name, value in ("_WORTH_ROUNDING_SECONDS", 0), ("_PATIENCE", 0):
+    for name, value in ("_WORTH_ROUNDING_SECONDS", 0), ("_MOST_NEWTON_CELLS", 0):
         monkeypatch.setattr(solver, name, value)
         np.testing.assert_allclose(hgm.fit(case["table"], case["reference"]).p, case["p_converged"], rtol=1e-11)
 

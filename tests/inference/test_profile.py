@@ -70,6 +70,19 @@ def test_one_sided_limits(table):
     assert fit.confidence_interval(confidence_level=0.5, alternative="less") == pytest.approx((0, fit.odds_ratio()))
 
 
+@pytest.mark.parametrize("level", [1e-12, 1e-3])
+def test_a_narrow_interval_is_walds(level):
+    fit = hgm.fit(TABLES[1])
+    reaches = np.log(np.array(fit.confidence_interval(confidence_level=level)) / fit.odds_ratio())
+    assert reaches == pytest.approx(norm.ppf([0.5 - level / 2, 0.5 + level / 2]) * fit.standard_error(), rel=1e-3)
+
+
+def test_a_tiny_cell_puts_a_limit_past_every_double():
+    low, high = hgm.fit([[5, 1e-20], [1e-20, 5]]).confidence_interval()
+    assert direct_profile([[5, 0], [0, 5]], low) == pytest.approx(-(norm.ppf(0.975) ** 2) / 2)
+    assert high == math.inf
+
+
 def test_an_undefined_ratio_has_a_flat_profile():
     table = [[0, 0, 2], [1, 2, 1], [2, 1, 1]]
     fit = hgm.fit(table)
