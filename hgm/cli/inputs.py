@@ -14,6 +14,7 @@ from hgm.errors import InputError
 if TYPE_CHECKING:
     from hgm.files.source import Source
     from hgm.files.table import Table
+    from hgm.problem.labels import Labels
 
 STANDARD_INPUT = "-"
 
@@ -57,13 +58,41 @@ class Inputs:
 
     @cached_property
     def odds(self) -> "Table | list[list[str]] | None":
-        if self.p is None:
-            return None
-        if self.p != STANDARD_INPUT and not os.path.exists(self.p) and re.search(r"[,;]|^[\d\s./eE+-]*$", self.p):
-            return split_matrix(self.p, "--p")
+        return None if self.p is None else self.matrix(self.p, "--p", self.p_sheet)
+
+    @cached_property
+    def names(self) -> "Labels":
+        """The labels of the table, or else of the odds, or else numbers."""
+        from hgm.problem.labels import align_odds
+
+        return align_odds(*self.margins, self.odds)[1]
+
+    def matrix(self, argument: str, flag: str, sheet: str | None = None) -> "Table | list[list[str]]":
+        """Numbers for the cells of the table, written in the argument or in the file that it names."""
+        if not is_file(argument):
+            return split_matrix(argument, flag)
         shape = len(self.margins[0]), len(self.margins[1])
-        spelling: dict[str, Any] = {"decimal": self.decimal, "encoding": self.encoding, "sheet": self.p_sheet}
-        return hgm.read_table(as_source(self.p), odds=True, shape=shape, **spelling)
+        spelling: dict[str, Any] = {"decimal": self.decimal, "encoding": self.encoding, "sheet": sheet}
+        return hgm.read_table(as_source(argument), odds=True, shape=shape, **spelling)
+
+    def cell(self, row: str, col: str) -> tuple[int, int]:
+        """The position, from 0, of a cell named by its labels or else by numbers from 1."""
+        return _position(row, self.names.rows, "row"), _position(col, self.names.cols, "column")
+
+
+def _position(name: str, names: Sequence[str], kind: str) -> int:
+    if names.count(name) == 1:
+        return names.index(name)
+    if name in map(str, range(1, len(names) + 1)):
+        return int(name) - 1
+    raise InputError(
+        f"{name!r} names no single {kind}; give a number from 1 to {len(names)}, or one of: {', '.join(names)}"
+    )
+
+
+def is_file(argument: str) -> bool:
+    """Whether the argument is meant as a file, which may yet prove to be missing, and not as numbers."""
+    return argument == STANDARD_INPUT or os.path.exists(argument) or not re.search(r"[,;]|^[\d\s./eE+-]*$", argument)
 
 
 def as_source(argument: str) -> "Source":

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import click
 
+from hgm.cli.commands.check import check
 from hgm.cli.commands.count import count
 from hgm.cli.commands.eval import evaluate
 from hgm.cli.commands.fit import fit
@@ -20,7 +21,9 @@ BAD_INPUT = 2
 CLOSED_PIPE = 141  # what a shell reports for SIGPIPE
 
 
-@click.group(commands=[evaluate, fit, count, sample, matrix], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    commands=[evaluate, fit, count, sample, check, matrix], context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(package_name="hgm-tables")
 def program() -> None:
     """Two-way contingency tables with fixed margins, under Fisher's noncentral hypergeometric distribution.

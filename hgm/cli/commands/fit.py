@@ -60,18 +60,11 @@ def fit(
       hgm fit hair_eye_color --ratio Blond Black Blue Brown
     """
     table = inputs.table
-
-    def row(name: str) -> int:
-        return _position(name, table.index, "row")
-
-    def col(name: str) -> int:
-        return _position(name, table.columns, "column")
-
     if min(table.shape) < 2 and (ratio or picture.path or alternative != "two-sided"):
         raise InputError("an odds ratio needs a table of two rows and two columns at least")
-    chosen = ratio and ((row(ratio[0]), row(ratio[1])), (col(ratio[2]), col(ratio[3])))
-    result = hgm.fit(table, reference and (row(reference[0]), col(reference[1])), **work)
-    rows, cols = chosen or _first_ratio(result)
+    corners = [inputs.cell(*names) for names in zip(ratio[:2], ratio[2:])] if ratio else None
+    result = hgm.fit(table, reference and inputs.cell(*reference), **work)
+    rows, cols = zip(*corners) if corners else _first_ratio(result)
     one_ratio = None
     if ratio or alternative != "two-sided" or (output.json and table.shape == (2, 2)):
         one_ratio = _one_ratio(result, rows, cols, confidence_level, alternative)
@@ -89,17 +82,6 @@ def fit(
         from hgm.plots import plot_likelihood
 
         picture.save(lambda axes: plot_likelihood(result, rows, cols, confidence_level, alternative, ax=axes))
-
-
-def _position(name: str, labels: Sequence[Any], kind: str) -> int:
-    names = list(map(str, labels))
-    if names.count(name) == 1:
-        return names.index(name)
-    if name in map(str, range(1, len(names) + 1)):
-        return int(name) - 1
-    raise InputError(
-        f"{name!r} names no single {kind}; give a number from 1 to {len(names)}, or one of: {', '.join(names)}"
-    )
 
 
 def _first_ratio(result: "Fit") -> tuple[tuple[int, int], tuple[int, int]]:

@@ -1,0 +1,97 @@
+"""`hgm check`."""
+
+from typing import Any
+
+import click
+
+import hgm
+from hgm.cli import options
+from hgm.cli.inputs import Inputs, as_source, is_file
+from hgm.cli.output import Output, Picture, write_json, write_report
+from hgm.errors import InputError
+
+FAILED = 1
+
+
+@click.command(short_help="Monte Carlo figures against the exact ones.")
+@options.problem_options
+@click.option("--samples", type=click.IntRange(1), metavar="N", help="Draws for each of hgm's own estimates.")
+@options.seed_option
+@click.option("--estimate", metavar="VALUE", help="Judge your own figure: a number, or means given as --p is.")
+@click.option("--stderr", metavar="VALUE", help="Its standard error, in the same form.")
+@click.option(
+    "--quantity",
+    metavar="NAME",
+    help="What --estimate is of: count, z, log_count, log_z or mean. By default z if there are odds, or else count.",
+)
+@click.option("--cell", nargs=2, metavar="ROW COL", help="The cell of which --estimate is the mean.")
+@click.option("--draws", metavar="FILE", help="Judge your own independent draws, written as hgm sample writes them.")
+@click.option("--uniform", is_flag=True, help="The draws should make all tables equally likely.")
+@click.option("--alpha", type=float, default=0.001, show_default=True, help="The chance of a false alarm, in all.")
+@options.work_options
+@options.output_options()
+@options.plot_options("the estimates against the exact values")
+def check(
+    inputs: Inputs,
+    seed: int | None,
+    estimate: str | None,
+    stderr: str | None,
+    cell: tuple[str, str] | None,
+    draws: str | None,
+    uniform: bool,
+    work: options.Work,
+    output: Output,
+    picture: Picture,
+    **test: Any,
+) -> None:
+    """Monte Carlo figures beside the exact count, Z and E[U]. The exit status is 1 if they disagree.
+
+    TABLE gives the margins. It is a file, - for standard input, or the name of a table that comes with hgm.
+
+    \b
+    Examples:
+      hgm check drugs --seed 0
+      hgm check --rows 42,38 --cols 10,10,10,10,10,10,10,10 --estimate 9.17e6 --stderr 2e4
+      hgm sample drugs --size 5000 --seed 0 | hgm check drugs --draws -
+    """
+    from hgm.files.draws import read_draws
+
+    if uniform and (draws is None or inputs.p is not None or estimate is not None):
+        raise InputError("--uniform describes --draws, and goes with neither --p nor --estimate")
+    result = hgm.crosscheck(
+        *inputs.margins,
+        inputs.odds,
+        seed,
+        estimate=_figure(inputs, estimate, "--estimate"),
+        stderr=_figure(inputs, stderr, "--stderr"),
+        cell=cell and inputs.cell(*cell),
+        draws=None if draws is None else read_draws(as_source(draws), inputs.names, inputs.encoding),
+        law="uniform" if uniform else "weighted",
+        **test,
+        **work,
+    )
+    if output.json:
+        failures = set(result.failures)
+        comparisons = [_as_record(item) | {"ok": item not in failures} for item in result.comparisons]
+        write_json({"ok": result.ok, "comparisons": comparisons, "skipped": result.skipped, "alpha": result.alpha})
+    else:
+        write_report(result.report())
+    if picture.path:
+        from hgm.plots import plot_check
+
+        picture.save(lambda axes: plot_check(result, ax=axes))
+    if not result.ok:
+        raise click.exceptions.Exit(FAILED)
+
+
+def _figure(inputs: Inputs, argument: str | None, flag: str) -> Any:
+    """A single number stays text, for the library to read. Anything else is a matrix."""
+    is_matrix = argument is not None and (is_file(argument) or ";" in argument or "\n" in argument)
+    return inputs.matrix(argument, flag) if argument and is_matrix else argument
+
+
+def _as_record(comparison: Any) -> dict[str, Any]:
+    from gmpy2 import mpz
+
+    exact = comparison.exact
+    return vars(comparison) | {"exact": mpz(exact) if isinstance(exact, int) else exact}
