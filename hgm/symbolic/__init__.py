@@ -1,6 +1,23 @@
 """The contiguity matrices and what goes with them, as sympy objects. See docs/symbolic.md."""
 
 from hgm.symbolic.contiguity import contiguity_matrix
+from hgm.symbolic.factorial import Factorial, Leg, matrix_factorial
 from hgm.symbolic.forms import BasisForm, Form, basis
+from hgm.symbolic.gauss_manin import gauss_manin_vector, parameters
+from hgm.symbolic.polynomial import z_polynomial
+from hgm.symbolic.theorem import TheoremFactors, theorem_factors
 
-__all__ = ["BasisForm", "Form", "basis", "contiguity_matrix"]
+__all__ = [
+    "BasisForm",
+    "Factorial",
+    "Form",
+    "Leg",
+    "TheoremFactors",
+    "basis",
+    "contiguity_matrix",
+    "gauss_manin_vector",
+    "matrix_factorial",
+    "parameters",
+    "theorem_factors",
+    "z_polynomial",
+]

@@ -36,12 +36,13 @@ class Arrangement:
         self.i = int(i)
 
         def require(sizes: Sizes, instead: str) -> None:
-            cost(sizes).require(settings.max_seconds, f"the matrix of {k + 1}x{n + 1} tables", instead)
+            cost(sizes).require(settings.max_seconds, "the matrix", instead)
 
-        require(Sizes(k, n), "use a smaller k or n")  # before k n symbols are made
+        shape = Sizes(k, n, self.i == self.last)
+        require(shape, "use a smaller k or n")  # before k n symbols are made
         exponents, odds = self._read_alpha(alpha), to_expressions(x, "x", (k, n))
         cells = [cell for row in odds for cell in row]
-        require(Sizes.of(k, n, exponents, cells), "give x as numbers, or use a smaller k or n")
+        require(shape.of(exponents, cells), "give x as numbers, or use a smaller k or n")
 
         self.field = FunctionField([*exponents, *cells])
         self.alpha = [self.field.read(exponent) for exponent in exponents]

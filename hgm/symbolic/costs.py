@@ -1,27 +1,131 @@
 """Estimates of symbolic work. Times are seconds on one core of the machine named in docs/performance.md."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import fmean
+from typing import Self
 
+import sympy
+
+from hgm.errors import TooLargeError
+from hgm.exact.planning.costs import gcd_seconds
 from hgm.runtime.limits import Plan
+from hgm.symbolic.rational import is_whole_power, variables
+
+MAX_DEGREE = 50  # of an entry of alpha or x; the time to factor grows steeply and erratically with it
+_HUGE = 10**60  # counts stop here: far past any memory, and safe to multiply in a double
+
+# What sympy needs for one term of a polynomial, and FLINT and sympy together for one entry of a matrix.
+_TERM_SECONDS, _TERM_BYTES = 1e-4, 700
+_ENTRY_SECONDS, _ENTRY_BYTES = 1e-4, 1200
 
 
 @dataclass(frozen=True)
 class Sizes:
+    """What the cost of a matrix depends on. The defaults describe small numbers."""
+
     k: int
     n: int
+    last_direction: bool
+    bits: int = 0  # of the longest number
+    alpha_terms: float = 1  # of a typical exponent
+    cells: int = 0  # the entries of x that are not numbers
+    variables: int = 0  # in them all
+    cell_terms: float = 1
+    cell_degree: float = 0
 
-    @classmethod
-    def of(cls, k, n, alpha, x):
-        return cls(k, n)
+    def of(self, alpha: Sequence[sympy.Expr], x: Sequence[sympy.Expr]) -> Self:
+        """The sizes of this shape with these entries."""
+        numbers = (number for entry in (*alpha, *x) for number in entry.atoms(sympy.Rational))
+        cells = [_expanded(cell) for cell in x if not cell.is_Rational] or [(1, 0)]
+        return type(self)(
+            self.k,
+            self.n,
+            self.last_direction,
+            bits=max((number.p.bit_length() + number.q.bit_length() for number in numbers), default=0),
+            alpha_terms=fmean(_expanded(exponent)[0] for exponent in alpha),
+            cells=sum(not cell.is_Rational for cell in x),
+            variables=len({part for cell in x for part in variables(cell)}),
+            cell_terms=fmean(terms for terms, _ in cells),
+            cell_degree=fmean(degree for _, degree in cells),
+        )
 
 
 def subsets(total: int, size: int) -> float:
-    """The binomial coefficient, capped at 1e60 so that a huge one costs nothing to find."""
+    """The binomial coefficient, capped so that a huge one costs nothing to find."""
     size = min(size, total - size)
-    return 0.0 if size < 0 else 1e60 if size > 200 else float(min(math.comb(min(total, 10**60), size), 10**60))
+    if size < 0:
+        return 0.0
+    return float(_HUGE if size > _HUGE.bit_length() else min(math.comb(min(total, _HUGE), size), _HUGE))
 
 
-def contiguity_plan(s):
-    r = subsets(s.k + s.n + 2, s.k)
-    return Plan("symbolic", r * 1e-3, r * 1e4)
+def matrix_plan(entries: float, terms: float, bits: float = 0) -> Plan:
+    """Making the non-zero entries of sympy matrices, with this many terms in all and numbers of this length."""
+    seconds = entries * (_ENTRY_SECONDS + 4 * gcd_seconds(bits)) + terms * _TERM_SECONDS
+    return Plan("symbolic", seconds, entries * _ENTRY_BYTES + terms * _TERM_BYTES + (entries + terms) * bits / 4)
+
+
+def contiguity_plan(sizes: Sizes) -> Plan:
+    """Most entries are one ratio of minors. A diagonal one is a sum of k + 1, unless the direction is the last."""
+    k, n = min(sizes.k, _HUGE), min(sizes.n, _HUGE)
+    per_row = 1 + k * n * (1 if sizes.last_direction else (n + 1) / (k + n))
+    terms = 0.0
+    for j, forms in _forms_by_columns(sizes):
+        terms += forms * per_row * _product_terms(sizes, j, 1, 0)
+        if not sizes.last_direction:  # j + 1 minors of order j and k - j of order j + 1; the 3 is measured
+            terms += 3 * forms * _product_terms(sizes, j, j + 1, k - j)
+    return _with_minors(sizes, subsets(k + n, k) * per_row, (terms * sizes.alpha_terms))
+
+
+def theorem_plan(sizes: Sizes) -> Plan:
+    """Five intersection matrices with up to 1 + k n entries in a row, and a diagonal of ratios of minors."""
+    k, n = min(sizes.k, _HUGE), min(sizes.n, _HUGE)
+    terms = sum(2 * forms * _product_terms(sizes, j, 0, 1) for j, forms in _forms_by_columns(sizes))
+    return _with_minors(sizes, subsets(k + n, k) * (2 * k * n + 4 * k + 4), terms * sizes.alpha_terms)
+
+
+def _with_minors(sizes: Sizes, entries: float, terms: float) -> Plan:
+    """The table of minors takes k products for each k-subset of all the hyperplanes, twice."""
+    k, n = min(sizes.k, _HUGE), min(sizes.n, _HUGE)
+    bits, table = sizes.bits * min(k, n + 1) * 2, subsets(k + n + 2, k) * k
+    plan = matrix_plan(entries, terms, bits)
+    return Plan(plan.method, plan.seconds + table * (2e-6 + gcd_seconds(bits) / 4), plan.bytes + table * 100)
+
+
+def _forms_by_columns(sizes: Sizes) -> list[tuple[int, float]]:
+    """How many basis forms hold j columns, for each j. Nothing if x is numbers, since an entry is then one term."""
+    orders = range(1, min(sizes.k, sizes.n) + 1) if sizes.cells or sizes.alpha_terms > 1 else ()
+    return [(j, subsets(sizes.k, j) * subsets(sizes.n, j)) for j in orders]
+
+
+def _product_terms(sizes: Sizes, j: int, small: int, large: int) -> float:
+    """The terms of a product of `small` minors of order j and `large` of order j + 1: the least of three counts."""
+    if not sizes.cells:
+        return 1.0
+    count = small + large
+    cells = sizes.cells * j * min(sizes.k, j + 1) / (sizes.k * sizes.n)  # those that take part
+    unknowns = min(sizes.variables, cells * max(1, sizes.variables / sizes.cells))
+    degree = count * sizes.cell_degree * min(cells, j + 1)
+    each_degree = count * sizes.cell_degree * max(1, min(j + 1, cells / unknowns))
+    logs = [
+        small * math.lgamma(j + 1) + large * math.lgamma(j + 2) + count * min(cells, j) * math.log(sizes.cell_terms),
+        math.lgamma(unknowns + degree + 1) - math.lgamma(unknowns + 1) - math.lgamma(degree + 1),
+        unknowns * math.log(each_degree + 1),
+    ]
+    return math.exp(min(*logs, math.log(_HUGE)))
+
+
+def _expanded(expression: sympy.Expr) -> tuple[float, int]:
+    """The terms and the degree of an expression once it is multiplied out, counting a divisor as a factor."""
+    if expression.is_Add or expression.is_Mul:
+        counts, degrees = zip(*map(_expanded, expression.args))
+        terms, degree = (sum(counts), max(degrees)) if expression.is_Add else (math.prod(counts), sum(degrees))
+    elif is_whole_power(expression):
+        (terms, degree), power = _expanded(expression.base), abs(int(expression.exp))
+        terms, degree = subsets(int(terms) + power - 1, power), degree * power
+    else:
+        terms, degree = 1, int(not expression.is_Rational)
+    if degree > MAX_DEGREE:
+        raise TooLargeError(f"an entry of alpha or x has a degree past the limit of {MAX_DEGREE}; substitute it later")
+    return min(terms, _HUGE), degree

@@ -5,8 +5,13 @@ from typing import Any
 import sympy
 from gmpy2 import mpq
 
-from hgm.errors import InputError
+from hgm.errors import InputError, TooLargeError
+from hgm.problem.labels import align_odds
+from hgm.problem.margins import Margin
 from hgm.problem.numbers import cell_name, to_rational, to_rows
+from hgm.problem.problem import read_problem
+
+MAX_TABLE_CELLS = 10_000  # making their symbols takes a good part of a second
 
 Expressions = list[list[sympy.Expr]]
 
@@ -28,6 +33,20 @@ def to_expressions(matrix: Any, name: str, shape: tuple[int, int]) -> Expression
     if (len(rows), len(rows[0])) != shape:
         raise InputError(f"{name} is {len(rows)}x{len(rows[0])} but must be {shape[0]}x{shape[1]}")
     return [[to_expression(value, cell_name(name, i, j)) for j, value in enumerate(row)] for i, row in enumerate(rows)]
+
+
+def read_table_odds(row_sums: Any, col_sums: Any, p: Any) -> tuple[Margin, Margin, Expressions]:
+    """Margins and odds as `TableDistribution` takes them, but with symbols allowed, and by default."""
+    p, _ = align_odds(row_sums, col_sums, p)
+    margins, _ = read_problem(row_sums, col_sums, None)
+    if margins.shape[0] * margins.shape[1] > MAX_TABLE_CELLS:
+        raise TooLargeError(f"the table is past the limit of {MAX_TABLE_CELLS:,} cells for symbolic work")
+    odds = to_expressions(p, "p", margins.shape)
+    for i, row in enumerate(odds):
+        for j, cell in enumerate(row):
+            if cell.is_number and cell.is_negative:
+                raise InputError(f"{cell_name('p', i, j)} is negative")
+    return margins.row_sums, margins.col_sums, odds
 
 
 def as_rational(number: mpq) -> sympy.Rational:

@@ -5,7 +5,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import sympy
-from flint import fmpz_mpoly, fmpz_mpoly_ctx
+from flint import fmpq_mpoly, fmpq_mpoly_ctx, fmpz_mpoly, fmpz_mpoly_ctx
+
+from hgm.errors import InputError
 
 _LONGEST_FACTORED = 200  # terms; factors do not make a longer numerator readable
 
@@ -74,8 +76,11 @@ class FunctionField:
             return sum(map(self.read, expression.args), self.one * 0)
         if expression.is_Mul:
             return math.prod(map(self.read, expression.args), start=self.one)
-        if _is_whole_power(expression):
-            return self.read(expression.base) ** int(expression.exp)
+        if is_whole_power(expression):
+            base = self.read(expression.base)
+            if expression.exp < 0 and self.vanishes(base):
+                raise InputError(f"{expression} divides by zero")
+            return base ** int(expression.exp)
         return RationalFunction(self._generators[expression], self.one.bottom)
 
     def write(self, function: RationalFunction) -> sympy.Expr:
@@ -101,11 +106,12 @@ class FunctionField:
             return int(polynomial.leading_coefficient()), []
         key = str(polynomial)  # FLINT's polynomials do not hash
         if key not in self._factored:
-            content, factors = polynomial.factor()
+            # Over the integers, python-flint 0.9 overflows when it sorts factors with long coefficients.
+            content, factors = fmpq_mpoly_ctx.from_context(self._ring).from_dict(polynomial.to_dict()).factor()
             self._factored[key] = int(content), [(self._polynomial(factor), int(power)) for factor, power in factors]
         return self._factored[key]
 
-    def _polynomial(self, polynomial: fmpz_mpoly) -> sympy.Expr:
+    def _polynomial(self, polynomial: fmpz_mpoly | fmpq_mpoly) -> sympy.Expr:
         return sympy.Add(
             *(
                 sympy.Mul(int(coefficient), *(base ** int(e) for base, e in zip(self._variables, exponents) if e))
@@ -116,12 +122,12 @@ class FunctionField:
 
 def variables(expression: sympy.Expr) -> Iterator[sympy.Expr]:
     """The parts that sums, products and whole powers put together, other than rational numbers."""
-    if expression.is_Add or expression.is_Mul or _is_whole_power(expression):
+    if expression.is_Add or expression.is_Mul or is_whole_power(expression):
         for part in expression.args:
             yield from variables(part)
     elif not expression.is_Rational:
         yield expression
 
 
-def _is_whole_power(expression: sympy.Expr) -> Any:
+def is_whole_power(expression: sympy.Expr) -> Any:
     return expression.is_Pow and expression.exp.is_Integer

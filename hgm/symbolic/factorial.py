@@ -1,0 +1,152 @@
+"""The matrix factorial of a concrete problem, written out: the walk's own legs as sympy matrices."""
+
+from dataclasses import dataclass, replace
+from itertools import count
+from typing import Any, ClassVar
+
+import numpy as np
+import sympy
+from gmpy2 import mpq
+
+from hgm.contiguity.factorial import MatrixFactorial, matrix_factorials
+from hgm.contiguity.step import start_state
+from hgm.contiguity.walk import PivotNotFree, Walk
+from hgm.errors import NoTableError
+from hgm.evaluation import evaluate
+from hgm.exact.planning.routes import Route, best_routes
+from hgm.exact.planning.scaling import scale_to_integers
+from hgm.problem.labels import align_odds
+from hgm.problem.problem import read_problem
+from hgm.problem.support import find_table
+from hgm.report.layout import Grid, Report, Reportable
+from hgm.report.numbers import format_number
+from hgm.runtime.settings import DEFAULT_MAX_SECONDS, Settings
+from hgm.symbolic.costs import matrix_plan
+from hgm.symbolic.expected_minors import problem_without_empty_lines
+from hgm.symbolic.expressions import as_rational
+from hgm.symbolic.linear import LinearForm, as_matrix, unknowns
+from hgm.symbolic.rational import FunctionField
+from hgm.values import as_fraction
+
+_T = sympy.Symbol("t")
+_WHAT, _INSTEAD = "the matrix factorial", "TableDistribution multiplies it out without writing it down"
+_LARGEST_PRINTED = 6  # columns; a wider matrix does not fit a line
+
+
+@dataclass(frozen=True)
+class Leg:
+    """One line of the table: v = matrix(t) v for each t in `range`, then v = finish v, which takes its last unit."""
+
+    line: str  # such as "column 2"
+    matrix: sympy.Matrix
+    range: range
+    finish: sympy.Matrix
+
+
+@dataclass(frozen=True, repr=False)
+class Factorial(Reportable):
+    """From v = start, the legs lead to the vector [Z]."""
+
+    start: sympy.Matrix
+    legs: tuple[Leg, ...]
+    t: ClassVar[sympy.Symbol] = _T
+
+    def report(self) -> Report:
+        parts: list[str | Grid] = [f"v = ({', '.join(map(format_number, self.start))})"]
+        for leg in self.legs:
+            if steps := leg.range:
+                parts.append(_show(f"{leg.line}: v = M(t) v for t = {steps[0]} down to {steps[-1]}", leg.matrix))
+            parts.append(_show(f"{leg.line}: v = finish v", leg.finish))
+        return [*parts, "Z = v"]
+
+
+def matrix_factorial(
+    row_sums: Any, col_sums: Any, p: Any = None, *, max_seconds: float | None = DEFAULT_MAX_SECONDS
+) -> Factorial:
+    """The start vector, the matrices M(t) and their ranges, whose product is `TableDistribution(...).z()`.
+
+    Parameters
+    ----------
+    row_sums, col_sums : sequences of non-negative integers, with equal totals
+    p : matrix of non-negative numbers, optional
+        As in `TableDistribution`, with any ties and zeros. None is independence.
+    max_seconds : float or None
+        Work estimated to take longer raises TooLargeError.
+
+    Returns
+    -------
+    Factorial
+        It has no legs if no table fits, or if only one row or one column is not empty.
+
+    Examples
+    --------
+    >>> f = matrix_factorial([4, 5], [2, 4, 3], [[1, "1/2", "1/3"], [1, 1, 1]])
+    >>> v = f.start
+    >>> for leg in f.legs:
+    ...     for t in leg.range:
+    ...         v = leg.matrix.subs(f.t, t) * v
+    ...     v = leg.finish * v
+    >>> v
+    Matrix([[4483/124416]])
+    """
+    settings = Settings(max_seconds=max_seconds)
+    problem, _ = read_problem(row_sums, col_sums, align_odds(row_sums, col_sums, p)[0])
+    try:
+        find_table(problem)
+    except NoTableError:
+        return Factorial(sympy.Matrix([0]), ())
+    filled, rows, cols = problem_without_empty_lines(problem)
+    if min(filled.shape) < 2:
+        z = as_fraction(evaluate(problem, settings, exact=True).z, settings, _WHAT, _INSTEAD)
+        return Factorial(sympy.Matrix([as_rational(z)]), ())
+
+    scaled, odds_scale = scale_to_integers(filled)
+    for attempt in count():
+        route = min(map(_one_leg_a_line, best_routes(scaled, real_pivots=attempt == 0)), key=lambda route: route.work)
+        _require(route, settings)
+        walk = route.walk([((), ())], attempt)
+        try:
+            factorials = matrix_factorials(walk)
+            break
+        except PivotNotFree:
+            continue
+    unit = as_fraction(walk.unit * odds_scale, settings, _WHAT, _INSTEAD)
+    start = start_state(np.array([unit * total for total in walk.row_sums]))
+    lines = [f"row {rows[j] + 1}" if route.transposed else f"column {cols[j] + 1}" for j in route.walked]
+    legs = tuple(_leg(walk, factorial, line) for factorial, line in zip(factorials, lines))
+    return Factorial(sympy.Matrix(list(map(as_rational, start))), legs)
+
+
+def _one_leg_a_line(route: Route) -> Route:
+    """An anchor saves steps, which cost nothing to write down, and needs a p that is one block."""
+    return replace(route, pivot="auxiliary") if route.pivot == "anchored" else route
+
+
+def _require(route: Route, settings: Settings) -> None:
+    k = route.k
+    entries = sum(2 * rank * (1 + k * (j + 1)) for j, (rank, _) in enumerate(route.legs))
+    longest = max(odds.bit_length() for column in route.problem.columns for odds in column)
+    plan = matrix_plan(entries, 0, 2 * longest * min(k + 1, len(route.legs)))
+    plan.require(settings.max_seconds, _WHAT, _INSTEAD)
+
+
+def _leg(walk: Walk, factorial: MatrixFactorial, line: str) -> Leg:
+    leg, step, field = factorial.leg, factorial.step, FunctionField([_T])
+    x = unknowns(leg.rank, field.one) * [
+        field.read(as_rational(mpq(*ratio))) for ratio in zip(factorial.above, factorial.below)
+    ]
+    finish = leg.finish(step, x)
+    if leg.then == "stop":
+        finish = walk.readout.add_up(finish[walk.readout.entries])
+    matrix, finish = (
+        as_matrix((LinearForm({}) + row for row in rows), leg.rank, field.write)
+        for rows in (step(x, field.read(_T)), finish)
+    )
+    return Leg(line, matrix, factorial.lefts, finish)
+
+
+def _show(title: str, matrix: sympy.Matrix) -> str | Grid:
+    if matrix.cols > _LARGEST_PRINTED:
+        return f"{title} (a {matrix.rows}x{matrix.cols} matrix)"
+    cells = [[str(entry) for entry in row] for row in matrix.tolist()]
+    return Grid(title, [""] * matrix.rows, [""] * matrix.cols, cells)

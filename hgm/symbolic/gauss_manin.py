@@ -1,0 +1,124 @@
+"""The Gauss-Manin vector: Z and its derivatives in the published basis, which are expected minors of the table."""
+
+import math
+from typing import Any
+
+import sympy
+from flint import fmpz_mat
+from gmpy2 import mpq
+
+from hgm.errors import InputError
+from hgm.problem.margins import Margin
+from hgm.problem.numbers import cell_name, to_rational
+from hgm.problem.problem import Problem
+from hgm.runtime.settings import DEFAULT_MAX_SECONDS, Settings
+from hgm.symbolic.costs import subsets
+from hgm.symbolic.expected_minors import expected_minors, require_outputs
+from hgm.symbolic.expressions import Expressions, as_rational, read_table_odds, to_expressions
+from hgm.symbolic.forms import BasisForm, basis
+from hgm.symbolic.polynomial import list_tables, table_sum
+
+
+def parameters(row_sums: Any, col_sums: Any, p: Any = None) -> tuple[list[int], sympy.Matrix]:
+    """The alpha and x of a problem, as `contiguity_matrix` takes them.
+
+    Parameters
+    ----------
+    row_sums, col_sums : sequences of at least two non-negative integers, with equal totals
+    p : matrix of non-negative numbers or sympy expressions, optional
+        Its first column and last row must hold no 0. By default x is the symbols x_1_1, x_1_2, ...
+
+    Returns
+    -------
+    alpha : list of int
+        Minus the last row sum, minus the other row sums, the column sums from the second on, and the first.
+    x : sympy.Matrix
+        The odds ratios of the other cells against the first column and the last row.
+
+    Examples
+    --------
+    >>> parameters([5, 1], [3, 3], [["1/2", "1/3"], ["1/7", "1/5"]])
+    ([-1, -5, 3, 3], Matrix([[10/21]]))
+    """
+    rows, cols, x = _read(row_sums, col_sums, p)
+    return [-rows[-1], *(-count for count in rows[:-1]), *cols[1:], cols[0]], sympy.Matrix(x)
+
+
+def gauss_manin_vector(
+    row_sums: Any,
+    col_sums: Any,
+    p: Any = None,
+    *,
+    progress: bool = False,
+    max_seconds: float | None = DEFAULT_MAX_SECONDS,
+) -> sympy.Matrix:
+    """The vector that the contiguity matrices act on; gtt_ekn3's gmvector.
+
+    Its first entry is Z once p is scaled to have ones in the first column and the last row.
+
+    Parameters
+    ----------
+    row_sums, col_sums, p
+        As in `parameters`. Column sums after the first must be positive. Numbers may have ties and zeros, and
+        go to the exact engines. With symbols, the entries together may have 100,000 terms.
+    progress : bool
+        Show a progress bar on standard error during long work.
+    max_seconds : float or None
+        Work estimated to take longer raises TooLargeError.
+
+    Returns
+    -------
+    sympy.Matrix
+        One column, indexed by `basis(k, n)`, whose forms say what each entry means.
+
+    Examples
+    --------
+    >>> gauss_manin_vector([5, 1], [3, 3], [["1/2", "1/3"], ["1/7", "1/5"]]).T
+    Matrix([[775/27783, 200/9261]])
+    >>> gauss_manin_vector([1, 2], [2, 1]).T
+    Matrix([[x_1_1/2 + 1, x_1_1/2]])
+    """
+    settings = Settings(progress=progress, max_seconds=max_seconds)
+    rows, cols, x = _read(row_sums, col_sums, p)
+    k, n = len(rows) - 1, len(cols) - 1
+    if 0 in cols[1:]:
+        j = cols.index(0, 1)
+        raise InputError(f"the vector divides by a_{k + j}, column sum {j + 1}, which is 0; drop that column")
+    odds = [[sympy.S.One, *row] for row in [*x, [sympy.S.One] * n]]
+    rank = subsets(k + n, k)
+    one_table = min(sum(map(bool, rows)), sum(map(bool, cols))) < 2  # too small to walk
+    if one_table or not all(cell.is_Rational for row in x for cell in row):
+        tables = list_tables(rows, cols, odds, rank, settings)
+        grids = tables.reshape(-1, k + 1, n + 1)
+        entries = []
+        for form in basis(k, n):
+            minors = grids[:, list(form.rows)][:, :, list(form.cols)].tolist()
+            scale = _scale(form, cols)
+            entries.append(table_sum(tables, odds, [scale * int(fmpz_mat(minor).det()) for minor in minors]))
+        return sympy.Matrix(entries)
+    problem = Problem(rows, cols, tuple(tuple(to_rational(cell, "p") for cell in row) for row in odds))
+    require_outputs(problem, rank, settings)
+    forms = basis(k, n)
+    values = expected_minors(problem, [(form.rows, form.cols) for form in forms], settings)
+    return sympy.Matrix([as_rational(value * _scale(form, cols)) for form, value in zip(forms, values)])
+
+
+def _scale(form: BasisForm, col_sums: Margin) -> mpq:
+    return mpq(form.sign, math.prod(col_sums[j] for j in form.cols))
+
+
+def _read(row_sums: Any, col_sums: Any, p: Any) -> tuple[Margin, Margin, Expressions]:
+    rows, cols, odds = read_table_odds(row_sums, col_sums, p)
+    k, n = len(rows) - 1, len(cols) - 1
+    if not k or not n:
+        raise InputError(f"the table is {k + 1}x{n + 1}, but must have at least 2 rows and 2 columns")
+    if p is None:
+        return rows, cols, to_expressions(None, "x", (k, n))
+    for i, j in [*((i, 0) for i in range(k)), *((k, j) for j in range(n + 1))]:
+        if odds[i][j].equals(0):
+            raise InputError(
+                f"{cell_name('p', i, j)} is 0, but the first column and the last row are scaled to 1; "
+                "reorder the table, or use matrix_factorial"
+            )
+    x = [[row[j] * odds[k][0] / (row[0] * odds[k][j]) for j in range(1, n + 1)] for row in odds[:k]]
+    return rows, cols, x

@@ -1,0 +1,113 @@
+"""The factors of Goto and Matsumoto's theorem: intersection matrices, and a diagonal matrix of minors."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import sympy
+
+from hgm.runtime.settings import DEFAULT_MAX_SECONDS, Settings
+from hgm.symbolic.arrangement import Arrangement, Planes
+from hgm.symbolic.costs import theorem_plan
+from hgm.symbolic.forms import BasisForm, Form, basis
+from hgm.symbolic.rational import FunctionField, RationalFunction
+
+
+@dataclass(frozen=True)
+class TheoremFactors:
+    """contiguity_matrix = C_next P_next^-1 D Q C^-1 / divisor, where "next" is at a_i + 1 and a_0 - 1.
+
+    The columns of C, P and Q and the rows of C belong to `basis`, the rows of P to `p_forms`, and the rows of Q to
+    `q_forms`. Intersection numbers leave out the factor (2 pi i)^k.
+    """
+
+    C: sympy.Matrix
+    P: sympy.Matrix
+    Q: sympy.Matrix
+    D: sympy.Matrix
+    C_next: sympy.Matrix
+    P_next: sympy.Matrix
+    divisor: sympy.Expr  # a_i + 1 in the direction of a column, and otherwise 1
+    basis: list[BasisForm]
+    p_forms: list[Form]
+    q_forms: list[Form]
+
+
+def theorem_factors(
+    k: int, n: int, i: int, alpha: Any = None, x: Any = None, *, max_seconds: float | None = DEFAULT_MAX_SECONDS
+) -> TheoremFactors:
+    """The matrices C, P_i, Q_i and D_i whose product is the contiguity matrix.
+
+    Parameters
+    ----------
+    k, n, i, alpha, x, max_seconds
+        As in `contiguity_matrix`. Here no exponent may be 0, before the step or after it.
+
+    Returns
+    -------
+    TheoremFactors
+
+    Examples
+    --------
+    >>> factors = theorem_factors(1, 1, 1)
+    >>> factors.C
+    Matrix([
+    [(a_0 + a_1)/(a_0*a_1),                 1/a_0],
+    [                1/a_0, (a_0 + a_2)/(a_0*a_2)]])
+    >>> factors.D.diagonal(), factors.q_forms
+    (Matrix([[-1/x_1_1, -1]]), [phi<0,2>, phi<0,3>])
+    """
+    arrangement = Arrangement(k, n, i, alpha, x, theorem_plan, Settings(max_seconds=max_seconds))
+    k, i, field = arrangement.k, arrangement.i, arrangement.field
+    now = [arrangement.exponent(plane) for plane in range(arrangement.last + 1)]
+    after = [arrangement.exponent(plane, (plane == i) - (plane == 0)) for plane in range(arrangement.last + 1)]
+    ratios = arrangement.ratios(0, i)
+    forms = basis(k, arrangement.n, max_seconds=max_seconds)
+    columns = [form.planes for form in forms]
+    p_rows, q_rows = [tuple(sorted((i, *rest))) for rest in ratios], [(0, *rest) for rest in ratios]
+    diagonal = {
+        (index, index): field.write(ratio * (-1) ** planes.index(i))  # the sign of sorting (i, R)
+        for index, (planes, ratio) in enumerate(zip(p_rows, ratios.values()))
+    }
+    return TheoremFactors(
+        C=_intersections(columns, columns, now, field),
+        P=_intersections(p_rows, columns, now, field),
+        Q=_intersections(q_rows, columns, now, field),
+        D=sympy.Matrix.from_dok(len(forms), len(forms), diagonal),
+        C_next=_intersections(columns, columns, after, field),
+        P_next=_intersections(p_rows, columns, after, field),
+        divisor=field.write(after[i] if i > k else field.one),
+        basis=forms,
+        p_forms=list(map(Form, p_rows)),
+        q_forms=list(map(Form, q_rows)),
+    )
+
+
+def _intersections(
+    rows: Sequence[Planes], columns: Sequence[Planes], alpha: Sequence[RationalFunction], field: FunctionField
+) -> sympy.Matrix:
+    """<S, T> is the sum of (-1)^(s + t) / prod(alpha over the face), over the faces S - S[s] = T - T[t]."""
+
+    def faces(planes: Planes) -> list[Planes]:
+        return list(combinations(planes, len(planes) - 1))[::-1]
+
+    def inverse(planes: Planes) -> RationalFunction:
+        return math.prod((alpha[plane] for plane in planes), start=field.one) ** -1
+
+    holders = defaultdict(list)
+    for column, planes in enumerate(columns):
+        for t, face in enumerate(faces(planes)):
+            holders[face].append((column, t))
+    signed = {face: (field.write(inverse(face)), field.write(-inverse(face))) for face in holders}
+    entries = {}
+    for row, planes in enumerate(rows):
+        for s, face in enumerate(faces(planes)):
+            for column, t in holders[face]:
+                if columns[column] != planes:
+                    entries[row, column] = signed[face][(s + t) % 2]
+                elif s == 0 and (total := sum(alpha[plane] for plane in planes)):
+                    entries[row, column] = field.write(inverse(planes) * total)
+    return sympy.Matrix.from_dok(len(rows), len(columns), entries)
