@@ -70,7 +70,7 @@ problem_options = _group("inputs", Inputs, *_MARGINS, *_ODDS, *_READER)
 def _read_limit(context: click.Context, option: click.Parameter, text: str) -> float | None:
     if text.lower() in ("none", "inf"):
         return None
-    return float(click.FloatRange(0, min_open=True).convert(text, option, context))
+    return click.FloatRange(0, min_open=True).convert(click.FLOAT.convert(text, option, context), option, context)
 
 
 _WORKERS = click.option("--workers", type=click.IntRange(1), metavar="N", help="Cores to use. By default, all.")

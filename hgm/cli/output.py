@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import sys
 import warnings
 from collections.abc import Callable, Mapping
@@ -19,6 +20,15 @@ if TYPE_CHECKING:
     from hgm.runtime.limits import Plan
 
 _FLOAT_DIGITS = 17  # all that a double has
+_FLAGS = {  # the library's advice, as the command line spells it
+    r"exact=False \(--float\)": "--float",
+    r"rvs \(hgm sample\)": "hgm sample",
+    r"max_seconds( =)?": "--max-seconds",
+    r'(method|quantity)="([\w-]+)"': r"--\1 \2",
+    r"cell=\(0, 0\)": "--cell 1 1",
+    r"estimate_count": "estimate_count (hgm count --estimate)",
+    r"confidence_interval gives": "--profile gives",
+}
 
 
 @dataclass(frozen=True)
@@ -114,5 +124,11 @@ def write_json(result: Mapping[str, Any], labels: "Labels | None" = None) -> Non
     write(as_json({**result, **({"row_labels": labels.rows, "col_labels": labels.cols} if labels else {})}) + "\n")
 
 
+def with_flags(message: str) -> str:
+    for keyword, flag in _FLAGS.items():
+        message = re.sub(keyword, flag, message)
+    return message
+
+
 def note(message: str) -> None:
-    print("hgm:", printable(" ".join(message.split("\n"))), file=sys.stderr)
+    print("hgm:", printable(with_flags(message).replace("\n", " ")), file=sys.stderr)

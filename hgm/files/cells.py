@@ -14,6 +14,7 @@ from hgm.errors import InputError, TooLargeError
 from hgm.files.aligned import split_at_spaces, words_of
 from hgm.files.numerals import Stored, is_numeral
 from hgm.files.source import decode
+from hgm.report.matrices import FORMULA_STARTS
 
 MAX_CELLS = 1_000_000
 _SAMPLE_LINES = 200  # enough to tell the separator by
@@ -60,7 +61,10 @@ def _find_separator(lines: list[str]) -> str:
 
 
 def _clean(cell: str) -> str:
-    return cell if isinstance(cell, Stored) else " ".join(unicodedata.normalize("NFC", cell).split())
+    if isinstance(cell, Stored):
+        return cell
+    text = " ".join(unicodedata.normalize("NFC", cell).split())
+    return text[1:] if text.startswith("'") and text[1:].startswith(FORMULA_STARTS) else text  # undoes csv_labels
 
 
 def _tidy(rows: Iterable[tuple[int, list[str]]]) -> list[Line]:

@@ -1,6 +1,7 @@
 """Which cells of the body are labels, in wide form (a matrix) and in long form (row, column, count)."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -54,7 +55,7 @@ def arrange(body: Body, form: str | None, labels: str | None, shape: tuple[int, 
     if not lines or len(lines[0]) == has_rows:
         raise InputError("it has labels but no numbers")
     rows = [line[0] for line in lines] if has_rows else None
-    if rows and labels is None and (repeated := [label for label in rows if rows.count(label) > 1]):
+    if rows and labels is None and (repeated := [label for label, count in Counter(rows).items() if count > 1]):
         raise InputError(
             f"the row label {repeated[0]!r} is repeated; if the table is in one piece, give --labels both or rows"
         )

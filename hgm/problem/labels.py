@@ -167,4 +167,4 @@ def _best_names(sums: Any, index: Any, p_index: Any) -> Names:
         return _names(index)
     if not _is_unlabelled(p_index):
         return _names(p_index)
-    return _numbers(len(sums) if hasattr(sums, "__len__") and getattr(sums, "ndim", 1) else 0)
+    return _numbers(len(sums) if hasattr(sums, "__len__") and getattr(sums, "shape", None) != () else 0)

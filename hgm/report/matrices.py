@@ -8,7 +8,7 @@ from typing import Any
 from hgm.report.layout import Grid, printable
 from hgm.report.numbers import DEFAULT_DIGITS, describe_length, format_decimal, format_whole, is_exact, is_short
 
-_FORMULA_STARTS = ("=", "+", "-", "@")
+FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def number_grid(
@@ -39,6 +39,6 @@ def labelled_csv(row_labels: Sequence[str], col_labels: Sequence[str], cells: Se
 def csv_labels(labels: Iterable[str]) -> str:
     """One line of CSV. An apostrophe keeps a spreadsheet from running a label as a formula."""
     text = io.StringIO()
-    safe = ("'" * label.lstrip().startswith(_FORMULA_STARTS) + printable(label) for label in labels)
+    safe = ("'" * label.lstrip().startswith(FORMULA_STARTS) + printable(label) for label in labels)
     csv.writer(text, lineterminator="", quoting=csv.QUOTE_ALL).writerow(safe)
     return text.getvalue()

@@ -94,4 +94,4 @@ def _as_record(comparison: Any) -> dict[str, Any]:
     from gmpy2 import mpz
 
     exact = comparison.exact
-    return vars(comparison) | {"exact": mpz(exact) if isinstance(exact, int) else exact}
+    return {**vars(comparison), "exact": mpz(exact) if isinstance(exact, int) else exact}

@@ -8,7 +8,7 @@ import click
 import hgm
 from hgm.cli import options
 from hgm.cli.inputs import Inputs
-from hgm.cli.output import Output, Picture, note, write_json, write_report
+from hgm.cli.output import Output, Picture, note, with_flags, write_json, write_report
 from hgm.errors import InputError, TooLargeError
 from hgm.report.layout import Grid
 
@@ -75,9 +75,9 @@ def fit(
         for sentence in result.notes:
             note(sentence)
     else:
-        write_report(
-            [*result.report(confidence_level, profile=profile), *([_ratio_grid(one_ratio)] if one_ratio else [])]
-        )
+        report = result.report(confidence_level, profile=profile)
+        parts = [with_flags(part) if isinstance(part, str) else part for part in report]
+        write_report([*parts, _ratio_grid(one_ratio)] if one_ratio else parts)
     if picture.path:
         from hgm.plots import plot_likelihood
 

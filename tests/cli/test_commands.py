@@ -1,0 +1,198 @@
+import csv
+import math
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from gmpy2 import mpq, mpz
+from scipy.stats.contingency import odds_ratio
+
+from tests.truth import all_tables, direct_cov, direct_gradient, direct_law, direct_mean, direct_z
+
+ROWS, COLS, P = [4, 5], [2, 4, 3], [[1, Fraction(1, 10), Fraction(1, 3)], [1, 1, 0]]
+MARGINS = "--rows 4,5 --cols 2,4,3"
+PROBLEM = f'{MARGINS} --p "1,0.1,1/3; 1 1 0"'
+LAW = direct_law(ROWS, COLS, P)
+
+
+def strings(values):
+    return np.vectorize(str)(np.array(values, dtype=object)).tolist()
+
+
+@pytest.mark.parametrize("method", ["auto", "modular", "split"])
+def test_eval_equals_direct_sums(shell, method):
+    result = shell(f"hgm eval {PROBLEM} --gradient --cov --json --method {method}").json
+    assert result["z"] == str(direct_z(ROWS, COLS, P))
+    assert result["mean"] == strings(direct_mean(LAW))
+    assert result["gradient"] == strings(direct_gradient(ROWS, COLS, P))
+    assert result["cov"] == strings(direct_cov(LAW))
+
+
+def test_eval_in_floats_and_csv(shell):
+    mean = direct_mean(LAW).astype(float)
+    assert np.allclose(shell(f"hgm eval {PROBLEM} --float --json").json["mean"], mean, rtol=1e-12, atol=0)
+    _, *rows = csv.reader(shell(f"hgm eval {PROBLEM} --cov --csv").out.splitlines())
+    assert np.allclose(np.array(rows)[:, 1:].astype(float), direct_cov(LAW).reshape(6, 6).astype(float), rtol=1e-15)
+
+
+def test_odds_are_matched_by_label(shell, tmp_path):
+    (odds := tmp_path / "odds, new.csv").write_text(";z;x;y\nb;0;1;1\na;1/3;1;0,1")
+    result = shell(f'hgm eval - --p "{odds}" --json', ",x,y,z\na,1,0,3\nb,1,4,0").json
+    assert result["mean"] == strings(direct_mean(LAW))
+    assert (result["row_labels"], result["col_labels"]) == (["a", "b"], ["x", "y", "z"])
+
+
+def test_long_numbers_are_whole_on_request(shell):
+    z = str(1 / mpq(math.factorial(3000)))
+    assert shell("hgm eval --rows 3000 --cols 3000 --json").json["z"] == z
+    assert f"Z = {z}\n" in shell("hgm eval --rows 3000 --cols 3000 --all-digits").out
+    assert "Z = 2.410010449e-9131 (a fraction of 1/9,131 digits)" in shell("hgm eval --rows 3000 --cols 3000").out
+    assert shell("hgm eval --rows 3000 --cols 3000 --float --json").json["z"].startswith("2.410010448")
+
+
+def test_means_survive_a_z_that_is_too_long(shell):
+    halves = f"{10**12},{10**12}"
+    outcome = shell(f"hgm eval --rows {halves} --cols {halves} --json")
+    assert (outcome.status, outcome.json["z"], outcome.json["mean"][0][0]) == (0, None, str(10**12 // 2))
+    assert outcome.json["log_z"] == pytest.approx(math.lgamma(2e12 + 1) - 4 * math.lgamma(1e12 + 1))
+    assert "only log Z" in outcome.err
+    rounded = shell("hgm eval --rows 10000000 --cols 10000000").out  # (10^7)! = 1.2024234005159e+65657059
+    assert rounded.startswith(f"Z = {10 / 1.2024234005159:.9f}e-65657060\n")
+
+
+def test_no_table_fits(shell):
+    outcome = shell('hgm eval --rows 1,1 --cols 1,1 --p "1,0; 1,0" --gradient --json')
+    assert (outcome.status, outcome.json["z"], outcome.json["mean"]) == (0, "0", None)
+    assert outcome.json["gradient"] == strings(direct_gradient([1, 1], [1, 1], [[1, 0], [1, 0]]))
+    assert "no table fits" in outcome.err
+
+
+def test_plans(shell):
+    assert shell(f"hgm eval {PROBLEM} --plan --json").json.keys() >= {"method", "seconds", "bytes"}
+    assert "years" in shell("hgm count crimtab --plan").out
+
+
+def test_a_dask_scheduler_gives_the_same_answer(shell):
+    from distributed import LocalCluster
+
+    line = 'hgm eval --rows 40,50 --cols 20,40,30 --p "1,2,3; 5,1,1" --json'
+    with LocalCluster(
+        n_workers=1, processes=False, host="127.0.0.1", protocol="tcp", dashboard_address=None
+    ) as cluster:
+        assert shell(f"{line} --scheduler {cluster.scheduler_address}").json == shell(line).json
+        assert cluster.scheduler.n_tasks > 0
+
+
+@pytest.mark.parametrize("alternative", ["two-sided", "less", "greater"])
+@pytest.mark.parametrize("table", [[[7, 3], [2, 8]], [[9, 0], [4, 2]]])
+def test_fit_equals_scipy(shell, table, alternative):
+    text = "\n".join(f"{a},{b}" for a, b in table)
+    result = shell(f"hgm fit - --json --confidence-level 0.9 --alternative {alternative}", text).json
+    peer = odds_ratio(table)
+    found = list(map(float, [result["odds_ratio"], *result["confidence_interval"]]))
+    assert found == pytest.approx([peer.statistic, *peer.confidence_interval(0.9, alternative)], rel=1e-8)
+
+
+def test_fit_takes_labels_or_positions(shell):
+    result = shell("hgm fit drugs --reference death 2 --ratio 1 survival 2 acetaminophen --json").json
+    assert result["reference"] == ["death", "diclofenac sodium"]
+    assert result["odds_ratio"] == pytest.approx(10.5557, abs=1e-4) == result["p"][1][0]
+
+
+def test_count(shell):
+    assert int(shell(f"hgm count {MARGINS}").out) == len(list(all_tables(ROWS, COLS)))
+    assert mpz(shell(f"hgm count --rows 20,20 --cols {'1,' * 39}1 --json").json["count"]) == math.comb(40, 20)
+    result = shell("hgm count hair_eye_color --estimate --seed 1 --json").json
+    assert abs(result["estimate"] - 1225914276768514) < 4 * result["stderr"] < 1e14
+
+
+def test_draws_are_seeded_and_the_same_in_every_format(shell):
+    line = f"hgm sample {PROBLEM} --size 50 --seed 3"
+    tables = shell(f"{line} --json").json["tables"]
+    assert {tuple(map(tuple, table)) for table in tables} == set(LAW)
+    assert np.loadtxt(shell(line).out.splitlines()[1:], delimiter=",").reshape(-1, 2, 3).tolist() == tables
+    assert shell(f"{line} --tables").out.count("Draw") == 50
+
+
+@pytest.mark.parametrize(
+    ("line", "status"),
+    [
+        (f"hgm sample {PROBLEM} --size 2000 --seed 0 --json | hgm check {PROBLEM} --draws -", 0),
+        (f"hgm sample {MARGINS} --size 2000 --seed 0 | hgm check {MARGINS} --draws - --uniform", 1),
+        (f"hgm sample {MARGINS} --size 2000 --seed 0 --method uniform | hgm check {MARGINS} --draws - --uniform", 0),
+        ("hgm check drugs --cell death 1 --estimate 8.36 --stderr 0.01", 0),
+        ("hgm check drugs --cell death 2 --estimate 8.36 --stderr 0.01", 1),
+        ('hgm eval drugs --csv | hgm check drugs --estimate - --stderr ".1,.1,.1; .1,.1,.1"', 0),
+    ],
+)
+def test_check_verdicts(shell, line, status):
+    outcome = shell(f"{line} --json")
+    assert (outcome.status, outcome.json["ok"]) == (status, not status)
+
+
+def test_matrix(shell):
+    line = "hgm matrix 1 1 1 --alpha -4,-1,3,2 --x 1/3"
+    assert shell(f"{line} --json").json["matrix"] == [["1/5", "6/5"], ["1/5", "-9/5"]]
+    assert r"\frac{1}{5} & - \frac{9}{5}" in shell(f"{line} --latex").out
+
+
+def test_labels_stay_text(shell):
+    table = ',=1+1,"a,b"\n@x,1,2\n\x1b[31m-y,3,5'
+    rows = list(csv.reader(shell("hgm eval - --csv", table).out.splitlines()))
+    assert (rows[0], rows[1][0]) == (["", "'=1+1", "a,b"], "'@x")
+    assert shell("hgm fit - --csv | hgm eval --rows 1,1 --cols 1,1 --p - --json", table).json["row_labels"][0] == "@x"
+    assert shell("hgm sample -", table).out.startswith('"\'@x:=1+1"')
+    assert "\x1b" not in shell("hgm fit -", table).out
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("hgm evaluate", "No such command"),
+        ("hgm eval --row 1", "No such option"),
+        ("hgm eval", "give a table, or both --rows and --cols"),
+        ("hgm eval drugs --rows 1", "not both"),
+        ("hgm eval missing.csv", "missing.csv: No such file"),
+        ("hgm eval drugs --p missing.csv", "missing.csv: No such file"),
+        ("hgm eval data", "data: Is a directory"),
+        ("hgm eval --rows 1,2 --cols 1,1", "add up to 3"),
+        ("hgm eval --rows -1,3 --cols 1,1", "row sum 1 is negative"),
+        ("hgm eval --rows 1,000,5 --cols 3,3", "leave them out of thousands"),
+        ('hgm eval drugs --p "1,1,1; 1,nan,1"', "row 2, column 2"),
+        ('hgm eval drugs --p "1,1,1; 1,1"', "ragged"),
+        ("hgm eval - --p -", "both come from standard input"),
+        ("hgm eval drugs --json --csv", "not both"),
+        ("hgm eval drugs --method best", "method must be one of"),
+        ("hgm eval drugs --max-seconds 0", "--max-seconds"),
+        ("hgm eval drugs --max-seconds nan", "--max-seconds"),
+        ("hgm eval data/drugs.csv --encoding klingon", "no encoding named"),
+        (f"hgm eval {MARGINS} --plot new.png", "needs a table"),
+        ('hgm eval --rows 1e12,1e12 --cols 1e12,1e12 --p "2,1; 1,1"', "--float"),
+        ("hgm fit", "Missing argument"),
+        ("hgm fit drugs --reference 0 1", "give a number from 1 to 2"),
+        ("hgm fit drugs --confidence-level 95", "--confidence-level"),
+        ("hgm count crimtab", "hgm count --estimate"),
+        ("hgm count drugs --samples 5", "--samples goes with --estimate"),
+        ("hgm sample drugs --size 1000000000000000", "the draws would"),
+        ("hgm check drugs --draws data/drugs.csv", "one table on each line"),
+        ("hgm check drugs --draws -", "no draws"),
+        ("hgm check drugs --estimate 5", "stderr"),
+        ("hgm matrix 1 1 9", "9"),
+    ],
+)
+def test_bad_input_exits_2_with_one_line(shell, line, message):
+    outcome = shell(line)
+    assert (outcome.status, outcome.out, outcome.err.count("\n")) == (2, "", 1)
+    assert message in outcome.err
+
+
+@pytest.mark.parametrize("line", ["hgm eval drugs", "hgm fit drugs", "hgm check drugs --seed 0"])
+def test_plots_overwrite_nothing_and_lose_nothing(shell, tmp_path, line):
+    result = shell(line).out
+    (path := tmp_path / "plot.png").write_text("mine")
+    assert (shell(f"{line} --plot {path}").status, path.read_text()) == (2, "mine")
+    assert shell(f"{line} --plot {path} --overwrite").out == result
+    assert path.read_bytes().startswith(b"\x89PNG")
+    for bad in ("no/folder.png", "plot.txt"):
+        outcome = shell(f"{line} --plot {tmp_path / bad}")
+        assert (outcome.status, outcome.out, outcome.err.count("\n")) == (2, result, 1)
