@@ -8,14 +8,17 @@ _LIGHTEST, _HEAVIEST = 1e-3, 1e5  # weights are squeezed into this range, so tha
 
 
 def approximate_log_odds(mean: Array, support: Array) -> Array:
-    """(1 - h) log E + h log(E + 1/2), with h the leverage of the cell; 0 outside the support.
+    """log E + (h - h0) log(1 + 1/2E), with h the leverage of the cell and h0 its leverage under independence.
 
-    For large E that is log E + h / 2E, the saddle-point correction to the sample odds. For L tiny cells that
-    can only fill together, h = 1 - 1/L, and the odds around their cycle are of the order of E, as they should be.
+    For large E that is log E + h / 2E, the saddle-point correction to the sample odds, since h0 / 2E only rescales
+    rows and columns. For L tiny cells that can only fill together, h = 1 - 1/L, and the odds around their cycle
+    are of the order of E, as they should be. The result is 0 outside the support.
     """
     mean = np.where(support, mean, 1.0)
-    leverages = _leverages(support * (_LIGHTEST + mean / (1 + mean / _HEAVIEST)))
-    log_odds: Array = np.log(mean) + leverages * np.log1p(0.5 / mean)
+    weights = support * (_LIGHTEST + mean / (1 + mean / _HEAVIEST))
+    row_weights, col_weights = (np.maximum(weights.sum(axis, keepdims=True), _LIGHTEST) for axis in (1, 0))
+    independent = weights * (1 / row_weights + 1 / col_weights - 1 / weights.sum())
+    log_odds: Array = np.log(mean) + (_leverages(weights) - independent) * np.log1p(0.5 / mean)
     return log_odds
 
 

@@ -46,7 +46,7 @@ class Likelihood:
             with gmpy2.context(precision=LOG_PRECISION):
                 log_kernel = self._log_factorials + log_likelihood
             return Solution(observed.forest.free * log_ratio, log_kernel)
-        self._require(self._solver.plan(_STEPS_PER_FIT), "the fit", "merge or drop rows or columns")
+        self._require(self.plan_fit(), "the fit", "merge or drop rows or columns")
         return self._solver.solve(observed)
 
     @cached_property
@@ -70,6 +70,9 @@ class Likelihood:
         if not math.isfinite(estimate := self.estimate(cycle)):
             return abs(estimate)
         return math.sqrt(sum(1 / self.observed.values[cell] for cell in cycle))
+
+    def plan_fit(self) -> Plan:
+        return self._solver.plan(_STEPS_PER_FIT)
 
     def plan_standard_errors(self) -> Plan:
         if self.solution.information is not None:
