@@ -17,9 +17,10 @@ from hgm.runtime.turns import Advance, take_turns
 from hgm.sampling.streams import map_chunks
 
 LARGEST_TOTAL = 10**100  # squares and cubes of the cells stay within a double
-_CHUNK = 2500  # samples whose work arrays stay in the processor's cache
-_PILOT_ROUNDS = 4
-_WORTH_TUNING = 0.5  # the variance of the log weights, above which a pilot round pays
+_CHUNK = 1250  # samples whose work arrays stay in the processor's cache
+_PILOT_ROUNDS = 5
+_WORTH_TUNING = 0.3  # the log of samples per effective sample, above which a pilot round pays
+_REAL_GAIN = 0.75  # a pilot that gains less may just be lucky
 _COLLAPSED_SHARE, _SAFE_EFFECTIVE = 0.05, 1000  # weights have collapsed when their effective number is below both
 
 
@@ -54,10 +55,11 @@ def _tune(proposal: Proposal, size: int, rng: Generator, advance: Advance) -> Fl
     for rounds_left in reversed(range(_PILOT_ROUNDS)):
         scores = np.zeros((proposal.parameters, size))
         (log_weights,) = take_turns([proposal.draw(size, tilts, rng, scores)], 1, advance)
-        variance, previous = float(log_weights.var()), least
-        if variance < least:
-            best, least = tilts, variance
-        if least < _WORTH_TUNING or least > previous / 2:
+        # The second term ranks pilots whose weights have all collapsed.
+        loss, previous = math.log(size / _effective_number(log_weights)) + 0.02 * float(log_weights.var()), least
+        if loss < _REAL_GAIN * previous:
+            best, least = tilts, loss
+        if least < _WORTH_TUNING or least == previous:
             advance(rounds_left * size)
             break
         scales = scores.std(axis=1)
@@ -66,10 +68,14 @@ def _tune(proposal: Proposal, size: int, rng: Generator, advance: Advance) -> Fl
     return best
 
 
+def _effective_number(log_weights: Floats) -> float:
+    weights = np.exp(log_weights - log_weights.max())
+    return float(weights.sum() ** 2 / np.square(weights).sum())
+
+
 def summarize(log_weights: Floats) -> CountEstimate:
     samples, top = len(log_weights), float(log_weights.max())
-    weights = np.exp(log_weights - top)
-    effective = float(weights.sum() ** 2 / np.square(weights).sum())
+    weights, effective = np.exp(log_weights - top), _effective_number(log_weights)
     if effective < min(_COLLAPSED_SHARE * samples, _SAFE_EFFECTIVE):
         error, reason = math.inf, f"the weights have collapsed: {samples:,} samples are worth {effective:.0f}"
     elif effective < FEWEST_SAMPLES:

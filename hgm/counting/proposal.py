@@ -6,6 +6,7 @@ Any such guess leaves the estimate unbiased; a good one makes the weights nearly
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -19,15 +20,15 @@ Floats = NDArray[np.float64]
 # A cell's log-probability is linear between these multiples of its typical value, and after the last.
 _KNOTS = np.array([0, 0.3, 0.6, 1, 1.4, 1.9, 2.5, 3.3, 4.5, 7])
 _TAIL = 2  # the last piece takes its slope from the next two typical values
-_SCALINGS, _NEWTON_STEPS = 40, 5  # the typical table only has to be roughly right
-_STEEPEST = 30.0  # the rise of one piece, at most, which keeps exp in range
+_SCALINGS, _NEWTON_STEPS, _CLOSE = 100, 5, 1e-3  # the typical table only has to be roughly right
+_STEEPEST_FALL, _STEEPEST_RISE = -1 + 1e-9, 30.0  # keep the probabilities of the pieces within a double
 _FLAT = 1e-200  # stands for a slope of 0, where the formulas are 0 / 0
 
 
 def typical_table(rows: Margin, cols: Margin) -> Floats:
     """Barvinok's typical table: the means 1 / (exp(a_i + b_j) - 1) of geometric cells that have these margins."""
     exponents = np.zeros(len(rows))
-    for margin in [cols, rows] * (_SCALINGS // 2):
+    for turn, margin in enumerate([cols, rows] * (_SCALINGS // 2)):
         target, shifted = np.array(margin, float)[:, None], exponents - exponents.min()
         odds, gaps = np.exp(-shifted), -np.expm1(-shifted)
         u = 1 / target  # exp(a) - 1. The reciprocal of a line's sum is concave in u, so Newton's method rises to it.
@@ -35,6 +36,8 @@ def typical_table(rows: Margin, cols: Margin) -> Floats:
             means: Floats = odds / (u + gaps)
             total = means.sum(axis=1, keepdims=True)
             u = u + total * (total / target - 1) / (means / (u + gaps)).sum(axis=1, keepdims=True)
+        if turn % 2 and np.allclose(means.sum(axis=0), np.array(cols, float), rtol=_CLOSE):
+            break
         exponents = np.log1p(u[:, 0])
     return means
 
@@ -51,9 +54,9 @@ class _Part:
         """For cells whose means add up to `mean`, and the squares of whose means add up to `squares`."""
         return _Part(np.maximum(mean / squares * mean - 1, 0), np.log1p(mean / squares))
 
-    def slope(self, cell: tuple[int, int], value: Floats) -> Floats:
-        slope: Floats = np.log1p(self.excess[cell] / np.maximum(value, 1)) - self.decay[cell]
-        return slope
+    def pull(self, cell: tuple[int, int], value: Floats) -> Floats:
+        pull: Floats = self.excess[cell] / np.maximum(value, 1)
+        return pull
 
 
 class Proposal:
@@ -67,6 +70,8 @@ class Proposal:
         self.row_rest = _Part.matching(*right)
         self.col_rest = _Part.matching(*np.cumsum(moments[:, :0:-1], axis=1)[:, ::-1])
         self.block = _Part.matching(*np.cumsum(right[:, :0:-1], axis=1)[:, ::-1])
+        decays = self.row_rest.decay[:-1] + self.col_rest.decay[:, :-1] - self.block.decay
+        self.slope = decays - np.log1p(1 / self.typical[:-1, :-1])
         self.parameters = len(rows) + 1
 
     def draw(self, size: int, tilts: Floats, rng: Generator, scores: Floats | None = None) -> Task[Floats]:
@@ -93,35 +98,55 @@ class Proposal:
         scores: Floats | None,
     ) -> tuple[Floats, Floats]:  # fmt: skip
         typical, spare, most = self.typical[cell], below - col, np.minimum(row, col)
-        least = np.clip(-spare, 0, most)
-        knots = np.maximum(np.arange(len(_KNOTS)), np.ceil(_KNOTS * typical))
-        edges = np.minimum(np.append(knots, np.inf)[:, None], most - least + 1)
+        least = np.minimum(np.maximum(-spare, 0), most)
+        values, knots = most - least + 1, np.ceil(_KNOTS * typical)
+        knots = np.array(sorted({*knots[knots < values.max()], 1, np.inf}))
+        edges = np.minimum(knots[:, None], values)
         widths = edges[1:] - edges[:-1]
-        x = np.minimum(least + edges[:-1] + (np.minimum(widths, _TAIL * typical + 1) - 1) / 2, most - 1)
-        block = self.block.slope(cell, spare + 1 + x)
-        row_pull, col_pull = self.row_rest.slope(cell, row - x), self.col_rest.slope(cell, col - x)
-        # The corrections fade out towards the last 2x2 block, where the slopes are exact.
-        fade = self.row_rest.excess[cell] / (1 + self.row_rest.excess[cell])
-        features = np.array([np.full_like(row, fade), fade * (block[0] - row_pull[0]), fade * (block[0] - col_pull[0])])
-        which = [cell[0], -2, -1]
-        slopes = block - row_pull - col_pull + (tilts[which] @ features - np.log1p(1 / typical))
-        slopes = np.minimum(slopes, _STEEPEST / np.maximum(widths, 1))
-        slopes[slopes == 0] = _FLAT
+        middles = edges[:-1] + (np.minimum(widths, _TAIL * typical + 1) - 1) / 2
+        x = np.minimum(least + middles, most - 1)
 
-        rises = slopes * widths
-        heights = np.zeros_like(rises)
-        for piece in range(1, len(rises)):  # quicker than cumsum along the first axis
-            np.add(heights[piece - 1], rises[piece - 1], out=heights[piece])
-        growth = np.expm1(rises)
-        masses = np.exp(heights) * growth / np.expm1(slopes)
-        cumulative = masses.copy()
-        for piece in range(1, len(rises)):
-            cumulative[piece] += cumulative[piece - 1]
-        total, (first, second) = cumulative[-1], rng.random((2, len(row)))
-        chosen = (cumulative < first * total).sum(axis=0), np.arange(len(row))
-        offset = np.minimum(np.floor(np.log1p(second * growth[chosen]) / slopes[chosen]), widths[chosen] - 1)
-        drawn = edges[chosen] + offset
-        if scores is not None:
-            # Each piece counts at its middle, on both sides, so that the scores still have mean 0.
-            scores[which] += features * (x[chosen] - (masses * x).sum(axis=0) / total)
-        return np.minimum(least + drawn, most), np.log(total) - heights[chosen] - offset * slopes[chosen]
+        up = self.block.pull(cell, spare + 1 + x)
+        across, down = self.row_rest.pull(cell, row - x), self.col_rest.pull(cell, col - x)
+        slope = self.slope[cell]
+        if scores is not None or tilts.any():
+            block = np.log1p(up[0]) - self.block.decay[cell]
+            pulls = [
+                block + part.decay[cell] - np.log1p(p[0])
+                for part, p in ((self.row_rest, across), (self.col_rest, down))
+            ]
+            # The corrections fade out towards the last 2x2 block, where the slopes are exact.
+            features = np.array([np.ones_like(row), *pulls]) * (1 - 1 / (1 + self.row_rest.excess[cell]))
+            slope = slope + tilts[[cell[0], -2, -1]] @ features
+        # P(x + 1) / P(x) - 1, arranged so that it keeps its digits when the margins are huge.
+        against = across + down + across * down
+        changes = (up * np.exp(slope) + np.expm1(slope) - against) / (1 + against)
+        piece, offset, log_weight, chances = _draw_piecewise_geometric(widths, changes, rng)
+        if scores is not None:  # each piece counts at its middle on both sides, so the scores still have mean 0
+            scores[[cell[0], -2, -1]] += features * (middles[piece] - (chances * middles).sum(axis=0))
+        return np.minimum(least + edges[piece] + offset, most), log_weight
+
+
+def _draw_piecewise_geometric(widths: Floats, changes: Floats, rng: Generator) -> tuple[Any, Floats, Floats, Floats]:
+    """One draw per column of the arrays, from a law whose probability grows by 1 + change at each step in a piece.
+
+    Returns the index of its piece, its place there, minus its log-probability, and the chance of every piece.
+    """
+    changes = np.clip(changes, _STEEPEST_FALL, _STEEPEST_RISE / np.maximum(widths, 1))
+    changes[changes == 0] = _FLAT
+    growth = changes * widths  # (1 + change)^width - 1
+    heights = np.ones_like(growth)
+    for piece in range(len(widths)):
+        if widths[piece].max() > 1:
+            growth[piece] = np.expm1(np.log1p(changes[piece]) * widths[piece])
+        if piece:
+            heights[piece] = heights[piece - 1] * (1 + growth[piece - 1])
+    masses = heights * growth / changes
+    cumulative = masses.copy()
+    for piece in range(1, len(widths)):  # quicker than cumsum along the first axis
+        cumulative[piece] += cumulative[piece - 1]
+    total, (first, second) = cumulative[-1], rng.random((2, widths.shape[1]))
+    chosen = (cumulative < first * total).sum(axis=0), np.arange(widths.shape[1])
+    slope = np.log1p(changes[chosen])
+    offset = np.minimum(np.floor(np.log1p(second * growth[chosen]) / slope), widths[chosen] - 1)
+    return chosen, offset, np.log(total / heights[chosen]) - offset * slope, masses / total
