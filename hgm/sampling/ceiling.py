@@ -68,9 +68,12 @@ def _least_variance(weights: Array, col_sums: Array, gone: Array, stay: Array, t
     with np.errstate(all="ignore"):  # counts that hardly vary give slopes that overflow, and no bound
         spreads = col_sums * gone * stay
         centre = spreads @ weights / spreads.sum()
-        levels = np.linspace(centre, weights[filled > 0].max(initial=0), 6)[:, None]
-        slopes = np.sqrt(2 * surprise / (spreads @ (weights - centre) ** 2)) * 2.0 ** np.arange(-1, 5)
-        tilts = slopes[:, None] * (levels[..., None] - weights)
+        levels = np.append(np.linspace(centre, weights[filled > 0].max(initial=0), 5), 0.0)
+        heights = levels[:, None] - weights
+        # The best slopes if the counts are nearly normal, and if they hardly ever move.
+        slopes = np.array([np.sqrt(2 * surprise / (heights**2 @ spreads)), surprise / 8 / np.abs(heights).max(axis=1)])
+        slopes = np.concatenate(np.multiply.outer([0.5, 1, 2, 4, 16], slopes))
+        tilts = slopes[..., None] * heights
         log_moments = np.logaddexp(np.log(gone), np.log(stay) + tilts) @ col_sums
         rounding = _ROUNDING * (levels * total + (1 + np.abs(tilts)) @ col_sums / slopes)
         bounds = levels * total - (log_moments + surprise) / slopes - rounding

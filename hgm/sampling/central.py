@@ -6,8 +6,9 @@ import numpy as np
 from numpy.random import Generator
 
 from hgm.problem.moments import Array
+from hgm.sampling.lookup import hypergeometric_cells
 from hgm.sampling.streams import Tables
-from hgm.sampling.variates import hypergeometric, slowdown
+from hgm.sampling.variates import slowdown
 
 _CELL_SECONDS = 1.2e-7
 _ITEM_SECONDS = 1.5e-8
@@ -48,7 +49,7 @@ def _cell_by_cell(row_sums: Array, col_sums: Array, rng: Generator) -> Tables:
     for diagonal in range(m + n - 3):
         i = np.arange(max(0, diagonal - n + 2), min(m - 1, diagonal + 1))
         j = diagonal - i
-        tables[i, j] = cells = hypergeometric(row_left[i], below[i], col_left[j], rng)
+        tables[i, j] = cells = hypergeometric_cells(row_left[i], below[i], col_left[j], rng)
         row_left[i] -= cells
         col_left[j] -= cells
         below[i] -= col_left[j]

@@ -21,7 +21,7 @@ from hgm.sampling.streams import Tables, map_chunks, read_rng, read_size
 METHODS = ("exact", "markov")
 _COPIES = 3  # of the result at once: the merged tables, their shares, and the blocks' sum
 _WRITE_SECONDS = 5e-9  # a cell
-_CHUNK_SECONDS = 0.01  # long beside the cost of a task; its arrays stay in the cache
+_CHUNK_SECONDS = 0.02  # long beside the cost of a task; its arrays stay in the cache
 _MOST_CELLS = 2**60  # in a numpy array
 
 
