@@ -52,7 +52,8 @@ def published():
         fit, seconds = timed(lambda table=table: hgm.fit(table))
         if seconds < 2:
             seconds = best_seconds(lambda table=table: hgm.fit(table))
-        yield name, "{}x{}".format(*table.shape), int(table.sum().sum()), seconds, target, timed(fit.report)[1]
+        shape, total = "{}x{}".format(*table.shape), int(table.sum().sum())
+        yield name, shape, total, seconds, target, timed(fit.report)[1], round(peak_megabytes())
 
 
 def breadth():
@@ -80,8 +81,8 @@ def main():
     print_table("A 2x2 fit with its interval", header, beside_scipy())
     header = ["shape", "N", "empty cells", "fit, s", "planned, s", "one interval, s", "error of E[U]"]
     print_table("Generated tables", header, breadth())
-    print_table("Published tables", ["table", "shape", "N", "fit, s", "target, s", "report, s"], published())
-    print(f"\nPeak memory: {peak_megabytes():.0f} MB (target 1000)")
+    header = ["table", "shape", "N", "fit, s", "target, s", "report, s", "peak MB so far (target 1000)"]
+    print_table("Published tables", header, published())
 
 
 if __name__ == "__main__":

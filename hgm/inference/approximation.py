@@ -17,7 +17,7 @@ def approximate_log_odds(mean: Array, support: Array) -> Array:
     mean = np.where(support, mean, 1.0)
     weights = support * (_LIGHTEST + mean / (1 + mean / _HEAVIEST))
     row_weights, col_weights = (np.maximum(weights.sum(axis, keepdims=True), _LIGHTEST) for axis in (1, 0))
-    independent = weights * (1 / row_weights + 1 / col_weights - 1 / weights.sum())
+    independent = weights * (1 / row_weights + 1 / col_weights - 1 / row_weights.sum())
     log_odds: Array = np.log(mean) + (_leverages(weights) - independent) * np.log1p(0.5 / mean)
     return log_odds
 

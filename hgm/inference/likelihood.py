@@ -1,7 +1,6 @@
 """The conditional likelihood of one table: its maximum, its curvature there, and intervals. All ratios are logs."""
 
 import math
-from dataclasses import dataclass
 from functools import cached_property
 from statistics import NormalDist
 
@@ -26,17 +25,13 @@ _QUICK_SECONDS = 0.1  # a trial that is worth repeating for the last digits of t
 _WALD_REACH = 1e-4  # standard errors within which the profile is a parabola, and its drop mostly rounding
 
 
-@dataclass(frozen=True)
 class Likelihood:
-    observed: Observed
-    settings: Settings
+    def __init__(self, observed: Observed, settings: Settings) -> None:
+        self.observed, self.settings = observed, settings
+        self.has_exact_interval = observed.is_two_by_two and observed.is_whole
+        self.solution = self._maximise()
 
-    @property
-    def has_exact_interval(self) -> bool:
-        return self.observed.is_two_by_two and self.observed.is_whole
-
-    @cached_property
-    def solution(self) -> Solution:
+    def _maximise(self) -> Solution:
         observed = self.observed
         if not observed.forest.free.any():  # u is the only table
             return Solution(np.zeros(observed.values.shape), self._log_factorials)

@@ -26,6 +26,7 @@ _NOISE = 1e-11  # a residual that the errors of the means can explain
 _LEAST_GAIN = 1e-8  # below this, the last digit of a mean moves the seventh of the odds
 _LONGEST_STEP = 2.0  # in residuals; gains are usually above 1
 _SMALLEST_MEAN = 1e-290  # u / E[U] is then a double
+_HARMLESS = 0.5  # a residual may rise this far, as it must to follow a curved valley
 _MAX_TRIALS = 200
 _MOST_NEWTON_CELLS = 200  # up to here, covariances add under half to the cost of the means
 _WORTH_ROUNDING_SECONDS = 0.02  # below this, a trial's cost is mostly overhead
@@ -71,7 +72,7 @@ class Solver:
         return Solution(log_odds, log_kernel, None if trial.moments.cov is None else trial.information())
 
     def _iterate(self, observed: Observed, guess: Array, tolerance: float) -> tuple[Trial, Array]:
-        """The last trial, and the log odds one step on from it. A step is halved until the residual falls."""
+        """The last trial, and the log odds one step on from it. A step that does harm is halved."""
         newton, rate = self.newton, _approximation_error(observed)
         base, last, error, done = np.zeros(guess.shape), math.inf, rate, 0.0
         with progress_bar(self.settings.progress, 1.0, "fit") as advance:
@@ -83,15 +84,15 @@ class Solver:
                 if size > _NOISE and stalled and not newton:
                     guess, last, newton = base if last < math.inf else guess, math.inf, True
                     continue
-                if size > _NOISE and size >= last:
+                if size >= max(last, _HARMLESS):
                     guess, error = (base + guess) / 2, 0.0
                     continue
-                step, gain = _newton_step(trial, gaps) if newton else (_approximate_step(observed, gaps, size), 1.0)
+                step, gain = _newton_step(trial, gaps) if newton else (_approximate_step(observed, gaps), 1.0)
+                if max(gain, size) < _LEAST_GAIN:
+                    raise InputError("the tiny cells of this matrix do not fix p: very different odds reproduce it")
                 length = max(size, np.abs(step).max())
                 shrinkage = length if newton else max(rate, size / last)
                 if length * shrinkage <= tolerance or (size <= _NOISE and stalled):
-                    if gain < _LEAST_GAIN:
-                        raise InputError("the tiny cells of this matrix do not fix p: very different odds reproduce it")
                     return trial, trial.log_odds + step
                 error = length * (length * rate if newton else shrinkage)
                 base, last, guess = trial.log_odds, size, trial.log_odds + step
@@ -112,13 +113,13 @@ def _approximation_error(observed: Observed) -> float:
 
 
 def _gaps(trial: Trial) -> tuple[Array, float]:
-    """log(u / E[U]), and the largest residual, which is infinite if a mean has underflowed."""
+    """log(u / E[U]), and the root mean square of the residuals, which is infinite if a mean has underflowed."""
     observed = trial.observed
     means, gaps = trial.moments.mean[observed.support], np.zeros(observed.values.shape)
     if means.min() < _SMALLEST_MEAN:
         return gaps, math.inf
     gaps[observed.support] = np.log(observed.values[observed.support] / means)
-    return gaps, float(np.abs(observed.forest.cycle_sums(gaps)).max())
+    return gaps, math.sqrt(np.mean(observed.forest.cycle_sums(gaps)[observed.forest.free] ** 2))
 
 
 def _newton_step(trial: Trial, gaps: Array) -> tuple[Array, float]:
@@ -136,8 +137,9 @@ def _newton_step(trial: Trial, gaps: Array) -> tuple[Array, float]:
     return step, float(gains[-1])
 
 
-def _approximate_step(observed: Observed, gaps: Array, size: float) -> Array:
+def _approximate_step(observed: Observed, gaps: Array) -> Array:
     """The change in the approximate log odds from E[U] to u."""
+    size = np.abs(gaps).max()
     stretch = _SECANT_LENGTH / size if 0 < size < _SECANT_LENGTH else 1.0
     ends = observed.values, observed.values * np.exp(-stretch * gaps)
     here, there = (approximate_log_odds(mean, observed.support) for mean in ends)

@@ -88,6 +88,17 @@ def test_inverts_extreme_means(rows, cols, p):
     np.testing.assert_allclose(hgm.fit(hgm.TableDistribution(rows, cols, p).mean()).p, p, rtol=1e-9)
 
 
+def test_tiny_cells_that_nearly_always_fill_together():
+    def problem(scale):
+        p = scale ** np.array([[0, -1, 2, -1], [0, -2, -1, -3], [0, -3, -2, 3], [0, 0, 0, 0]])
+        return p, direct_mean(direct_law([1] * 4, [1] * 4, p.tolist()))
+
+    p, mean = problem(1e4)
+    np.testing.assert_allclose(hgm.fit(mean).p, p, rtol=1e-8)
+    with pytest.raises(hgm.InputError, match="do not fix p"):
+        hgm.fit(problem(1e10)[1])
+
+
 def test_huge_counts_beside_small_ones():
     table = [[10**12, 1, 3 * 10**11], [2, 5 * 10**11, 0], [7, 10**6, 4 * 10**11]]
     np.testing.assert_allclose(hgm.fit(table).distribution.mean(), table, rtol=1e-11)
