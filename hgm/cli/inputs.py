@@ -96,6 +96,8 @@ def is_file(argument: str) -> bool:
 
 
 def as_source(argument: str) -> "Source":
+    if argument == STANDARD_INPUT and sys.stdin is None:
+        raise InputError("standard input is closed")
     return sys.stdin.buffer if argument == STANDARD_INPUT else argument
 
 

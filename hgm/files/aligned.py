@@ -59,6 +59,8 @@ def _by_alignment(lines: list[str], has_header: bool) -> Rows:
     if not full:
         return []
     labels = [end for start, end in strips if end < full[0][0] and any(line[start:end].strip() for line in lines[1:])]
+    if len(labels) > 1 and not all(is_numeral(line[slice(*full[0])].strip()) for line in lines[1:]):
+        return []  # between two columns of labels, a stray word might belong to either
     flush_right = [0, *labels[-1:], *(end for _, end in full)]
     flush_left = [0, *(start for start, _ in full), width]
     for cuts, edge in [(flush_right, -1), (flush_left, 0)]:

@@ -7,7 +7,7 @@ import unicodedata
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, islice
 from typing import Any
 
 from hgm.errors import InputError, TooLargeError
@@ -35,7 +35,7 @@ def read_lines(data: bytes | str, encoding: str, sheet: str | None) -> tuple[lis
         raise InputError("it is not an xlsx workbook, so --sheet does not apply")
     lines = list(io.StringIO(decode(data, encoding), newline=None))
     try:
-        separator = _find_separator(lines[:_SAMPLE_LINES])
+        separator = _find_separator(list(islice(filter(re.compile(r"\d").search, lines), _SAMPLE_LINES)))
         rows = enumerate(split_at_spaces(lines), 1) if separator == " " else _split(lines, separator)
     except csv.Error as error:
         raise InputError(f"it is not readable as CSV: {error}") from None
@@ -89,10 +89,10 @@ def _read_sheet(data: bytes, name: str | None) -> list[list[str]]:
         raise
     except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
         raise InputError(f"it is not a readable xlsx workbook ({error})") from None
-    filled = [title for title, rows in sheets.items() if any(map(any, rows))]
+    filled = [title for title, rows in sheets.items() if any(is_numeral(cell) for row in rows for cell in row)]
     if len(filled) > 1 or not sheets:
         raise InputError(f"choose one of its sheets with --sheet: {', '.join(map(repr, book.sheetnames))}")
-    return sheets[filled[0]] if filled else []
+    return sheets[filled[0]] if filled else next(iter(sheets.values()))
 
 
 def _values(sheet: Any) -> list[list[str]]:

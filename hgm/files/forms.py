@@ -6,15 +6,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from hgm.errors import InputError
+from hgm.errors import InputError, TooLargeError
 from hgm.files.body import Body
-from hgm.files.cells import Line
+from hgm.files.cells import MAX_CELLS, Line
 from hgm.files.numerals import is_numeral, respell
 from hgm.problem.labels import names_a_total
 
 _COUNT_HEADING = re.compile(r"counts?|freq(uency)?|n|number|size|values?|weights?|odds|p|0", re.IGNORECASE)
 _RANGE_OF_VALUES = re.compile(r"[<>\u2264\u2265]=? ?[\d.,]+|[\d.,]+( ?\+| ?[-\u2013] ?[\d.,]+| (or|and|to) \w+)")
-_YEAR = 1000  # counts this large are seldom consecutive by chance
+_FAULTY_NUMBER = re.compile(r"n/?a|nan|-?inf|null|\W+|#.*|\d.*|.* [\d.,]+", re.IGNORECASE)
+_YEARS = range(1800, 2200)
 _CONVINCING_RUN = 4  # so many counts are seldom evenly spaced by chance
 
 
@@ -39,8 +40,8 @@ def arrange(body: Body, form: str | None, labels: str | None, shape: tuple[int, 
     if labels is None:
         body = _without_row_numbers(body)
     if form == "long" or (form is None and labels is None and _is_long(body, shape)):
-        return _pivot(body)
-    if form is None and body.header and len(body.header) > 2 and body.header[-1].lower() in ("count", "freq"):
+        return _pivot(body, check_spelling=form is None)
+    if form is None and body.header and body.header[-1].lower() in ("count", "freq"):
         raise InputError(
             f"it ends with {body.header[-1]!r}, but is not row, column and count; give --form wide or long"
         )
@@ -73,18 +74,18 @@ def _find_labels(body: Body, shape: tuple[int, int] | None) -> tuple[bool, bool]
     if len(lines) == 1 or len(columns) == 1:
         return len(columns) > 1 and not is_numeral(corner), body.header is not None
     edges = lines[0][1:], columns[0][1:]
+    is_bare = all(map(is_numeral, [*edges[0], *edges[1]])) and not is_numeral(corner)
+    if is_bare and (_FAULTY_NUMBER.fullmatch(corner) or not all(map(_could_be_labels, edges))):
+        fault = f"{corner!r}, not a number" if corner else "empty"
+        raise InputError(f"the first cell is {fault}; correct it, or give --labels both if it heads numeric labels")
     has_two_names = re.search(r"\w ?[/\\] ?\w", corner) and not is_numeral(corner)  # as in hair/eye
-    if has_two_names and not _is_label_like(edges[0]):
+    if has_two_names and all(map(is_numeral, edges[0])) and not _could_be_labels(edges[0]):
         raise _doubt("line", edges[0], "both or --labels rows")
-    if has_two_names or not corner:
-        if not corner and all(map(is_numeral, [*edges[0], *edges[1]])) and not all(map(_is_ordered, edges)):
-            raise InputError("the first cell is empty; write its number, or if it heads labels give --labels both")
+    if is_bare or has_two_names or not corner:
         return True, True
     has_rows = _holds_labels(columns, shape and shape[1])
     has_cols = body.header is not None or _holds_labels(lines, shape and shape[0])
     if not is_numeral(corner) and not (has_rows or has_cols):
-        if has_rows is None and has_cols is None:
-            return True, True  # a word in the corner must head labels, and both edges look the part
         raise InputError(f"the first cell is {corner!r}, not a number; if it heads numeric labels, give --labels both")
     if has_rows is None:
         choices = "both or --labels columns" if has_cols is not False else "rows or --labels none"
@@ -109,13 +110,10 @@ def _holds_labels(lines: Sequence[Sequence[str]], expected: int | None) -> bool 
         return False  # a faulty number, which a later step will name
     if words:
         return True if 2 * len(words) > len(edge) or all(map(_RANGE_OF_VALUES.fullmatch, words)) else None
-    if not is_numeral(corner):
-        if expected:
-            return len(lines) > expected
-        return None if len(lines) > 2 and _is_ordered(edge) else False
-    if len(lines) > 2 and _is_scale(lines[0]) and not _is_scale(lines[1]):
-        return len(lines) > expected if expected else None
-    return False
+    is_doubtful = (_is_scale(lines[0]) and not _is_scale(lines[1])) if is_numeral(corner) else _could_be_labels(edge)
+    if is_doubtful and expected:
+        return len(lines) > expected
+    return None if is_doubtful and len(lines) > 2 else False
 
 
 def _values(cells: Sequence[str]) -> list[float]:
@@ -128,21 +126,19 @@ def _steps(values: Sequence[float]) -> set[float]:
     return {round(after - before, 9) for before, after in pairwise(values)}
 
 
-def _is_ordered(cells: Sequence[str]) -> bool:
-    """Whether the numbers could be doses, years or codes: they rise, or are evenly spaced in some order."""
+def _could_be_labels(cells: Sequence[str]) -> bool:
+    """Whether the numbers could be doses, years or codes, by their order, their spacing or their roundness."""
     values = _values(cells)
     steps = _steps(sorted(values))
-    return len(values) > 1 and (values == sorted(values) or steps == {1} or (len(steps) == 1 and len(values) > 2))
-
-
-def _is_label_like(cells: Sequence[str]) -> bool:
-    return not all(map(is_numeral, cells)) or _is_ordered(cells)
+    is_even = steps == {1} or (len(steps) == 1 and len(values) > 2)
+    is_round = all(value % 5 == 0 for value in values) or all(value in _YEARS for value in values)
+    return len(values) > 1 and (values == sorted(values) or is_even or is_round)
 
 
 def _is_scale(cells: Sequence[str]) -> bool:
     """The stricter test, for a table with no word in it: 0, 1, 2 as pandas writes, years, or a long even run."""
     values = _values(cells)
-    if _steps(values) == {1} and not 0 < values[0] < _YEAR:
+    if _steps(values) == {1} and (values[0] == 0 or values[0] in _YEARS):
         return True
     return any(len(run) >= _CONVINCING_RUN and len(_steps(run)) == 1 for run in (values, _values(cells[1:])))
 
@@ -184,7 +180,7 @@ def _is_long(body: Body, shape: tuple[int, int] | None) -> bool:
     return False
 
 
-def _pivot(body: Body) -> Layout:
+def _pivot(body: Body, check_spelling: bool) -> Layout:
     columns, lines = body.columns, body.lines
     if len(columns) != 3:
         raise InputError(f"long form has three columns (row, column, count), not {len(columns)}")
@@ -209,4 +205,16 @@ def _pivot(body: Body) -> Layout:
             raise InputError(f"line {line.number} lists row {row!r}, column {col!r} a second time")
         listed[row, col] = line.cells[count]
     rows, cols = (list(dict.fromkeys(pair[axis] for pair in listed)) for axis in (0, 1))
+    if len(rows) * len(cols) > MAX_CELLS:
+        raise TooLargeError(f"its {len(rows)}x{len(cols)} table is past the limit of {MAX_CELLS:,} cells")
+    if check_spelling and len(listed) < len(rows) * len(cols):  # a second spelling leaves pairs unlisted
+        _require_one_spelling(rows)
+        _require_one_spelling(cols)
     return Layout([[listed.get((row, col)) for col in cols] for row in rows], rows, cols)
+
+
+def _require_one_spelling(labels: Sequence[str]) -> None:
+    spellings: dict[str, str] = {}
+    for label in labels:
+        if (first := spellings.setdefault(label.casefold().rstrip("."), label)) != label:
+            raise InputError(f"{first!r} and {label!r} may be one label; spell them alike, or give --form long")

@@ -137,7 +137,9 @@ def _keys(index: Any) -> list[str | float]:
         is_number = re.fullmatch(r"-?\d{1,15}([.,]\d+)?", name)
         return float(name.replace(",", ".")) if is_number else name
 
-    return [key(name.strip()) for name in _names(index)]
+    names = [name.strip() for name in _names(index)]
+    folded = [name.casefold() for name in names]  # unless case matters, as in AA, Aa, aa
+    return list(map(key, folded if len(set(folded)) == len(set(names)) else names))
 
 
 def _same_labels(index: Any, other: Any) -> bool:

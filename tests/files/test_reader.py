@@ -146,6 +146,8 @@ def test_small_files(text, cells):
         ("dose,yes,no\n0,3,4\n50,5,6", {"labels": "both"}, [[3, 4], [5, 6]]),
         ("year,2019,2020\nu,3,4\nv,5,6", {"labels": "both"}, [[3, 4], [5, 6]]),
         ("1,2\n3,4,5\n6,7,8", {"labels": "both"}, [[4, 5], [7, 8]]),
+        ("aa,x,1\nAa,y,2\nb,y,4", {"form": "long"}, [[1, 0], [0, 2], [0, 4]]),
+        ("dose,yes,no\n50,3,4\n0,5,6", {"labels": "both"}, [[3, 4], [5, 6]]),
         ("0,1,2\n9,3,4\n7,5,6", {"labels": "columns"}, [[9, 3, 4], [7, 5, 6]]),
         ("1,1,5\n1,2,6\n2,1,7\n2,2,9", {"form": "long"}, [[5, 6], [7, 9]]),
         ("1,2,3\n4,5,9\n5,7,12", {"totals": "both"}, [[1, 2], [4, 5]]),
@@ -184,6 +186,8 @@ def test_a_doubtful_file_names_the_flag_that_settles_it(text, flag, cells):
         (",9,2\n7,5,6\n3,8,1", "the first cell is empty"),
         ("a,b,c,Freq\n7,1,1,5\n7,1,2,6\n7,2,1,9", "is not row, column and count"),
         ("a/b,9,2,4\nu,1,2,5\nv,3,4,6", "first line .9, 2, 4. may be labels"),
+        ("n/a,1,2\n3,5,6\n4,8,1", "the first cell is 'n/a'"),
+        ("a          b n\n1         no 7\n1 don't know 2\n0         no 6\n0 don't know 4", "line"),
         ("NA,9,2\n7,5,6\n3,8,1", "the first cell is 'NA'"),
         ("0.5;0,5\n1;2", "'0,5'|'0.5'"),
         ("x,a,b\nu,1,2\nv,3,4\nTotal,4,7", "row 'Total' has 7 where the other rows add up to 6"),
@@ -210,6 +214,7 @@ def test_sheets_and_stored_numbers(tmp_path):
     book = openpyxl.Workbook()
     book.active.append([1, 2])
     book.create_sheet("odds").append([1.125, 0.1])
+    book.create_sheet("notes").append(["Collected by post"])
     book.save(path := tmp_path / "book.xlsx")
     with pytest.raises(InputError, match="--sheet: 'Sheet', 'odds'"):
         read_table(path)
@@ -223,3 +228,5 @@ def test_missing_and_huge_files(tmp_path):
         load_table("../README")
     with pytest.raises(TooLargeError, match="limit of 2 MB"):
         read("1,2\n" * 600_000)
+    with pytest.raises(TooLargeError, match="2000x2000 table"):
+        read("".join(f"r{i},c{i},1\n" for i in range(2000)))

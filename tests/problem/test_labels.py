@@ -14,6 +14,12 @@ def test_odds_follow_the_labels_of_the_margins(p):
     assert align_odds(ROWS, COLS, p) == ([[1, 2, 3], [4, 5, 7]], LABELS)
 
 
+def test_case_matters_only_where_it_tells_labels_apart():
+    assert align_odds(ROWS, COLS, TABLE.rename(columns=str.upper).iloc[:, ::-1])[0] == [[1, 2, 3], [4, 5, 7]]
+    rows = pd.Series([1, 1], index=["Aa", "aa"])
+    assert align_odds(rows, [2], pd.DataFrame([[1], [2]], index=["aa", "Aa"]))[0] == [[2], [1]]
+
+
 def test_plain_margins_take_the_labels_of_p_or_numbers():
     assert align_odds([6, 16], [5, 7, 10], TABLE) == ([[1, 2, 3], [4, 5, 7]], LABELS)
     assert align_odds([6, 16], [22], None) == (None, Labels(("1", "2"), ("1",)))
@@ -27,7 +33,7 @@ def test_numeric_labels_match_however_they_are_written():
 @pytest.mark.parametrize(
     ("p", "message"),
     [
-        (TABLE.rename(columns={"y": "Y"}), "p has no column 'y'"),
+        (TABLE.rename(columns={"y": "w"}), "p has no column 'y'"),
         (TABLE.assign(w=1), "p has an extra column 'w'"),
         (TABLE.iloc[[0, 1, 1]], "row label 'b' is repeated"),
     ],

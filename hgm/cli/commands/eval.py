@@ -91,12 +91,17 @@ def _executor(address: str | None) -> Iterator["Executor | None"]:
         return
     try:
         from distributed import Client
+        from distributed.comm import get_address_host_port
     except ImportError:
         raise InputError("--scheduler needs Dask: pip install 'hgm-tables[dask]'") from None
     try:
+        get_address_host_port(address)  # a Client given a malformed address hangs as it closes
+    except (ValueError, NotImplementedError):
+        raise InputError(f"--scheduler takes an address such as tcp://host:8786, not {address!r}") from None
+    try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
-        raise InputError(f"no Dask scheduler answers at {address}: {error}") from None
+        raise InputError(f"no Dask scheduler answers at {address} ({error})") from None
     with client:
         yield client.get_executor(pure=False)
 
