@@ -38,6 +38,9 @@ class Sums:
         )
 
 
+NO_SUMS = Sums(0.0, 0.0, np.zeros(()), np.zeros(()))
+
+
 class Integrand:
     """Z is `scale` times the mean of f over the torus. `counts` is s = J pi, the table at the saddle point."""
 

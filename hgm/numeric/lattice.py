@@ -18,6 +18,8 @@ _E8_EDGES = ((0, 1), (1, 2), (1, 3), (2, 4), (3, 5), (4, 6), (6, 7))
 _SHORTEST_PACKED = 10  # a shorter axis would lose the lattice's shape when the basis is rounded
 _LEAST_COUPLING = 1e-200  # stands in for a coupling that has underflowed
 _WIDEST_ARC = 30  # points
+_TILTS = np.outer([1, -1], 1.5 ** np.arange(-7.0, 2))  # for each tail, as multiples of the normal law's best tilt
+_STEEPEST_TILT = 60.0
 _SAMPLE = 200  # branches followed on each axis, when the points are only being counted
 
 
@@ -50,17 +52,20 @@ class Lattice:
     If `halved`, one point stands for itself and its negative, where the integrand is the complex conjugate.
     """
 
-    def __init__(self, tree: Tree, coupling: Array, tolerance: float, halved: bool) -> None:
+    def __init__(self, tree: Tree, pi: Array, col_sums: Array, tolerance: float, halved: bool) -> None:
         self._axes, self._halved = len(tree.parents), halved
         self.basis = np.zeros((0, 0))
         if not self._axes:
             return
-        self.basis = _basis(tree.cut_covariance(coupling), tolerance)
+        coupling = (pi * col_sums) @ pi.T
+        covariance = tree.cut_covariance(coupling)
+        depth = math.log(self._axes * (self._axes + 1) / tolerance)  # there are about k (k + 1) nearest aliases
+        self.basis = _basis(covariance, _reach(tree, pi, col_sums, covariance.diagonal(), depth), depth)
         self._parents = [tree.order.index(parent) for parent in tree.parents]
         self._stiffness, self._pull = _complete_squares(coupling[tree.order][:, tree.order])
         # The tail of a normal law in k dimensions past the energy E is about exp(-E) E^(k/2 - 1) / Gamma(k/2).
-        depth, half = -math.log(tolerance), self._axes / 2
-        self._max_energy = depth + max(0.0, (half - 1) * math.log(depth + half) - math.lgamma(half))
+        energy, half = -math.log(tolerance), self._axes / 2
+        self._max_energy = energy + max(0.0, (half - 1) * math.log(energy + half) - math.lgamma(half))
 
     def count(self) -> float:
         """An estimate of the number of points, from a sample of the branches."""
@@ -122,15 +127,26 @@ class Lattice:
         return _Branches(turns, np.vstack([phasors, placed]), energy, weights)
 
 
-def _basis(covariance: Array, tolerance: float) -> Array:
-    """A lower triangular basis of whole numbers, none of whose combinations is a likely miss of the row sums."""
-    axes = len(covariance)
-    depth = math.log(axes * (axes + 1) / tolerance)  # there are about k (k + 1) nearest aliases
-    # The means look one count to either side of the target.
-    reach = np.array([_bennett_reach(variance, depth) + 1 for variance in covariance.diagonal().tolist()])
+def _reach(tree: Tree, pi: Array, col_sums: Array, variances: Array, depth: float) -> Array:
+    """How far the count below each edge strays from its mean, but for a chance of exp(-depth). By Chernoff's bound."""
+    inside, outside = tree.below @ pi, (1 - tree.below) @ pi
+    rarer = np.minimum(inside, outside)
+    tilts = _TILTS[..., None] * np.minimum(np.sqrt(2 * depth / (variances + _LEAST_COUPLING)), _STEEPEST_TILT)
+    signed = tilts[..., None] * np.where(inside < outside, 1, -1)
+    cumulants = (np.log1p(rarer * np.expm1(signed)) - rarer * signed) @ col_sums
+    reach: Array = ((cumulants + depth) / np.abs(tilts)).min(axis=1).max(axis=0)
+    return reach
+
+
+def _basis(covariance: Array, reach: Array, depth: float) -> Array:
+    """A lower triangular basis of whole numbers, whose combinations pack round the ellipsoid of likely misses."""
     ellipsoid = 2 * depth * covariance
+    # Tails lighter than normal along the edges say nothing of the directions between them, so it only ever grows.
+    reach = np.maximum(reach, np.sqrt(ellipsoid.diagonal()))
+    # A mean looks one count away from the target, on every edge between two rows. Only a wide lattice feels that twice.
+    reach += 1 + (reach >= _SHORTEST_PACKED)
     np.fill_diagonal(ellipsoid, reach**2)
-    gram = np.eye(axes)
+    gram = np.eye(len(reach))
     packed = np.flatnonzero(reach >= _SHORTEST_PACKED)
     for start in range(0, len(packed), 8):
         nodes = packed[start : start + 8]
@@ -140,16 +156,6 @@ def _basis(covariance: Array, tolerance: float) -> Array:
     basis: Array = np.rint(ideal)
     np.fill_diagonal(basis, np.ceil(ideal.diagonal()))
     return basis
-
-
-def _bennett_reach(variance: float, depth: float) -> float:
-    """The distance from its mean that a sum of independent 0s and 1s passes with chance at most exp(-depth)."""
-    variance = max(variance, _LEAST_COUPLING)
-    reach = depth / 3 + math.sqrt(depth**2 / 9 + 2 * depth * variance)  # Bernstein's bound; Newton's method descends
-    for _ in range(3):
-        slope = math.log1p(reach / variance)
-        reach -= ((variance + reach) * slope - reach - depth) / slope
-    return reach
 
 
 def _complete_squares(coupling: Array) -> tuple[Array, Array]:

@@ -1,9 +1,7 @@
 """Z, means and covariances of a core, from one checked quadrature and one more for each cell that it cannot resolve."""
 
-from collections.abc import Callable
-from functools import reduce
+import math
 from itertools import islice
-from operator import add
 
 import gmpy2
 import numpy as np
@@ -11,8 +9,8 @@ from gmpy2 import mpq
 
 from hgm.errors import VerificationError
 from hgm.numeric.covariance import complete_covariance
-from hgm.numeric.integrand import Integrand, Sums
-from hgm.numeric.rule import POINTS_PER_LATTICE_AXIS, Rule
+from hgm.numeric.integrand import NO_SUMS, Integrand, Sums
+from hgm.numeric.rule import Rule
 from hgm.numeric.saddle import find_saddle
 from hgm.numeric.tree import heaviest_tree
 from hgm.problem.moments import Array, Moments
@@ -25,49 +23,60 @@ from hgm.runtime.settings import Settings
 from hgm.runtime.threads import map_on_threads
 
 ATTEMPTS = 3  # the second asks more of the rule, and the third also does without the sparse grid
-_LOOSEST, _TIGHTEST = 1e-13, 3e-16  # tolerances of a first rule
-_MAX_ERROR = 5e-13
-_DEFECT_GAIN = 30  # the defect weighs each error by its squared distance in standard deviations, which is near 60
+_MAX_ERROR = 3e-13  # a tiny mean adds up the errors of two quadratures
+_TOLERANCE = 1e-13
+_DEFECT_GAIN = 30  # at most; see `_integrate`
 _LEAST_RATIO = 0.02  # a mean below this share of its saddle-point count has lost too many digits
 _CHUNK_ENTRIES = 24_000  # in each array of the integrand, so that they stay in the cache
+_CHUNK_POINTS = 64, 1200  # at least and at most
 _CHUNKS_PER_BATCH = 64
 _SAMPLED_CELLS = 3
+_HOPELESS_SECONDS = 1e6  # such an estimate needs no refining
+_LONG_SECONDS = 0.1  # worth threads and a progress bar
+_WORTH_TRANSPOSING_SECONDS = 0.015  # several times the cost of a second rule
 DEBUG = []
+
+
+def cheapest_quadrature(core: Problem, settings: Settings, attempt: int = 0) -> "Quadrature":
+    """Over the shorter side, unless the other has so much larger variances that it needs fewer points."""
+    m, n = core.shape
+    shorter = Quadrature(core, m > n, settings, attempt)
+    if shorter.seconds() < _WORTH_TRANSPOSING_SECONDS or max(m, n) > 2 * min(m, n):
+        return shorter
+    return min(shorter, Quadrature(core, m <= n, settings, attempt), key=Quadrature.seconds)
 
 
 class Quadrature:
     """Building one finds the saddle point and the rule; `moments` does the work."""
 
-    def __init__(self, core: Problem, settings: Settings, attempt: int = 0) -> None:
-        self._transposed = core.shape[0] > core.shape[1]
-        self._core = core.transposed() if self._transposed else core
-        self._settings, self._attempt = settings, attempt
+    def __init__(self, core: Problem, transposed: bool, settings: Settings, attempt: int) -> None:
+        self._core = core.transposed() if transposed else core
+        self._transposed, self._settings, self._attempt = transposed, settings, attempt
         self._saddle = find_saddle(self._core)
-        coupling = (self._saddle.pi * self._core.col_sums) @ self._saddle.pi.T
+        pi, col_sums = self._saddle.pi, np.array(self._core.col_sums, dtype=float)
+        coupling = (pi * col_sums) @ pi.T
         self._tree = heaviest_tree(coupling)
         self._variances = self._tree.cut_covariance(coupling).diagonal()
-        axes = len(self._variances)
-        # Spare digits are cheap on few axes, and needed where a small variance makes a mean a small part of its sum.
-        tolerance = min(_LOOSEST, 10.0 ** min(axes - 17, 0), _LOOSEST * float(self._variances.min()) / axes)
-        tolerance = max(tolerance, _TIGHTEST) / (100 if attempt else 1)
-        self._rule = Rule(self._tree, coupling, tolerance, allow_sparse=attempt < 2)
+        # A small variance makes a mean a small part of its sum. On up to three axes, spare digits cost little.
+        share = min(max(float(self._variances.min()), 1) / 100, 10.0 ** min(len(self._variances) - 4, 0))
+        tolerance = _TOLERANCE * share / (100 if attempt else 1)
+        self._rule = Rule(self._tree, pi, col_sums, tolerance, allow_sparse=attempt < 2)
+
+    def seconds(self, covariance: bool = False) -> float:
+        """The time for one pass over the rule."""
+        return _seconds(self._core.shape, self._rule.count, covariance)
 
     def plan(self, covariance: bool) -> Plan:
-        m, n = self._core.shape
-        seconds = self._seconds(self._rule.count, covariance)
-        leaders = self._saddle.pi.argmax(axis=0)
-        thin = self._tree.below[self._variances < 2 * _LEAST_RATIO]
-        crossing = (thin[:, :, None] != thin[:, None, :]).any(axis=0)[:, leaders]
-        cells = [(i, j) for i, j in np.argwhere(crossing).tolist() if self._core.odds[i][j]]
-        if cells and m <= 4:
-            seconds += len(cells) * self._seconds(POINTS_PER_LATTICE_AXIS ** (m - 1), False)
-        elif cells:
-            sample = cells[:: -(-len(cells) // _SAMPLED_CELLS)]
-            parts = [self._for(core) for cell in sample for core in self._without_one_count(*cell).cores()]
-            seconds += len(cells) / len(sample) * sum(part._seconds(part._rule.count, False) for part in parts)
-        memory = 1e7 + 400 * m * n + 8 * m**3 + 600 * self._rule.stored + covariance * 50 * (m * n) ** 2
-        detail = f"{self._rule}" + f"; {len(cells)} tiny cells each need their own" * bool(cells)
-        return Plan("quadrature", seconds, memory, detail)
+        plan, cells = self._pass_plan(covariance), self._likely_tiny_cells()
+        if not cells or plan.seconds > _HOPELESS_SECONDS:
+            return plan
+        each = self.seconds()
+        if len(self._variances) > 2:  # the rules of the lowered problems may then be far larger than this one
+            sample = cells[:: math.ceil(len(cells) / _SAMPLED_CELLS)]
+            each = sum(self._for(core).seconds() for cell in sample for core in self._lowered(*cell).cores())
+            each /= len(sample)
+        detail = f"{plan.detail}; about {len(cells)} tiny means need one more rule each"
+        return Plan(plan.method, plan.seconds + len(cells) * each, plan.bytes, detail)
 
     def moments(self, covariance: bool) -> Moments:
         """Raise VerificationError if any quadrature fails its check."""
@@ -81,10 +90,11 @@ class Quadrature:
             for cell in tiny:
                 i, j = int(followers[0][cell]), int(followers[1][cell])
                 request = Request(False, False, lambda core: self._for(core)._plain_moments())
-                lowered = self._without_one_count(i, j).moments(request)
+                lowered = self._lowered(i, j).moments(request)
                 with gmpy2.context(precision=128):
                     mean[i, j] = gmpy2.exp((lowered.z / z).log(160)) * self._core.odds[i][j]
-                lowered_means[cell] = lowered.mean[followers] if covariance else mean[:0, 0]
+                if covariance:
+                    lowered_means[cell] = lowered.mean[followers]
                 advance(1)
         cov = None
         if covariance:
@@ -94,56 +104,76 @@ class Quadrature:
 
     def _plain_moments(self) -> Moments:
         """Z, and means whose errors are small beside their saddle-point counts."""
-        seconds = self._seconds(self._rule.count, False)
-        Plan("quadrature", seconds, 0).require(self._settings.max_seconds, "a tiny mean", "raise max_seconds")
+        self._pass_plan(False).require(self._settings.max_seconds, "a tiny mean", "raise max_seconds")
         integrand, _, z, g = self._integrate(False)
         return self._oriented(Moments(z, integrand.counts + integrand.counts * g))
 
     def _integrate(self, covariance: bool) -> tuple[Integrand, Sums, Product, Array]:
         """Also Z and the mean of g, for every cell."""
         integrand = Integrand(self._core, self._saddle.log_w, self._tree)
-        sums = self._sum(lambda chunk: integrand.sums(*chunk, covariance), covariance)
+        sums = self._sum(integrand, covariance)
         g = np.zeros(self._core.shape)
         g[integrand.followers] = sums.first / sums.mass
         g -= (integrand.pi * g).sum(axis=0)
         # The row sums are fixed, so the first two moments of their miss are 0. Any other value is the rule's error.
         miss = integrand.excess + self._tree.below @ (integrand.counts * g).sum(axis=1)
-        errors = np.append(np.abs(miss) / (1 + self._variances), abs(sums.defect / sums.mass) / _DEFECT_GAIN)
+        # The second weighs each error by its squared distance in standard deviations, near 60. At a small variance
+        # that gain is used up, since the means' aliases lie a count closer than those of Z.
+        gain = min(max(self._variances.min(), 1), _DEFECT_GAIN)
+        errors = np.append(np.abs(miss) / (1 + self._variances), abs(sums.defect / sums.mass) / gain)
         DEBUG.append((errors[:-1].max(), errors[-1], self._attempt))
         if not (sums.mass > 0 and errors.max() <= _MAX_ERROR):
             raise VerificationError(f"the quadrature has an error of {errors.max():.0e}; use an exact method")
         return integrand, sums, integrand.scale * self._rule.volume * Product(powers=((mpq(sums.mass), 1),)), g
 
-    def _sum(self, evaluate: Callable[[tuple[Array, Array]], Sums], covariance: bool) -> Sums:
+    def _sum(self, integrand: Integrand, covariance: bool) -> Sums:
         m, n = self._core.shape
-        chunks = self._rule.chunks(max(64, _CHUNK_ENTRIES // max(n, m * (m - 1) // 2)))
-        long = self._seconds(self._rule.count, covariance) > 0.1
-        total = None
+        fewest, most = _CHUNK_POINTS
+        chunks = self._rule.chunks(min(most, max(fewest, _CHUNK_ENTRIES // max(n, m * (m - 1) // 2))))
+        long = self.seconds(covariance) > _LONG_SECONDS
+        cores, total = self._settings.cores if long else 1, NO_SUMS
         with progress_bar(self._settings.progress and long, self._rule.count, "quadrature") as advance:
             while batch := list(islice(chunks, _CHUNKS_PER_BATCH)):
-                part = reduce(add, map_on_threads(evaluate, batch, self._settings.cores if long else 1))
-                total = part if total is None else total + part
+                total += sum(map_on_threads(lambda chunk: integrand.sums(*chunk, covariance), batch, cores), NO_SUMS)
                 advance(sum(len(weights) for _, weights in batch))
-        assert total is not None  # every rule holds the origin
         return total
 
-    def _seconds(self, points: float, covariance: bool) -> float:
+    def _pass_plan(self, covariance: bool) -> Plan:
         m, n = self._core.shape
-        followers = (m - 1) * n
-        per_point = 5e-8 + 3e-8 * n + 1e-8 * m * (m - 1) + covariance * (1e-8 * followers + 1e-10 * followers**2)
-        return 4e-4 + 1e-4 * m + 6e-6 * m * n + covariance * 3e-8 * (m * n) ** 2 + points * per_point
+        memory = 1e7 + (2e4 + 8 * m * m) * n + 600 * self._rule.stored + covariance * 50 * (m * n) ** 2
+        return Plan("quadrature", self.seconds(covariance), memory, str(self._rule))
 
-    def _without_one_count(self, i: int, j: int) -> Reduction:
+    def _likely_tiny_cells(self) -> list[tuple[int, int]]:
+        """A count in a cell needs a count back across each cut between it and its leader, a rare one if that is thin."""
+        if self._variances.min() > len(self._variances):
+            return []
+        log_chances = np.log((self._variances + 1e-200) / np.hypot(self._variances, 2))
+        depths = log_chances @ self._tree.below
+        shared = (self._tree.below.T * log_chances) @ self._tree.below
+        log_ratios = (depths + depths[:, None] - 2 * shared)[:, self._saddle.pi.argmax(axis=0)]
+        rows, cols = np.nonzero((log_ratios < math.log(_LEAST_RATIO)) & (self._saddle.pi > 0))
+        return list(zip(rows.tolist(), cols.tolist()))
+
+    def _lowered(self, i: int, j: int) -> Reduction:
         rows, cols = list(self._core.row_sums), list(self._core.col_sums)
         rows[i] -= 1
         cols[j] -= 1
         return reduce_problem(Problem(tuple(rows), tuple(cols), self._core.odds))
 
     def _for(self, core: Problem) -> "Quadrature":
-        return Quadrature(core, self._settings, self._attempt)
+        return cheapest_quadrature(core, self._settings, self._attempt)
 
     def _oriented(self, moments: Moments) -> Moments:
         return moments.transposed() if self._transposed else moments
+
+
+def _seconds(shape: tuple[int, int], points: float, covariance: bool) -> float:
+    """Measured on one core: setting up, then for each point its columns, its pairs of rows and its pairs of cells."""
+    m, n = shape
+    followers = (m - 1) * n
+    per_point = 1e-7 + 6e-8 * n + (1e-8 + 1e-10 * n) * m * (m - 1)
+    per_point += covariance * (1e-8 * followers + 1e-10 * followers**2)
+    return 4e-4 + 2e-4 * m + 4e-6 * m * n + covariance * 1e-8 * (m * n) ** 2 + points * per_point
 
 
 def _follower_covariance(integrand: Integrand, sums: Sums, g: Array, mean: Array, lowered: dict[int, Array]) -> Array:

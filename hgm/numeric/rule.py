@@ -14,26 +14,27 @@ from hgm.problem.moments import Array
 from hgm.problem.product import Product
 
 POINTS_PER_LATTICE_AXIS = 14  # typical: 10 where the variance is large, 20 where it is near 1
-_LEAST_SPARSE_VARIANCE = 25.0  # the integrand is then under exp(-50) on the far side of the torus
+_LEAST_SPARSE_VARIANCE = 40.0  # the grid's outer nodes then stay within a quarter turn
 _LEAST_SPARSE_AXES = 3  # with fewer axes in all, a lattice has only a few hundred points
-# At a multiple of 3 the error falls by a whole order but the check does not, so those levels would fail it.
-_LEVELS = [level for level in range(2, MAX_LEVEL + 1) if level % 3]
+_MOST_AXES_GIVEN_UP = 6  # to the lattice, to lower the grid's level
+# Three levels take in one more power of 1 / variance, and the check sees that gain one level later than the sums.
+_LEVELS = range(4, MAX_LEVEL + 1, 3)
 
 
 class Rule:
     """The mean of the integrand over the torus is `volume` times its weighted sum, within about `tolerance`."""
 
-    def __init__(self, tree: Tree, coupling: Array, tolerance: float, allow_sparse: bool) -> None:
-        self._covariance = tree.cut_covariance(coupling)
+    def __init__(self, tree: Tree, pi: Array, col_sums: Array, tolerance: float, allow_sparse: bool) -> None:
+        self._covariance = tree.cut_covariance((pi * col_sums) @ pi.T)
         self._sparse, self._level, overlap = np.zeros(0, dtype=int), 0, 0.0
         if allow_sparse and len(self._covariance) >= _LEAST_SPARSE_AXES:
             self._sparse, self._level, overlap = _choose_sparse_axes(self._covariance, tolerance)
         self._dense = np.delete(np.arange(len(self._covariance)), self._sparse)
         if len(self._sparse):
             tree, members = tree.contracted(self._dense.tolist())
-            coupling = members @ coupling @ members.T
+            pi = members @ pi
         # The lattice holds the sparse axes at 0. Setting them free lowers the energy by the share `overlap`.
-        self._lattice = Lattice(tree, coupling, tolerance ** (1 / (1 - overlap)), halved=not len(self._sparse))
+        self._lattice = Lattice(tree, pi, col_sums, tolerance ** (1 / (1 - overlap)), halved=not len(self._sparse))
         self._root = lower_root(self._covariance[self._sparse][:, self._sparse])
 
     def __str__(self) -> str:
@@ -79,25 +80,28 @@ def _choose_sparse_axes(covariance: Array, tolerance: float) -> tuple[Array, int
     deviations = np.sqrt(variances[order] + 1e-200)
     correlation = covariance[order][:, order] / deviations / deviations[:, None]
     np.fill_diagonal(correlation, 1)
-    least, best = 0.5, (order[:0], 0, 0.0)  # points, as a share of a lattice's before conjugates are dropped
-    for size in range(np.count_nonzero(variances >= _LEAST_SPARSE_VARIANCE), 1, -1):
+    least, best = 0.0, (order[:0], 0, 0.0)  # the log of the number of points, over that of a lattice
+    most = int(np.count_nonzero(variances >= _LEAST_SPARSE_VARIANCE))
+    for size in range(most, max(1, most - _MOST_AXES_GIVEN_UP - 1), -1):
         overlap = 0.0
         if size < len(order):
             cross = correlation[:size, size:]
             forward = np.linalg.solve(correlation[:size, :size], cross)
             overlap = float((forward * np.linalg.solve(correlation[size:, size:], cross.T).T).sum())
-        skew = float((1 / variances[order[:size]]).sum()) / 10
-        level = next((level for level in _LEVELS if _sparse_error(level, skew, overlap) <= tolerance), None)
-        if level is not None:
-            share = grid_size(size, level) / 2 * (1 / POINTS_PER_LATTICE_AXIS) ** size
-            if share < least:
-                least, best = share, (np.sort(order[:size]), level, overlap)
-            if size == len(order) and level < 6:  # a few points for each axis: no lattice competes
+        if level := _least_level(variances[order[:size]], overlap, tolerance):
+            cost = math.log(grid_size(size, level)) - size * math.log(POINTS_PER_LATTICE_AXIS)
+            if cost < least:
+                least, best = cost, (np.sort(order[:size]), level, overlap)
+            if level == _LEVELS[0]:
                 break
     return best
 
 
-def _sparse_error(level: int, skew: float, overlap: float) -> float:
-    """Three levels take in one more power of 1/variance, and one level one more of the overlap. Fitted to trials."""
-    order, spare = divmod(level, 3)
-    return float(2 * (skew ** ((order + 1) / (level + 1)) + overlap) ** (level + 1) / 4**spare)
+def _least_level(variances: Array, overlap: float, tolerance: float) -> int | None:
+    """The error falls by `skew` every three levels, and by `overlap` at each. The constants are fitted to trials."""
+    skew = float(0.05 * (1 / variances).sum() + 0.175 / variances.min())
+    for level in _LEVELS:
+        per_level = skew ** ((level // 3 + 1) / (level + 1)) + overlap
+        if per_level ** (level + 1) / 2 <= tolerance:
+            return level
+    return None

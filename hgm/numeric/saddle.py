@@ -7,8 +7,8 @@ sum_j J_j log sum_i p_ij w_i - sum_i l_i log w_i of log w.
 import math
 from dataclasses import dataclass
 
-import gmpy2
 import numpy as np
+from gmpy2 import mpq
 
 from hgm.errors import VerificationError
 from hgm.numeric.tree import heaviest_tree
@@ -36,14 +36,17 @@ class Saddle:
 
 def find_saddle(problem: Problem) -> Saddle:
     """The saddle point of a block (see `split_into_blocks`), for odds of any size."""
-    with gmpy2.context():
-        log_p = np.array([[float(gmpy2.log(odds)) for odds in row] for row in problem.odds])
+    log_p = np.array([list(map(_log, row)) for row in problem.odds])
     rows, cols = np.array(problem.row_sums, dtype=float), np.array(problem.col_sums, dtype=float)
     if len(rows) <= len(cols):
         log_w = _solve(log_p, rows, cols)
     else:  # the same scaling of p, found with fewer unknowns
         log_w = _scale_rows(log_p + _solve(log_p.T, cols, rows), rows)
     return Saddle(_normalise_columns(log_p + log_w[:, None]), log_w)
+
+
+def _log(odds: mpq) -> float:
+    return math.log(int(odds.numerator)) - math.log(int(odds.denominator)) if odds else -math.inf
 
 
 def _solve(log_p: Array, rows: Array, cols: Array) -> Array:

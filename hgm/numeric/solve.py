@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from hgm.errors import VerificationError
 from hgm.exact import solve as walk
-from hgm.numeric.quadrature import ATTEMPTS, Quadrature
+from hgm.numeric.quadrature import ATTEMPTS, Quadrature, cheapest_quadrature
 from hgm.problem.moments import Moments
 from hgm.problem.problem import Problem
 from hgm.runtime.limits import Plan
@@ -14,13 +14,13 @@ _WORTH_COMPARING = 3e-3, 1.5e-4  # seconds, and seconds for each cell: several t
 
 
 def plan_core(core: Problem, covariance: bool, settings: Settings) -> Plan:
-    return _cheaper_plan(Quadrature(core, settings), core, covariance, settings)
+    return _cheaper_plan(cheapest_quadrature(core, settings), core, covariance, settings)
 
 
 def solve_core(core: Problem, covariance: bool, settings: Settings) -> Moments:
     """A quadrature that fails its check gives way to a finer one, or to the walk if that is then cheaper."""
     for attempt in range(ATTEMPTS):
-        quadrature = Quadrature(core, settings, attempt)
+        quadrature = cheapest_quadrature(core, settings, attempt)
         plan = _cheaper_plan(quadrature, core, covariance, settings)
         instead = "estimate from draws with rvs (hgm sample)" if settings.method == "auto" else 'use method="auto"'
         plan.require(settings.max_seconds, "the floating-point values", instead)

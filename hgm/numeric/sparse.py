@@ -13,17 +13,18 @@ from gmpy2 import mpq
 
 from hgm.problem.moments import Array
 
-# The positive nodes of the nested Hermite rules with 1, 3, 9, 19 and 35 points, in order of entry.
+# The positive nodes of the nested Hermite rules with 1, 3, 9, 19 and 35 points, in order of entry. The
+# last node of the last rule is left out: it enters past the highest level.
 _NODES = np.array([
     0.0,
     1.7320508075688772,
     4.1849560176727319, 0.74109534999454084, 2.8612795760570581,
     6.3633944943363700, 1.2304236340273060, 5.1870160399136561, 2.5960831150492022, 3.2053337944991945,
     0.2489922975799606, 7.9807717985905609, 2.2336260616769417, 7.1221067008046167,
-    3.6353185190372782, 5.6981777684881096, 9.0169397898903025, 4.7364330859522971,
+    3.6353185190372782, 5.6981777684881096, 9.0169397898903025,
 ])  # fmt: skip
 # The level at which each node first has a weight. The gaps are the degrees that each nested rule gains for free.
-_ENTRY = np.array([0, 1, 3, 3, 4, 8, 8, 8, 8, 9, 15, 15, 15, 15, 15, 15, 16, 17])
+_ENTRY = np.array([0, 1, 3, 3, 4, 8, 8, 8, 8, 9, 15, 15, 15, 15, 15, 15, 16])
 MAX_LEVEL = len(_NODES) - 1
 
 
