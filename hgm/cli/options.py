@@ -1,5 +1,6 @@
 """Groups of options that several commands share. Each group reaches its command as one object."""
 
+import math
 import sys
 from collections.abc import Callable
 from functools import wraps
@@ -67,10 +68,11 @@ margin_options = _group("inputs", Inputs, *_MARGINS, *_READER)
 problem_options = _group("inputs", Inputs, *_MARGINS, *_ODDS, *_READER)
 
 
-def _read_limit(context: click.Context, option: click.Parameter, text: str) -> float | None:
-    if text.lower() in ("none", "inf"):
-        return None
-    return click.FloatRange(0, min_open=True).convert(click.FLOAT.convert(text, option, context), option, context)
+def _read_limit(text: str) -> float | None:
+    seconds = math.inf if text.lower() == "none" else float(text)
+    if not seconds > 0:
+        raise ValueError("it must be a positive number, or none")
+    return None if math.isinf(seconds) else seconds
 
 
 _WORKERS = click.option("--workers", type=click.IntRange(1), metavar="N", help="Cores to use. By default, all.")
@@ -78,7 +80,7 @@ _LIMITS = (
     click.option(
         "--max-seconds",
         default=f"{DEFAULT_MAX_SECONDS:g}",
-        callback=_read_limit,
+        type=_read_limit,
         show_default=True,
         metavar="S",
         help="Refuse work estimated to take longer; none lifts the limit.",
