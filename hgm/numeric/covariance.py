@@ -1,4 +1,4 @@
-"""The covariance of the whole table, from that of its smallest cells.
+"""Covariances: of the follower cells from the sums, and of the whole table from its smallest cells.
 
 A column's leader and its other cells add up to a constant, as do the cells that cross any cut of the rows. Leaders,
 and the largest cells that span the rows, are therefore sums of the remaining free cells. Each free cell is the
@@ -8,8 +8,27 @@ with a variance of 1e-30 gets every digit.
 
 import numpy as np
 
+from hgm.numeric.integrand import Integrand, Sums
 from hgm.numeric.tree import heaviest_tree
 from hgm.problem.moments import Array
+
+
+def follower_covariance(integrand: Integrand, sums: Sums, g: Array, mean: Array, lowered: dict[int, Array]) -> Array:
+    """`g` and `mean` are the followers' means. `lowered[x]` holds those of U once a tiny cell x has lost a count.
+
+    E[U_x U_y] - [x = y] E[U_x] is s_x s_y E[(1 + g_x)(1 + g_y)], times 1 - 1/J within a column.
+    """
+    cols = integrand.followers[1]
+    counts = integrand.counts[integrand.followers]
+    second = sums.second / sums.mass
+    shared = (cols[:, None] == cols) / integrand.col_sums[cols]
+    cov: Array = (second * (1 - shared) - np.outer(g, g) - shared * (1 + g + g[:, None])) * counts * counts[:, None]
+    # It is also E[U_x] lowered[x][y], which is accurate when x is the smaller cell.
+    for cell, others in lowered.items():
+        larger = mean >= mean[cell]
+        cov[cell, larger] = cov[larger, cell] = mean[cell] * (others - mean)[larger]
+    cov[np.diag_indices(len(mean))] += mean
+    return cov
 
 
 def complete_covariance(cov: Array, mean: Array, leaders: Array, followers: tuple[Array, ...]) -> Array:

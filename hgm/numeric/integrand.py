@@ -19,6 +19,7 @@ from hgm.problem.problem import Problem
 from hgm.problem.product import Product
 
 _PRECISION = 160  # bits; terms of log Z reach 2^75, and their sum needs 60 bits past the point
+_SMALL_COUNTS = 5000  # the plain formula for the phase errs by 1e-16 times the square root of the counts
 _SINE_SERIES = [(-1) ** term / math.factorial(2 * term + 1) for term in range(6, 0, -1)]
 _SINE_SERIES_RANGE = 0.25  # where those terms give every digit
 
@@ -45,7 +46,7 @@ class Integrand:
     """Z is `scale` times the mean of f over the torus. `counts` is s = J pi, the table at the saddle point."""
 
     def __init__(self, problem: Problem, log_w: Array, tree: Tree) -> None:
-        self.tree = tree
+        self._tree = tree
         self.col_sums = np.array(problem.col_sums, dtype=float)
         # Z is exact for any w, provided that `scale` and `excess` keep their absolute accuracy.
         with gmpy2.context(precision=_PRECISION):
@@ -68,53 +69,53 @@ class Integrand:
         (m, n), (rows, cols) = self.pi.shape, self.followers
         leaders = self.leaders[cols]
         codes = np.minimum(rows, leaders) * m + np.maximum(rows, leaders)
-        pairs = np.flatnonzero(np.bincount(codes))
+        edges = [min(ends) * m + max(ends) for ends in zip(self._tree.order[1:], self._tree.parents)]
+        pairs = np.flatnonzero(np.bincount(np.append(codes, edges)))
         self._pair_of = pairs.searchsorted(codes)
-        self._paths = (self.tree.below[:, pairs // m] - self.tree.below[:, pairs % m]).T
+        self._paths = (self._tree.below[:, pairs // m] - self._tree.below[:, pairs % m]).T
+        self._edges = self._paths.T * (np.abs(self._paths).sum(axis=1) == 1)  # picks the edges from among the pairs
         self._signs = np.sign(leaders - rows).astype(float)
         self._even, self._odd = np.zeros((2, n, len(pairs)))
         self._even[cols, self._pair_of] = self.pi[rows, cols]
         self._odd[cols, self._pair_of] = self.pi[rows, cols] * self._signs
+        self._pair_counts = self.col_sums @ self._odd
+        self._small = self.counts[rows, cols].sum() < _SMALL_COUNTS
 
     def sums(self, axes: Array, weights: Array, covariance: bool) -> Sums:
-        """`axes` holds the points' angles along the tree's edges."""
+        """`axes` holds the points' angles along the tree's edges. Real arrays are used because they are quicker."""
         angles = self._paths @ axes
         sine, versine = _sine_and_versine(angles)
         x, y = -self._even @ versine, self._odd @ sine  # phi = 1 + x + iy
-        real = 1 + x
-        square = real * real + y * y + 1e-100  # a phi of exactly 0 would make f / phi a 0 / 0
-        square_excess = x * (2 + x) + y * y
-        log_square = np.log1p(np.maximum(square_excess, -0.5))
-        np.log(square, out=log_square, where=square < 0.5)
-        modulus, argument = np.sqrt(square), np.arctan2(y, real)
-        sine_of_argument = y / modulus
-        # arg phi - sum pi angle = (arg phi - y) + sum pi (sin angle - angle), each part to full relative accuracy
-        bend = _sine_excess(argument, sine_of_argument) + sine_of_argument * square_excess / (1 + modulus)
-        phase = self.excess @ axes + (self.col_sums @ self._odd) @ _sine_excess(angles, sine) - self.col_sums @ bend
-        size = np.exp(self.col_sums / 2 @ log_square) * weights
-        f_sine, f_versine = _sine_and_versine(phase)
+        real, y_squared = 1 + x, y * y
+        square = real * real + y_squared + 1e-100  # a phi of exactly 0 would make f / phi a 0 / 0
+        loss = -x * (2 + x) - y_squared  # 1 - |phi|^2
+        size = np.exp(self.col_sums / -2 @ np.log1p(loss / square)) * weights  # accurate near phi = 1 and phi = 0
+        argument = np.arctan2(y, real)
+        if self._small:
+            phase = self.col_sums @ argument - self._pair_counts @ angles
+        else:  # the same, as (arg phi - y) + sum pi (sin angle - angle), where each part is of second order
+            modulus = np.sqrt(square)
+            bend = y / modulus * loss / (1 + modulus) - _sine_excess(argument, y / modulus)
+            phase = self.col_sums @ bend + self._pair_counts @ _sine_excess(angles, sine)
+        f_sine, f_versine = _sine_and_versine(phase + self.excess @ axes)
         f_real, f_imag = size * (1 - f_versine), size * f_sine
-        inverse_real, inverse_imag = real / square, -y / square
-        h_real = f_real * inverse_real - f_imag * inverse_imag  # h = f / phi
-        h_imag = f_real * inverse_imag + f_imag * inverse_real
-        cells = self._pair_of, self.followers[1]
-        first = -(versine @ h_real.T)[cells] - self._signs * (sine @ h_imag.T)[cells]
+        h_real, h_imag = (f_real * real + f_imag * y) / square, (f_imag * real - f_real * y) / square  # f / phi
+        pairs, cols = self._pair_of, self.followers[1]
+        first = -(versine @ h_real.T)[pairs, cols] - self._signs * (sine @ h_imag.T)[pairs, cols]
 
         # Along the field v = sin(t), d log f = i excess . v + i sum_j J_j sum_i pi_ij v_ij (z_i - phi_j) / phi_j.
-        field, field_versine = _sine_and_versine(axes)
+        field = self._edges @ sine
         speed = self._paths @ field
         drift = self._odd @ speed
         q_real, q_imag = -self._odd @ (speed * versine) - x * drift, self._even @ (speed * sine) - y * drift
         along = self.col_sums @ (h_real * q_imag + h_imag * q_real) + f_imag * (self.excess @ field)
-        defect = (f_real * (len(axes) - field_versine.sum(axis=0)) - along).sum()
+        defect = (f_real * (len(axes) - np.abs(self._edges).sum(axis=0) @ versine) - along).sum()
 
-        second = np.zeros(())
+        second = NO_SUMS.second
         if covariance:
-            root = np.sqrt(f_real + 1j * f_imag)
-            g = np.empty((len(self._signs), len(weights)), dtype=complex)
-            g.real = -versine[cells[0]] - x[cells[1]]
-            g.imag = self._signs[:, None] * sine[cells[0]] - y[cells[1]]
-            g *= ((inverse_real + 1j * inverse_imag) * root)[cells[1]]
+            g = np.empty((len(cols), len(weights)), dtype=complex)
+            g.real, g.imag = -versine[pairs] - x[cols], self._signs[:, None] * sine[pairs] - y[cols]
+            g *= ((real - 1j * y) / square * np.sqrt(f_real + 1j * f_imag))[cols]
             second = g.view(float) @ g.conj().view(float).T
         return Sums(float(f_real.sum()), float(defect), first, second)
 

@@ -8,7 +8,7 @@ import numpy as np
 from gmpy2 import mpq
 
 from hgm.errors import VerificationError
-from hgm.numeric.covariance import complete_covariance
+from hgm.numeric.covariance import complete_covariance, follower_covariance
 from hgm.numeric.integrand import NO_SUMS, Integrand, Sums
 from hgm.numeric.rule import Rule
 from hgm.numeric.saddle import find_saddle
@@ -82,31 +82,31 @@ class Quadrature:
         """Raise VerificationError if any quadrature fails its check."""
         integrand, sums, z, g = self._integrate(covariance)
         counts, followers = integrand.counts, integrand.followers
-        mean = counts + counts * g
+        mean, lowered_means = counts + counts * g, {}
         # E[U_ij] = p_ij Z(l - e_i, J - e_j) / Z, and every Z is accurate at its own saddle point.
-        lowered_means = {}
-        tiny = np.flatnonzero((g[followers] < _LEAST_RATIO - 1) & (counts[followers] > 0)).tolist()
-        with progress_bar(self._settings.progress and bool(tiny), len(tiny), "tiny cells") as advance:
+        tiny = np.flatnonzero((1 + g[followers] < _LEAST_RATIO) & (counts[followers] > 0)).tolist()
+        request = Request(exact=False, variance=False, covariance=False, solve_core=self._plain_moments)
+        with progress_bar(self._settings.progress and bool(tiny), len(tiny), "tiny means") as advance:
             for cell in tiny:
                 i, j = int(followers[0][cell]), int(followers[1][cell])
-                request = Request(False, False, lambda core: self._for(core)._plain_moments())
                 lowered = self._lowered(i, j).moments(request)
-                with gmpy2.context(precision=128):
-                    mean[i, j] = gmpy2.exp((lowered.z / z).log(160)) * self._core.odds[i][j]
+                with gmpy2.context():
+                    mean[i, j] = gmpy2.exp((lowered.z / z).log()) * self._core.odds[i][j]
                 if covariance:
                     lowered_means[cell] = lowered.mean[followers]
                 advance(1)
         cov = None
         if covariance:
-            cov = _follower_covariance(integrand, sums, g[followers], mean[followers], lowered_means)
+            cov = follower_covariance(integrand, sums, g[followers], mean[followers], lowered_means)
             cov = complete_covariance(cov, mean, integrand.leaders, followers)
         return self._oriented(Moments(z, mean, cov))
 
-    def _plain_moments(self) -> Moments:
-        """Z, and means whose errors are small beside their saddle-point counts."""
-        self._pass_plan(False).require(self._settings.max_seconds, "a tiny mean", "raise max_seconds")
-        integrand, _, z, g = self._integrate(False)
-        return self._oriented(Moments(z, integrand.counts + integrand.counts * g))
+    def _plain_moments(self, core: Problem) -> Moments:
+        """Another core's Z, and its means with errors that are small beside their saddle-point counts."""
+        other = self._for(core)
+        other._pass_plan(False).require(self._settings.max_seconds, "a tiny mean", "raise max_seconds")
+        integrand, _, z, g = other._integrate(False)
+        return other._oriented(Moments(z, integrand.counts + integrand.counts * g))
 
     def _integrate(self, covariance: bool) -> tuple[Integrand, Sums, Product, Array]:
         """Also Z and the mean of g, for every cell."""
@@ -174,18 +174,3 @@ def _seconds(shape: tuple[int, int], points: float, covariance: bool) -> float:
     per_point = 1e-7 + 6e-8 * n + (1e-8 + 1e-10 * n) * m * (m - 1)
     per_point += covariance * (1e-8 * followers + 1e-10 * followers**2)
     return 4e-4 + 2e-4 * m + 4e-6 * m * n + covariance * 1e-8 * (m * n) ** 2 + points * per_point
-
-
-def _follower_covariance(integrand: Integrand, sums: Sums, g: Array, mean: Array, lowered: dict[int, Array]) -> Array:
-    """E[U_x U_y] - [x = y] E[U_x] is s_x s_y E[(1 + g_x)(1 + g_y)], times 1 - 1/J within a column."""
-    cols = integrand.followers[1]
-    counts = integrand.counts[integrand.followers]
-    second = sums.second / sums.mass
-    shared = (cols[:, None] == cols) / integrand.col_sums[cols]
-    cov: Array = (second * (1 - shared) - np.outer(g, g) - shared * (1 + g + g[:, None])) * counts * counts[:, None]
-    # That is also E[U_x] times the mean of U_y once x has given up a count, which is accurate for the smaller cell.
-    for cell, others in lowered.items():
-        larger = mean >= mean[cell]
-        cov[cell, larger] = cov[larger, cell] = mean[cell] * (others - mean)[larger]
-    cov[np.diag_indices(len(mean))] += mean
-    return cov

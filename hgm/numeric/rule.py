@@ -99,7 +99,7 @@ def _choose_sparse_axes(covariance: Array, tolerance: float) -> tuple[Array, int
 
 def _least_level(variances: Array, overlap: float, tolerance: float) -> int | None:
     """The error falls by `skew` every three levels, and by `overlap` at each. The constants are fitted to trials."""
-    skew = float(0.05 * (1 / variances).sum() + 0.175 / variances.min())
+    skew = float(0.05 * (1 / variances).sum() + 0.25 / variances.min())
     for level in _LEVELS:
         per_level = skew ** ((level // 3 + 1) / (level + 1)) + overlap
         if per_level ** (level + 1) / 2 <= tolerance:
