@@ -11,6 +11,7 @@ from hgm.contiguity.step import minors
 from hgm.contiguity.subsets import position
 from hgm.errors import InputError
 from hgm.problem.numbers import to_list
+from hgm.report.numbers import format_number
 from hgm.runtime.limits import Plan
 from hgm.runtime.settings import Settings, positive_integer
 from hgm.symbolic.costs import Sizes
@@ -38,7 +39,7 @@ class Arrangement:
         def require(sizes: Sizes, instead: str) -> None:
             cost(sizes).require(settings.max_seconds, "the matrix", instead)
 
-        shape = Sizes(k, n, self.i == self.last)
+        shape = Sizes(k, n, self.i)
         require(shape, "use a smaller k or n")  # before k n symbols are made
         exponents, odds = self._read_alpha(alpha), to_expressions(x, "x", (k, n))
         cells = [cell for row in odds for cell in row]
@@ -49,7 +50,7 @@ class Arrangement:
         self._x = [[self.field.read(cell) for cell in row] for row in odds]
         total = sum(self.alpha[1:], self.alpha[0])
         if not self.field.vanishes(total) and not (shown := self.field.write(total)).free_symbols:
-            raise InputError(f"alpha must add up to 0, not {shown}")
+            raise InputError(f"alpha must add up to 0, not {format_number(shown) if shown.is_Rational else shown}")
 
     @property
     def others(self) -> list[int]:

@@ -6,6 +6,7 @@ hyperplane takes the weight 1 in return, so that a last exponent of 0 needs no d
 """
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -71,7 +72,7 @@ def contiguity_matrix(
     [1/5,  6/5],
     [1/5, -9/5]])
     """
-    arrangement = Arrangement(k, n, i, alpha, x, contiguity_plan, Settings(max_seconds=max_seconds))
+    arrangement = Arrangement(k, n, i, alpha, x, partial(contiguity_plan, down=down), Settings(max_seconds=max_seconds))
     k, i, last, one = arrangement.k, arrangement.i, arrangement.last, arrangement.field.one
     basis = list(combinations(range(1, last), k))
     start = unknowns(len(basis), one)[sorted(range(len(basis)), key=lambda index: position(_from_0(basis[index])))]

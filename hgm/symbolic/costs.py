@@ -14,11 +14,12 @@ from hgm.runtime.limits import Plan
 from hgm.symbolic.rational import is_whole_power, variables
 
 MAX_DEGREE = 50  # of an entry of alpha or x; the time to factor grows steeply and erratically with it
+_UNLIKE_TERMS = 0.78  # measured: N terms of a product of minors collect into about N^0.78
 _HUGE = 10**60  # counts stop here: far past any memory, and safe to multiply in a double
 
 # What sympy needs for one term of a polynomial, and FLINT and sympy together for one entry of a matrix.
-_TERM_SECONDS, _TERM_BYTES = 1e-4, 700
-_ENTRY_SECONDS, _ENTRY_BYTES = 1e-4, 1200
+_TERM_SECONDS, _TERM_BYTES = 4e-5, 600
+_ENTRY_SECONDS, _ENTRY_BYTES = 7e-5, 1000
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Sizes:
 
     k: int
     n: int
-    last_direction: bool
+    i: int
     bits: int = 0  # of the longest number
     alpha_terms: float = 1  # of a typical exponent
     cells: int = 0  # the entries of x that are not numbers
@@ -42,7 +43,7 @@ class Sizes:
         return type(self)(
             self.k,
             self.n,
-            self.last_direction,
+            self.i,
             bits=max((number.p.bit_length() + number.q.bit_length() for number in numbers), default=0),
             alpha_terms=fmean(_expanded(exponent)[0] for exponent in alpha),
             cells=sum(not cell.is_Rational for cell in x),
@@ -66,22 +67,26 @@ def matrix_plan(entries: float, terms: float, bits: float = 0) -> Plan:
     return Plan("symbolic", seconds, entries * _ENTRY_BYTES + terms * _TERM_BYTES + (entries + terms) * bits / 4)
 
 
-def contiguity_plan(sizes: Sizes) -> Plan:
-    """Most entries are one ratio of minors. A diagonal one is a sum of k + 1, unless the direction is the last."""
-    k, n = min(sizes.k, _HUGE), min(sizes.n, _HUGE)
-    per_row = 1 + k * n * (1 if sizes.last_direction else (n + 1) / (k + n))
+def contiguity_plan(sizes: Sizes, down: bool) -> Plan:
+    """Most entries are one ratio of minors, but some on the diagonal are far longer sums. Spreads are measured."""
+    k, n, i = min(sizes.k, _HUGE), min(sizes.n, _HUGE), sizes.i
+    last = i == sizes.k + sizes.n + 1
+    per_row = 1 + k * n * (1 if last else (n + 1) / (k + n))
     terms = 0.0
     for j, forms in _forms_by_columns(sizes):
-        terms += forms * per_row * _product_terms(sizes, j, 1, 0)
-        if not sizes.last_direction:  # j + 1 minors of order j and k - j of order j + 1; the 3 is measured
-            terms += 3 * forms * _product_terms(sizes, j, j + 1, k - j)
-    return _with_minors(sizes, subsets(k + n, k) * per_row, (terms * sizes.alpha_terms))
+        terms += 2 * forms * per_row * _product_terms(sizes, j, 1, 0, j * j)
+        holding_i = 0 if last else (k - j) / k if i <= k else j / n
+        if down:  # a form that holds i has a ratio for each hyperplane outside it
+            terms += forms * holding_i * _product_terms(sizes, j, j, n + 1 - j, j * n, spread=1.5 * (n + 2))
+        elif not last:  # a form without i has a ratio for each of its own
+            terms += forms * (1 - holding_i) * _product_terms(sizes, j, j + 1, k - j, j * k, spread=4.5 * (k + 2))
+    return _with_minors(sizes, subsets(k + n, k) * per_row, terms * sizes.alpha_terms)
 
 
 def theorem_plan(sizes: Sizes) -> Plan:
     """Five intersection matrices with up to 1 + k n entries in a row, and a diagonal of ratios of minors."""
     k, n = min(sizes.k, _HUGE), min(sizes.n, _HUGE)
-    terms = sum(2 * forms * _product_terms(sizes, j, 0, 1) for j, forms in _forms_by_columns(sizes))
+    terms = sum(2 * forms * _product_terms(sizes, j, 0, 1, j * j) for j, forms in _forms_by_columns(sizes))
     return _with_minors(sizes, subsets(k + n, k) * (2 * k * n + 4 * k + 4), terms * sizes.alpha_terms)
 
 
@@ -99,17 +104,22 @@ def _forms_by_columns(sizes: Sizes) -> list[tuple[int, float]]:
     return [(j, subsets(sizes.k, j) * subsets(sizes.n, j)) for j in orders]
 
 
-def _product_terms(sizes: Sizes, j: int, small: int, large: int) -> float:
-    """The terms of a product of `small` minors of order j and `large` of order j + 1: the least of three counts."""
+def _product_terms(sizes: Sizes, j: int, small: int, large: int, block: int, spread: float = 1) -> float:
+    """The terms in `spread` products of `small` minors of order j and `large` of order j + 1, in `block` cells.
+
+    It is the least of three counts: by expanding, by the total degree, and by the degree in each variable.
+    """
     if not sizes.cells:
         return 1.0
     count = small + large
-    cells = sizes.cells * j * min(sizes.k, j + 1) / (sizes.k * sizes.n)  # those that take part
+    cells = sizes.cells * block / (sizes.k * sizes.n)
     unknowns = min(sizes.variables, cells * max(1, sizes.variables / sizes.cells))
     degree = count * sizes.cell_degree * min(cells, j + 1)
     each_degree = count * sizes.cell_degree * max(1, min(j + 1, cells / unknowns))
+    expanded = small * math.lgamma(j + 1) + large * math.lgamma(j + 2)
+    expanded += count * min(cells, j) * math.log(sizes.cell_terms)
     logs = [
-        small * math.lgamma(j + 1) + large * math.lgamma(j + 2) + count * min(cells, j) * math.log(sizes.cell_terms),
+        math.log(spread) + _UNLIKE_TERMS * expanded,
         math.lgamma(unknowns + degree + 1) - math.lgamma(unknowns + 1) - math.lgamma(degree + 1),
         unknowns * math.log(each_degree + 1),
     ]

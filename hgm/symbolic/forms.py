@@ -74,6 +74,6 @@ def basis(k: int, n: int, *, max_seconds: float | None = DEFAULT_MAX_SECONDS) ->
     """
     k, n = positive_integer(k, "k"), positive_integer(n, "n")
     rank = subsets(k + n, k)
-    plan = Plan("basis", rank * 1e-6, rank * 200 + 8 * n * subsets(k + n, k - 1))
+    plan = Plan("basis", rank * 1e-6, rank * (200 + 8 * min(k, rank)))
     plan.require(Settings(max_seconds=max_seconds).max_seconds, "the basis", "use a smaller k or n")
     return [BasisForm((0, *planes)) for planes in combinations(range(1, k + n + 1), k)]

@@ -17,6 +17,7 @@ from hgm.problem.product import multiply_all
 from hgm.runtime.settings import DEFAULT_MAX_SECONDS, Settings
 from hgm.symbolic.costs import matrix_plan
 from hgm.symbolic.expressions import Expressions, as_rational, read_table_odds
+from hgm.symbolic.sums import sum_of_products
 
 MAX_TERMS = 100_000
 MAX_CELLS = 100 * MAX_TERMS  # in all the tables together
@@ -74,8 +75,8 @@ def table_sum(tables: Array, odds: Expressions, multipliers: Sequence[int | mpq]
         if multiplier:
             filled = [(index, count) for index, count in enumerate(table) if count]
             coefficient = mpq(multiplier, multiply_all([factorial(count) for _, count in filled]))
-            terms.append(sympy.Mul(as_rational(coefficient), *(power(*cell) for cell in filled)))
-    return sympy.Add(*terms)
+            terms.append([as_rational(coefficient), *(power(*cell) for cell in filled)])
+    return sum_of_products(terms, cells)
 
 
 def _tables(rows: Margin, cols: Margin, most: int) -> Array | None:

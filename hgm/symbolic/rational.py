@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import Any
 
 import sympy
 from flint import fmpq_mpoly, fmpq_mpoly_ctx, fmpz_mpoly, fmpz_mpoly_ctx
 
 from hgm.errors import InputError
+from hgm.symbolic.sums import sum_of_products
 
 _LONGEST_FACTORED = 200  # terms; factors do not make a longer numerator readable
 
@@ -67,6 +69,7 @@ class FunctionField:
         self._ring = fmpz_mpoly_ctx.get(("v", max(1, len(self._variables))), "lex")
         self._generators = dict(zip(self._variables, self._ring.gens()))
         self._factored: dict[str, tuple[int, list[tuple[sympy.Expr, int]]]] = {}
+        self._power = cache(lambda index, exponent: self._variables[index] ** int(exponent))
         self.one = RationalFunction(self._ring.constant(1), self._ring.constant(1))
 
     def read(self, expression: sympy.Expr) -> RationalFunction:
@@ -112,12 +115,11 @@ class FunctionField:
         return self._factored[key]
 
     def _polynomial(self, polynomial: fmpz_mpoly | fmpq_mpoly) -> sympy.Expr:
-        return sympy.Add(
-            *(
-                sympy.Mul(int(coefficient), *(base ** int(e) for base, e in zip(self._variables, exponents) if e))
-                for exponents, coefficient in polynomial.terms()
-            )
-        )
+        terms = [
+            [sympy.Integer(int(coefficient)), *(self._power(index, e) for index, e in enumerate(exponents) if e)]
+            for exponents, coefficient in polynomial.terms()
+        ]
+        return sum_of_products(terms, self._variables)
 
 
 def variables(expression: sympy.Expr) -> Iterator[sympy.Expr]:

@@ -1,0 +1,96 @@
+"""Symbolic matrices: the targets, problems that were not tuned on, and refusals."""
+
+import random
+import time
+
+import sympy
+from sympy.core.cache import clear_cache
+
+from benchmarks.measure import best_seconds, peak_megabytes, print_table
+from hgm import TooLargeError, symbolic
+from hgm.symbolic.costs import Sizes, contiguity_plan
+
+T = sympy.Symbol("t")
+
+
+def seconds(build, *arguments, **options):
+    """sympy's cache is emptied first, so that no run reuses another's expressions."""
+    return best_seconds(lambda: (clear_cache(), build(*arguments, **options)), budget=0.2, most=3)
+
+
+def prime_odds(k, n):
+    return [[sympy.Rational(1, sympy.prime(1 + i * n + j)) for j in range(n)] for i in range(k)]
+
+
+def one_symbolic_exponent(k, n, i):
+    alpha = [-100 * (plane + 1) for plane in range(k + 1)] + [100 * (plane + 1) for plane in range(n + 1)]
+    alpha[i] = T
+    return [-sum(alpha[1:]), *alpha[1:]]
+
+
+def targets():
+    for k, n, numeric, target in [(2, 2, False, 1), (2, 3, False, 5), (4, 4, True, 0.5), (3, 3, False, "none")]:
+        times = [
+            seconds(
+                symbolic.contiguity_matrix,
+                *(k, n, i, *((one_symbolic_exponent(k, n, i), prime_odds(k, n)) if numeric else ())),
+                down=down,
+            )
+            for i in range(1, k + n + 2)
+            for down in (False, True)
+        ]
+        name = f"{k + 1}x{n + 1}, " + ("numeric x, one symbolic exponent" if numeric else "fully symbolic")
+        yield name, min(times), max(times), target
+
+
+def breadth(rng):
+    for _ in range(14):
+        k, n = rng.choice([(1, 30), (9, 1), (2, 6), (5, 2), (3, 3), (3, 4), (4, 3)])
+        i, down, share = rng.randint(1, k + n + 1), rng.random() < 0.5, rng.choice([0, 0.3, 0.6, 1])
+        cells = [
+            sympy.Symbol(f"s_{index}") if rng.random() < share else sympy.Rational(1, rng.randint(2, 10**6))
+            for index in range(k * n)
+        ]
+        x, alpha = sympy.Matrix(k, n, cells), one_symbolic_exponent(k, n, i)
+        plan = contiguity_plan(Sizes(k, n, i).of(list(map(sympy.sympify, alpha)), cells), down)
+        taken = seconds(symbolic.contiguity_matrix, k, n, i, alpha, x, down=down)
+        yield f"{k + 1}x{n + 1}", f"{i} {'down' if down else 'up'}", len(x.free_symbols), taken, plan.seconds
+
+
+def problems():
+    for size, scale in (3, 100), (5, 10), (5, 100):
+        sums = [scale * (i + 1) for i in range(size)]
+        p = [[1, *row] for row in [*prime_odds(size - 1, size - 1), [1] * (size - 1)]]
+        for build in symbolic.gauss_manin_vector, symbolic.matrix_factorial:
+            yield build.__name__, f"{size}x{size}, total {sum(sums)}", seconds(build, sums, sums, p)
+    yield "z_polynomial", "4x4, 40,176 terms", seconds(symbolic.z_polynomial, [5] * 4, [5] * 4)
+
+
+def refusals():
+    for build, arguments in [
+        (symbolic.contiguity_matrix, (5, 5, 6)),
+        (symbolic.contiguity_matrix, (10**9, 10**9, 1)),
+        (symbolic.z_polynomial, ([50] * 30, [50] * 30)),
+        (symbolic.z_polynomial, ([1] * 100, [1] * 100)),
+        (symbolic.gauss_manin_vector, ([50] * 30, [50] * 30, prime_odds(30, 30))),
+        (symbolic.matrix_factorial, ([50] * 30, [50] * 30, prime_odds(30, 30))),
+    ]:
+        start = time.perf_counter()
+        try:
+            build(*arguments)
+        except TooLargeError:
+            size = len(arguments[0]) if isinstance(arguments[0], list) else arguments[0] + 1
+            yield build.__name__, f"{size}x{size}", time.perf_counter() - start, 2
+        else:
+            raise SystemExit(f"{build.__name__} was not refused")
+
+
+if __name__ == "__main__":
+    print_table(
+        "Contiguity matrices, every direction", ["Tables", "Fastest (s)", "Slowest (s)", "Target (s)"], targets()
+    )
+    header = ["Tables", "Direction", "Symbols in x", "Time (s)", "Estimate (s)"]
+    print_table("Generated matrices", header, breadth(random.Random(0)))
+    print_table("Concrete problems", ["Function", "Problem", "Time (s)"], problems())
+    print_table("Refusals", ["Function", "Tables", "Time (s)", "Target (s)"], refusals())
+    print(f"\nPeak memory: {peak_megabytes():.0f} MB")
