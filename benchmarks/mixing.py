@@ -2,9 +2,10 @@
 
 Under the uniform law, P(cell >= t) is the count with t taken from the cell's row and column, over the whole count.
 Independent runs from the chain's corner start are compared with that, at several cells and thresholds.
+The share of the total still on the start's cells, which involves all cells at once, is compared with long runs.
 """
 
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -59,15 +60,24 @@ def exact_tails(rows, cols):
                     yield i, j, t, chance
 
 
-def largest_score(rows, cols, tails, sweeps):
+def on_start(rows, cols, tables):
+    """The share of each table's total that lies on the cells of the north-west corner table."""
+    row_ends, col_ends = np.cumsum(rows), np.cumsum(cols)
+    start = np.minimum.outer(row_ends, col_ends) > np.maximum.outer(row_ends - rows, col_ends - cols)
+    return tables[:, start].sum(axis=1) / sum(rows)
+
+
+def largest_score(rows, cols, tails, settled, sweeps):
     tables = hgm.uniform_tables(rows, cols, RUNS, rng=sweeps, steps=sweeps)
-    return max(abs((tables[:, i, j] >= t).mean() - p) / np.sqrt(p * (1 - p) / RUNS) for i, j, t, p in tails)
+    scores = [((tables[:, i, j] >= t).mean() - p) / np.sqrt(p * (1 - p) / RUNS) for i, j, t, p in tails]
+    scores.append((on_start(rows, cols, tables).mean() - settled.mean()) / np.sqrt(2 * settled.var() / RUNS))
+    return float(np.abs(scores).max())
 
 
 def stage_correlation(rows, cols):
     """Between successive samples of the event that the first stage of a reduction counts."""
     stage = Stage.of(tuple(rows), tuple(cols))
-    chain = Chain(stage.rows, stage.cols, choose_sweeper(np.inf))
+    chain = Chain(stage.rows, stage.cols, choose_sweeper(1e9))
     tables = chain.successive(RUNS, SWEEPS_APART, np.random.default_rng(0))
     hits = tables[:, stage.largest_row, -1] >= stage.threshold
     return round(float(np.corrcoef(hits[1:], hits[:-1])[0, 1]), 3) if 0 < hits.mean() < 1 else 0.0
@@ -75,8 +85,10 @@ def stage_correlation(rows, cols):
 
 def measure(name, rows, cols):
     tails, default = list(exact_tails(rows, cols)), default_sweeps(len(rows), len(cols))
-    needed = next((sweeps for sweeps in LENGTHS if largest_score(rows, cols, tails, sweeps) < NOISE), "over 32")
-    return name, needed, default, float(largest_score(rows, cols, tails, default)), stage_correlation(rows, cols)
+    settled = on_start(rows, cols, hgm.uniform_tables(rows, cols, RUNS, rng=0, steps=2 * default))
+    score = partial(largest_score, rows, cols, tails, settled)
+    needed = next((sweeps for sweeps in LENGTHS if score(sweeps) < NOISE), "over 32")
+    return name, needed, default, score(default), stage_correlation(rows, cols)
 
 
 if __name__ == "__main__":

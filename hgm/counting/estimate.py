@@ -97,8 +97,8 @@ def estimate_count(
         plan.require(max_seconds, "the estimate", instead or 'use fewer samples, or method="importance"')
 
     if epsilon is not None and delta is not None:
-        # Listing the stages of a large table takes long, so first try the size for half their rough number.
-        require(reduction.published_samples(first, reduction.rough_size(first)[0] / 2, epsilon, delta))
+        # Listing the stages of a large table takes long, so first try the size for a third of their rough number.
+        require(reduction.published_samples(first, reduction.rough_size(first)[0] / 3, epsilon, delta))
         size = reduction.published_samples(first, len(first.all_stages()) - 1, epsilon, delta)
     require(size)
     scheme = reduction.kijima_matsui if method == "kijima-matsui" else reduction.dyer_greenhill

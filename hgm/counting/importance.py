@@ -29,7 +29,7 @@ def plan(rows: Margin, cols: Margin, samples: int, cores: int) -> Plan:
         raise TooLargeError("the total is past importance sampling's limit of 1e100")
     m, n, size, pilot = len(rows), len(cols), capped(samples), _pilot_size(rows)
     chunks = math.ceil(size / _CHUNK)
-    per_cell = (chunks * 8e-5 + size * 1.5e-7) / math.sqrt(min(cores, chunks)) + 2 * (8e-5 + pilot * 1.5e-7)
+    per_cell = (chunks * 8e-5 + size * 3e-7) / math.sqrt(min(cores, chunks)) + 2 * (8e-5 + pilot * 3e-7)
     memory = 8.0 * (3 * size + 20 * m * n + 4 * m * pilot + cores * min(size, _CHUNK) * (2 * m + 200))
     return Plan("importance", 2e-3 + (m - 1) * (n - 1) * per_cell, memory)
 

@@ -19,8 +19,8 @@ class Position:
     """The distinct suffixes (k_p, e_p, k_p+1, e_p+1, ...) of the terms, sorted by columns left and then by k_p."""
 
     bounds: NDArray[np.int64]  # those with t columns left and k_p = k run from bounds[t, k] to bounds[t, k + 1]
-    orders: NDArray[np.int64]  # e_p
-    successors: NDArray[np.int64]  # the suffix from p + 1 on, counted from the first with t - k columns left
+    orders: NDArray[np.uint32]  # e_p; unsigned indices spare the compiled loop a test
+    successors: NDArray[np.uint32]  # the suffix from p + 1 on, counted from the first with t - k columns left
     lengths: NDArray[np.int64]  # the number of suffixes with t columns left
 
 
@@ -46,7 +46,8 @@ def residue_terms(m: int, n: int) -> Terms:
         keys = (groups * (highest + 1) + orders[:, p]) * (successors.max() + 1) + successors
         _, distinct, suffixes = np.unique(keys, return_index=True, return_inverse=True)
         bounds = np.searchsorted(groups[distinct], np.arange((n + 1) * (n + 2))).reshape(n + 1, n + 2)
-        positions.insert(0, Position(bounds, orders[distinct, p], successors[distinct], bounds[:, -1] - bounds[:, 0]))
+        indices = orders[distinct, p].astype(np.uint32), successors[distinct].astype(np.uint32)
+        positions.insert(0, Position(bounds, *indices, bounds[:, -1] - bounds[:, 0]))
         successors = suffixes - bounds[left, 0]
     return Terms(np.concatenate([block[2] for block in blocks])[distinct], positions, highest)
 

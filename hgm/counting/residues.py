@@ -7,7 +7,7 @@ the columns left, and holds a vector over the suffixes of the terms.
 import math
 from collections import Counter
 from functools import partial
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import Any
 
 import numpy as np
@@ -48,10 +48,11 @@ def plan(rows: Margin, cols: Margin, cores: int) -> Plan:
 
 
 def count(rows: Margin, cols: Margin, cores: int, advance: Advance) -> int:
+    """Any order of the rows is right. The smallest comes last, where it rules out most groups of columns."""
     terms, groups = residue_terms(len(rows), len(cols)), _Groups(cols)
     tops = groups.sums + (len(rows) - 1) * groups.sizes - 1
-    binomials = {row: _binomials(tops - row, terms.highest_order) for row in set(rows[:-1])}
-    return _passes(rows, cols, cores).run(partial(_one_pass, rows, terms, groups, binomials), advance)
+    binomials = {row: _binomials(tops - row, terms.highest_order) for row in set(rows[1:])}
+    return _passes(rows, cols, cores).run(partial(_one_pass, rows[::-1], terms, groups, binomials), advance)
 
 
 def _binomials(tops: Array, highest: int) -> Array:
@@ -97,6 +98,7 @@ def _one_pass(rows: Margin, terms: Terms, groups: _Groups, binomials: dict[int, 
                         position.successors, factors[rows[row]], source, offsets[p], result, offsets[p + 1], modulus,
                     )  # fmt: skip
                     yield share / len(chunks)
+                result %= modulus
                 for after in unused:  # the next row is later when P_p >= 0, and else earlier, with a sign
                     kept = ahead if row < after else ~ahead
                     vector, reached = following.setdefault((used, after), (np.zeros_like(result), np.zeros_like(kept)))
@@ -114,7 +116,7 @@ def _fill_position(
     factors: Array, source: Array, source_offsets: Array, result: Array, result_offsets: Array, modulus: int,
 ) -> None:  # fmt: skip
     """For each group of columns left, give each of its subgroups to this position and multiply by its binomials."""
-    subgroups = np.zeros(len(sizes), np.int64)
+    subgroups, square = np.zeros(len(sizes), np.int64), modulus * modulus  # sums stay below it, with no division
     for left in lefts:
         found, stride = 1, 1
         for radix in radices:
@@ -127,10 +129,12 @@ def _fill_position(
         shift = source_offsets[left] - bounds[size, 0]
         for taken in subgroups[:found]:
             if wanted[left - taken]:
-                offset = result_offsets[left - taken]
-                for suffix in range(bounds[size, sizes[taken]], bounds[size, sizes[taken] + 1]):
-                    at = offset + successors[suffix]
-                    result[at] = (result[at] + factors[taken, orders[suffix]] * source[shift + suffix]) % modulus
+                first, stop = bounds[size, sizes[taken]], bounds[size, sizes[taken] + 1]
+                sums, binomials = result[result_offsets[left - taken] :], factors[taken]
+                places, degrees, values = successors[first:stop], orders[first:stop], source[shift + first :]
+                for i in range(stop - first):
+                    total = sums[places[i]] + binomials[degrees[i]] * values[i]
+                    sums[places[i]] = total - square if total >= square else total
 
 
 def _suffixes(m: int, p: int, left: float, after: float) -> float:
@@ -139,7 +143,7 @@ def _suffixes(m: int, p: int, left: float, after: float) -> float:
     log_size = math.lgamma(after + later) - math.lgamma(after + 1) - math.lgamma(later)  # the choices of later k
     # The last i orders add up to at most about i (i + 1) k - i, for k columns a position. The first order is forced.
     limits = [max(0.0, i * (i + 1) * after / later - i) for i in range(later)] + [later * (left - 1)] * (p > 0)
-    return capped_exp(log_size + sum(math.log1p(high - low / 2) for low, high in zip(limits, limits[1:])))
+    return capped_exp(log_size + sum(math.log1p(high - low / 2) for low, high in pairwise(limits)))
 
 
 def _shares(m: int, n: int, groups: float, pairs: float) -> list[float]:

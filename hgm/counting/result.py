@@ -50,7 +50,7 @@ class CountEstimate(Reportable):
 
     @property
     def estimate(self) -> Any:
-        return float(self.known) if self.known else _exp(self.log_estimate)
+        return float(self.known) if self.known and self.log_estimate < _LARGEST_LOG else _exp(self.log_estimate)
 
     @property
     def stderr(self) -> Any:
@@ -67,9 +67,10 @@ class CountEstimate(Reportable):
 
     def report(self) -> Report:
         error = f"± {self.stderr:.2g} ({100 * self.relative_stderr:.2g}%)"
+        error = error if math.isfinite(self.relative_stderr) else "with unknown error"
         drawn = f"{self.samples:,} samples" + (f" in each of {self.stages:,} stages" if self.stages > 1 else "")
         lines = [
-            f"About {self.estimate:.6g} tables {error if math.isfinite(self.relative_stderr) else 'with unknown error'}",
+            f"About {self.estimate:.6g} tables {error}",
             f"Method: {self.method}, {drawn if self.stages else 'with no need to sample'}",
         ]
         return lines + ([f"Not reliable: {self.reason}"] if self.reason else [])

@@ -149,7 +149,7 @@ def _expansions(factors: Factors, r: int) -> list[_Expansion]:
         terms = min(capped_exp(log_choices), capped(min(degree, r) // step + 1), clustered)
         words = 1 + min(columns / 2, most * math.log2(columns + 1)) / 64
         sparse_seconds += 5e-6 + expansions[-1].terms * (min(power, r // width) + 1) * 2e-8 * words
-        sparse = _Expansion(sparse_seconds + terms * 6e-7, terms, terms * (350 + 24 * words), False)
-        dense_seconds = 1e-5 * len(expansions) + length * (3e-7 + 4e-8 * words * math.log2(len(expansions) + 1))
-        expansions.append(min(sparse, _Expansion(dense_seconds, terms, length * (200 + 100 * words), True)))
+        sparse = _Expansion(sparse_seconds + terms * 6e-7, terms, terms * (250 + 24 * words), False)
+        dense_seconds = 2e-5 * len(expansions) + length * (4e-7 + 7e-8 * words * math.log2(len(expansions) + 1))
+        expansions.append(min(sparse, _Expansion(dense_seconds, terms, length * (100 + 50 * words), True)))
     return expansions

@@ -22,7 +22,7 @@ _VISITS_PER_CALL = 10_000_000  # about 0.1 s
 
 def default_sweeps(m: int, n: int) -> int:
     """At least twice what benchmarks/mixing.py needs to see no trace of the start."""
-    return 1 if max(m, n) <= 2 or min(m, n) < 2 else math.ceil(16 + 4 * math.log2(m * n))
+    return 1 if max(m, n) <= 2 or min(m, n) < 2 else math.ceil(12 + 2 * math.log2(m * n))
 
 
 def sweep_visits(m: int, n: int) -> int:

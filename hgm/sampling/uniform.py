@@ -41,7 +41,7 @@ def uniform_tables(
     rng : None, int or numpy.random.Generator
         The same seed gives the same tables, whatever the number of workers.
     steps : int, optional
-        The length of each run, in sweeps of (m - 1)(n - 1) moves. The default is 16 + 4 log2(m n).
+        The length of each run, in sweeps of (m - 1)(n - 1) moves. The default is 12 + 2 log2(m n).
     workers : int, optional
         Cores to use; by default all that the process may use.
     progress : bool

@@ -1,0 +1,192 @@
+import math
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+
+import hgm
+from hgm.counting import grid, histogram, residues, two_rows
+from hgm.counting.margins import count_bits, simplify
+from hgm.runtime import loops
+from tests.truth import all_tables, reference, small_problems
+
+GENERAL = ["residues", "grid", "histogram"]
+
+
+def ignore(done):
+    pass
+
+
+def random_margins(rng, m, n, total):
+    return [tuple(sorted((1 + rng.multinomial(total - k, rng.dirichlet(np.ones(k)))).tolist())) for k in (m, n)]
+
+
+def two_row_count(r, cols):
+    """The coefficient of t^r in the product of 1 + t + ... + t^c."""
+    series = np.ones(1, object)
+    for total in cols:
+        series = np.convolve(series, np.ones(total + 1, object))[: r + 1]
+    return series[r]
+
+
+@pytest.fixture(params=["plain", "compiled"])
+def arithmetic(request, monkeypatch):
+    monkeypatch.setattr(loops, "plain_is_quicker", lambda *costs: request.param == "plain")
+
+
+@pytest.mark.parametrize("case", reference("counts"), ids=lambda case: case["name"])
+def test_published_counts_by_every_method_that_is_quick(case):
+    margins = case["row_sums"], case["col_sums"]
+    count = hgm.count_tables(*margins)
+    assert type(count) is int
+    assert count == int(case["count"])
+    for method in GENERAL:
+        if hgm.plan_count(*margins, method=method).seconds < 0.3:
+            assert hgm.count_tables(*margins, method=method) == count, method
+
+
+def test_the_wide_table_of_the_hard_inputs():
+    (case,) = (case for case in reference("hard_inputs") if "number_of_tables" in case["expected"])
+    table = np.array(case["input"]["table"])
+    for method in ["auto", "two-rows", "grid"]:
+        count = hgm.count_tables(table.sum(axis=1), table.sum(axis=0), method=method)
+        assert count == int(case["expected"]["number_of_tables"])
+
+
+@settings(max_examples=150)
+@given(small_problems())
+def test_every_method_equals_enumeration(problem):
+    rows, cols, _ = problem
+    expected = sum(1 for _ in all_tables(rows, cols))
+    for method in ["auto", *GENERAL] + ["two-rows"] * (min(len(rows), len(cols)) == 2):
+        assert hgm.count_tables(rows, cols, method=method) == expected, method
+    assert expected < 2 ** count_bits(*simplify(rows, cols))
+
+
+@pytest.mark.parametrize(("m", "n", "total"), [(2, 9, 50), (3, 3, 40), (3, 7, 36), (4, 3, 25), (4, 5, 22), (5, 4, 12)])
+def test_methods_agree_without_simplification(arithmetic, m, n, total):
+    rng = np.random.default_rng(m * n)
+    for _ in range(4):
+        rows, cols = random_margins(rng, m, n, total)
+        counts = {module.count(rows, cols, 2, ignore) for module in (residues, grid, histogram)}
+        assert counts == {histogram.count(cols, rows, 1, ignore)}, (rows, cols)
+
+
+def test_six_unequal_rows_and_columns():
+    rows, cols = (3, 4, 6, 7, 9, 11), (2, 5, 5, 8, 8, 12)
+    assert hgm.count_tables(rows, cols, method="residues") == hgm.count_tables(rows, cols, method="histogram")
+
+
+@pytest.mark.parametrize("r", [7, 10**6, 10**40, 10**400])
+def test_macmahons_formula_for_three_by_three(arithmetic, r):
+    assert hgm.count_tables([r] * 3, [r] * 3) == math.comb(r + 4, 4) + math.comb(r + 3, 4) + math.comb(r + 2, 4)
+
+
+def test_unit_columns_give_multinomials(arithmetic):
+    for method in GENERAL:
+        assert hgm.count_tables([10, 15, 25], [1] * 50, method=method) == math.comb(50, 10) * math.comb(40, 15)
+    assert hgm.count_tables([1] * 200, [1] * 200) == math.factorial(200)
+
+
+def test_one_huge_row_leaves_the_others_free():
+    small, cols = [3, 4, 5, 6, 7], [10**12 + j for j in range(300)]
+    expected = math.prod(math.comb(r + 299, r) for r in small)
+    assert hgm.count_tables([*small, sum(cols) - sum(small)], cols) == expected
+
+
+def test_histogram_with_ranks_past_machine_integers():
+    rows, cols = (2, 3, 4, 3991), (40,) * 100
+    assert histogram.count(rows, cols, 1, ignore) == math.prod(math.comb(r + 99, r) for r in rows[:-1])
+
+
+@pytest.mark.parametrize("dense", [(False,), (True,), (False, True), (True, False)])
+def test_every_route_for_two_rows(monkeypatch, dense):
+    route = two_rows._route
+
+    def forced(rows, cols):
+        factors = sorted(factor for part, _ in route(rows, cols).parts for factor in part)
+        parts = [(factors[i :: len(dense)], two_rows._Expansion(1, 1, 1, how)) for i, how in enumerate(dense)]
+        return two_rows._Route(3, 0, parts)
+
+    monkeypatch.setattr(two_rows, "_route", forced)
+    rng = np.random.default_rng(0)
+    for n in (6, 11, 30):
+        cols = rng.integers(1, 25, n).tolist()
+        for r in (sum(cols) // 3, sum(cols) // 2):
+            assert hgm.count_tables([r, sum(cols) - r], cols, method="two-rows") == two_row_count(r, cols)
+
+
+def test_two_rows_with_hundreds_of_columns():
+    cols = np.random.default_rng(0).integers(1, 12, 300).tolist()
+    assert hgm.count_tables([500, sum(cols) - 500], cols) == two_row_count(500, cols)
+    c, r, n = 10**9, 123_456_789_012, 400
+    expected = sum((-1) ** j * math.comb(n, j) * math.comb(r - j * (c + 1) + n - 1, n - 1) for j in range(124))
+    assert hgm.count_tables([c] * n, [r, n * c - r]) == expected
+
+
+def test_meeting_in_the_middle_with_large_unequal_columns():
+    cols = np.random.default_rng(0).integers(1, 10**15, 14).tolist()
+    rows = [sum(cols) // 2, sum(cols) - sum(cols) // 2]
+    assert "middle" in hgm.plan_count(rows, cols).detail
+    assert hgm.count_tables(rows, cols) == hgm.count_tables(rows, cols, method="residues")
+
+
+@pytest.mark.parametrize("method", ["two-rows", *GENERAL])
+def test_progress_adds_up_to_one(method):
+    done = []
+    hgm.counting.exact.METHODS[method].count((30, 45), (5, 9, 11, 14, 17, 19), 1, done.append)
+    assert sum(done) == pytest.approx(1)
+
+
+def test_threads_share_nothing():
+    cases = reference("counts")[:7] * 2
+    with ThreadPoolExecutor(4) as pool:
+        counts = pool.map(lambda case: hgm.count_tables(case["row_sums"], case["col_sums"]), cases)
+    assert list(counts) == [int(case["count"]) for case in cases]
+
+
+def test_small_problems_do_not_load_numba():
+    code = """
+import sys, hgm
+hgm.count_tables([220, 215, 93, 64], [108, 286, 71, 127])
+hgm.count_tables([4, 14, 5, 2, 1], [10, 6, 5, 2, 3])
+hgm.uniform_tables([4, 5], [2, 4, 3], size=10)
+hgm.estimate_count([4, 5], [2, 4, 3], "importance")
+sys.exit("numba" in sys.modules)
+"""
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize(
+    "margins",
+    [
+        ([50] * 30, [50] * 30),
+        ([10**400] * 8, [10**400] * 8),
+        (range(1, 2001), range(1, 2001)),
+        ([sum(j**5 for j in range(300))] * 2, [2 * j**5 for j in range(300)]),
+    ],
+)
+def test_hopeless_counts_are_refused(margins):
+    with pytest.raises(hgm.TooLargeError, match="estimate_count"):
+        hgm.count_tables(*margins)
+
+
+def test_the_time_limit_is_the_users():
+    with pytest.raises(hgm.TooLargeError, match="max_seconds"):
+        hgm.count_tables([10] * 10, [10] * 10, max_seconds=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"row_sums": [3, 3, 4]}, "add up to"),
+        ({"method": "latte"}, "method must be"),
+        ({"method": "two-rows"}, "needs two rows"),
+    ],
+)
+def test_bad_input(arguments, message):
+    with pytest.raises(hgm.InputError, match=message):
+        hgm.count_tables(**{"row_sums": [3, 3, 3], "col_sums": [3, 3, 3], **arguments})
