@@ -115,7 +115,8 @@ def _product_terms(sizes: Sizes, j: int, small: int, large: int, block: int, spr
     cells = sizes.cells * block / (sizes.k * sizes.n)
     unknowns = min(sizes.variables, cells * max(1, sizes.variables / sizes.cells))
     degree = count * sizes.cell_degree * min(cells, j + 1)
-    each_degree = count * sizes.cell_degree * max(1, min(j + 1, cells / unknowns))
+    holders = count * j * j / block  # the minors that hold any one cell
+    each_degree = sizes.cell_degree * min(count * (j + 1), holders * max(1, cells / unknowns))
     expanded = small * math.lgamma(j + 1) + large * math.lgamma(j + 2)
     expanded += count * min(cells, j) * math.log(sizes.cell_terms)
     logs = [

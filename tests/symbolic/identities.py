@@ -22,7 +22,7 @@ def same_products(left, right):
             factors |= Counter(dict(below.as_powers_dict()))
         common = math.prod(polynomial(base) ** int(power) for base, power in factors.items())
         entries = [polynomial(above) * (common / polynomial(below)) for above, below in fractions]
-        return np.array(entries, dtype=object).reshape(matrix.shape), common
+        return np.fromiter(entries, dtype=object).reshape(matrix.shape), common
 
     def product(matrices):
         (above, below), *rest = map(cleared, matrices)

@@ -204,3 +204,9 @@ def test_limits_name_what_to_do():
 def test_the_module_loads_on_first_use():
     code = "import sys, hgm; assert 'sympy' not in sys.modules; hgm.symbolic.basis(1, 1)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_few_symbols_in_a_wide_table_are_not_refused():
+    x, alpha = [[*symbols("s:8"), *range(2, 24)]], [-96, *[3] * 32]
+    down = contiguity_matrix(1, 30, 9, moved(alpha, 9), x, down=True)
+    assert same_products([down, contiguity_matrix(1, 30, 9, alpha, x)[:, 8]], [eye(31)[:, 8]])
