@@ -34,7 +34,6 @@ _SAMPLED_CELLS = 3
 _HOPELESS_SECONDS = 1e6  # such an estimate needs no refining
 _LONG_SECONDS = 0.1  # worth threads and a progress bar
 _WORTH_TRANSPOSING_SECONDS = 0.015  # several times the cost of a second rule
-DEBUG = []
 
 
 def cheapest_quadrature(core: Problem, settings: Settings, attempt: int = 0) -> "Quadrature":
@@ -121,7 +120,6 @@ class Quadrature:
         # that gain is used up, since the means' aliases lie a count closer than those of Z.
         gain = min(max(self._variances.min(), 1), _DEFECT_GAIN)
         errors = np.append(np.abs(miss) / (1 + self._variances), abs(sums.defect / sums.mass) / gain)
-        DEBUG.append((errors[:-1].max(), errors[-1], self._attempt))
         if not (sums.mass > 0 and errors.max() <= _MAX_ERROR):
             raise VerificationError(f"the quadrature has an error of {errors.max():.0e}; use an exact method")
         return integrand, sums, integrand.scale * self._rule.volume * Product(powers=((mpq(sums.mass), 1),)), g
@@ -144,7 +142,7 @@ class Quadrature:
         return Plan("quadrature", self.seconds(covariance), memory, str(self._rule))
 
     def _likely_tiny_cells(self) -> list[tuple[int, int]]:
-        """A count in a cell needs a count back across each cut between it and its leader, a rare one if that is thin."""
+        """A count in a cell needs one back across each cut between it and its leader, which is rare on a thin cut."""
         if self._variances.min() > len(self._variances):
             return []
         log_chances = np.log((self._variances + 1e-200) / np.hypot(self._variances, 2))

@@ -24,7 +24,8 @@ class Tree:
         reach = self.below @ coupling
         outward, inward = reach @ (1 - self.below).T, reach @ self.below.T
         nested = self.below[:, self.order[1:]].T > 0
-        return np.where(nested, outward, np.where(nested.T, outward.T, -inward))
+        covariance: Array = np.where(nested, outward, np.where(nested.T, outward.T, -inward))
+        return covariance
 
     def contracted(self, edges: list[int]) -> tuple["Tree", Array]:
         """The tree of the groups that these edges separate, and a matrix of 0s and 1s that gives each group's rows."""

@@ -1,0 +1,114 @@
+import math
+import random
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from gmpy2 import mpq
+
+import hgm
+from hgm.evaluation import evaluate
+from hgm.numeric.quadrature import Quadrature
+from hgm.numeric.solve import plan_core, solve_core
+from hgm.problem.moments import Moments
+from hgm.problem.problem import Problem
+from hgm.problem.product import Product
+from hgm.runtime.settings import Settings
+from tests.numeric.cases import assert_accurate, awkward_core, problem_of, sum_near
+from tests.truth import direct_cov, direct_law, direct_mean, direct_z, reference
+
+QUADRATURE = Settings("quadrature")
+
+
+def quick_cores(seed, count, *arguments, keep=lambda core: True):
+    rng = random.Random(seed)
+    while count:
+        core = awkward_core(rng, *arguments)
+        if keep(core) and plan_core(core, True, QUADRATURE).seconds < 0.1:
+            count -= 1
+            yield core
+
+
+def test_small_tables_equal_direct_sums():
+    for core in quick_cores(0, 120, 4, (0.3, 0.5, 1), (0.3, 3, 30, 100), keep=lambda core: core.total < 10):
+        arguments = core.row_sums, core.col_sums, [[Fraction(str(odds)) for odds in row] for row in core.odds]
+        law, z = direct_law(*arguments), Product(powers=((mpq(direct_z(*arguments)), 1),))
+        truth = Moments(z, direct_mean(law).astype(float), direct_cov(law).astype(float))
+        assert_accurate(solve_core(core, True, QUADRATURE), truth, core)
+
+
+def test_middling_tables_equal_the_exact_walk():
+    for core in quick_cores(1, 120, 5, (1, 1.5, 2, 2.5), keep=lambda core: core.total * math.prod(core.shape) < 3000):
+        truth = evaluate(core, Settings("split"), exact=False, covariance=True)
+        assert_accurate(solve_core(core, True, QUADRATURE), truth, core)
+
+
+@pytest.mark.parametrize(
+    ("table", "stray"),
+    [
+        ([[10**12, 0], [0, 10**12]], "1e-30"),
+        ([[10**12, 0], [0, 10**12]], "10"),
+        ([[10**14, 0], [3 * 10**14, 1]], "1e-30"),
+        ([[10**12, 0, 0], [0, 7, 0], [0, 0, 10**9]], "1e-30"),
+        ([[10**12, 0, 0], [0, 10**12, 0], [0, 0, 10**12]], "1/20"),
+        ([[10**12, 10**11, 0, 0], [0, 0, 1, 10**12], [0, 2, 0, 0]], "1e-9"),
+        ([[10**12, 0, 0, 0], [10**6, 10**12, 0, 0], [0, 0, 5, 0], [0, 0, 0, 10**13]], "1e-60"),
+        ([[10**12, 10**12], [10**12, 900]], "1"),
+    ],
+)
+def test_huge_tables_equal_sums_near_their_mode(table, stray):
+    odds = [[count or mpq(stray) * (1 + i + 3 * j * j) for j, count in enumerate(row)] for i, row in enumerate(table)]
+    problem = problem_of(table, odds)
+    assert_accurate(solve_core(problem, True, QUADRATURE), sum_near(problem, table), problem)
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+@pytest.mark.parametrize(
+    ("rows", "cols"),
+    [
+        ((4 * 10**11, 6 * 10**11), (10**11, 9 * 10**11)),
+        ((1, 10**15 - 1), (3, 10**6, 10**15 - 10**6 - 3)),
+        ((2, 10**6, 10**9, 10**12), (10**12 - 50, 10**9, 10**6 - 3, 55)),
+        ((3000, 4000, 5000, 6000, 7000), (1000, 2000, 4000, 8000, 10_000)),
+        ((10**11,) * 7 + (3,), (10**11,) * 6 + (10**11 - 10**8, 10**8 + 3)),
+        ((10**11,) * 12, (2 * 10**11, 10**11) * 4),
+    ],
+)
+def test_odds_of_rank_one_equal_the_closed_form(rows, cols, transposed):
+    odds = tuple(
+        tuple(mpq(10) ** (9 * i - 7 * j) * (i + 2) / (j + 3) for j in range(len(cols))) for i in range(len(rows))
+    )
+    problem = Problem(rows, cols, odds)
+    truth = evaluate(problem, Settings(), exact=False, covariance=True)
+    assert_accurate(Quadrature(problem, transposed, QUADRATURE, 0).moments(True), truth, problem)
+
+
+def test_rows_and_columns_give_the_same_values_at_any_total():
+    """The two integrals share no point, saddle or tree."""
+    for core in quick_cores(2, 80, 4, (4, 6, 9, 12), keep=lambda core: max(core.shape) == min(core.shape)):
+        by_rows, by_cols = (Quadrature(core, side, QUADRATURE, 1).moments(True) for side in (False, True))
+        assert_accurate(by_rows, by_cols, core)
+
+
+@pytest.mark.parametrize("case", [case for case in reference("benchmarks") if "mean" in case], ids=lambda c: c["name"])
+def test_benchmark_problems(case):
+    method = "quadrature" if len(case["row_sums"]) <= 5 else "auto"
+    found = hgm.TableDistribution(case["row_sums"], case["col_sums"], case["p"], exact=False, method=method)
+    assert found.mean() == pytest.approx(np.array(case["mean"]), rel=1e-12, abs=0)
+    assert found.log_z() == pytest.approx(case["log_z"], rel=1e-13)
+
+
+def test_log_probabilities_keep_their_digits_at_a_huge_total():
+    table = [[10**12, 10**12], [10**12, 900]]
+    problem = problem_of(table, table)
+    truth = -float(sum_near(problem, table).z.log_factor)  # which is Z over the weight of this table
+    found = hgm.TableDistribution(problem.row_sums, problem.col_sums, table, exact=False)
+    assert found.logpmf(table) == pytest.approx(truth, abs=1e-13)
+
+
+def test_odds_past_the_range_of_a_double():
+    table = [[5, 3, 0], [2, 4, 1], [1, 0, 6]]
+    scales = np.outer([mpq(10) ** 5000, mpq(1), mpq(10) ** -700], [mpq(10) ** -9000, mpq(1), mpq(10) ** 400])
+    problem = problem_of(table, scales * np.array([[2, 1, 0], [1, 3, 1], [1, mpq(10) ** -200, 1]]))
+    truth = evaluate(problem, Settings("split"), exact=False, covariance=True)
+    assert_accurate(solve_core(problem, True, QUADRATURE), truth, problem)
