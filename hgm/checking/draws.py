@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 from numpy.random import Generator
 
-from hgm.checking.exact import MEAN_ERROR, VARIANCE_ERROR, ExactValues
+from hgm.checking.exact import MEAN_ERROR, UNSEEN, VARIANCE_ERROR, ExactValues
 from hgm.checking.result import Comparison
 from hgm.checking.significance import beyond, binomial_exponent, binomial_p, gamma_p, poisson_p, z_score
 from hgm.counting.exact import plan_count
@@ -41,7 +41,7 @@ def compare_cell_means(exact: ExactValues, draws: Tables) -> Iterator[Comparison
     gaps = (draws - means).mean(axis=0)
     for i, j in np.ndindex(means.shape):
         mean, variance = float(means[i, j]), float(variances[i, j])
-        gap, stderr = beyond(float(gaps[i, j]), MEAN_ERROR * mean), math.sqrt(variance / n)
+        gap, stderr = beyond(float(gaps[i, j]), MEAN_ERROR * mean + UNSEEN), math.sqrt(variance / n)
         estimate = float(draws[:, i, j].mean())
         p_value = poisson_p(gap * n, variance * n)
         yield Comparison(f"E[{exact.cell_name(i, j)}]", mean, estimate, stderr, z_score(gap, stderr), p_value)
@@ -54,7 +54,7 @@ def compare_cell_variances(exact: ExactValues, draws: Tables) -> Iterator[Compar
     means, variances, n = exact.moments.mean, exact.variances, len(draws)
     squares = ((draws - means) ** 2).mean(axis=0)
     for i, j in np.ndindex(means.shape):
-        if v := float(variances[i, j]):
+        if (v := float(variances[i, j])) > UNSEEN:
             estimate, blur = float(squares[i, j]), MEAN_ERROR * float(means[i, j])
             gap = beyond(estimate - v, VARIANCE_ERROR * v + blur * (2 * math.sqrt(estimate) + blur))
             stderr = math.sqrt((2 * v * v + v) / n)

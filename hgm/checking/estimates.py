@@ -8,7 +8,7 @@ from statistics import median
 import gmpy2
 from gmpy2 import mpfr
 
-from hgm.checking.exact import MEAN_ERROR, ExactValues
+from hgm.checking.exact import MEAN_ERROR, UNSEEN, ExactValues
 from hgm.checking.result import Comparison
 from hgm.checking.significance import beyond, normal_p, poisson_p, z_score
 from hgm.problem.product import LOG_PRECISION
@@ -63,13 +63,13 @@ def compare_means(exact: ExactValues, figures: Mapping[Cell, tuple[float, float]
     implied = []
     for cell, (estimate, stderr) in figures.items():
         seen = variances[cell] if variances[cell] >= _RARE_VARIANCE else abs(estimate - round(estimate))
-        if stderr**2 and seen:
+        if stderr > UNSEEN and seen:
             implied.append(float(seen) / stderr**2)
     draws = median(implied) if implied else samples
     comparisons = []
     for cell, (estimate, stderr) in figures.items():
         mean, variance = float(means[cell]), float(variances[cell])
-        gap = beyond(estimate - mean, MEAN_ERROR * mean)
+        gap = beyond(estimate - mean, MEAN_ERROR * mean + UNSEEN)
         score = z_score(gap, stderr)
         p_value = normal_p(score)
         if 0 < variance < _RARE_VARIANCE:

@@ -17,6 +17,7 @@ from hgm.runtime.settings import Settings
 
 MEAN_ERROR = 1e-12  # relative, as float mode promises
 VARIANCE_ERROR = 1e-9
+UNSEEN = 1e-100  # no run can tell a smaller figure from 0, and its square would underflow
 _MOST_CELLS_FOR_COVARIANCE = 2000  # its array then takes 32 MB
 
 

@@ -1,4 +1,4 @@
-"""An upper bound on `Split.chance` over the counts that earlier rows can leave."""
+"""An upper bound on `Split.chance` over the counts that earlier rows can leave: the least of three."""
 
 import math
 
@@ -10,6 +10,7 @@ from hgm.sampling.variates import log_poisson
 
 _BESSEL_OVERFLOWS = 700.0
 _ROUNDING = 1e-15
+_TILTS = np.linspace(0, 8, 81)  # standard deviations
 
 
 def surprise(row_sums: Array) -> float:
@@ -22,15 +23,31 @@ def surprise(row_sums: Array) -> float:
 
 def chance_ceiling(split: Split, col_sums: Array, gone: Array, stay: Array, total: int, surprise: float) -> float:
     """The counts left are binomial, with odds `stay` to `gone` in each column, and add up to `total`."""
-    variance = _least_variance(split.variances, col_sums, gone, stay, total, surprise)
-    return min(_by_variance(variance), _by_odds(split, stay > 0, total))
+    chances = np.where(split.flipped, 1 - split.rare, split.rare)
+    variance = _least_sum(split.variances, col_sums, gone, stay, total, surprise)
+    squares = -_least_sum(-(chances**2), col_sums, gone, stay, total, surprise)
+    return min(
+        float(_by_variance(np.array(variance))), _by_squares(squares, split.row_sum), _by_odds(split, stay > 0, total)
+    )
 
 
-def _by_variance(variance: float) -> float:
+def _by_variance(variance: Array) -> Array:
     """exp(-v) I_0(v): the mean over the circle of exp(-v (1 - cos angle)), which bounds the modulus."""
-    if variance < _BESSEL_OVERFLOWS:
-        return math.exp(-variance) * float(np.i0(variance))
-    return (1 + 1 / (4 * variance)) / math.sqrt(2 * math.pi * variance)
+    small, large = np.clip(variance, 0, _BESSEL_OVERFLOWS), np.maximum(variance, _BESSEL_OVERFLOWS)
+    asymptotic = (1 + 1 / (4 * large)) / np.sqrt(2 * np.pi * large)
+    return np.where(variance < _BESSEL_OVERFLOWS, np.exp(-small) * np.i0(small), asymptotic)
+
+
+def _by_squares(squares: float, r: int) -> float:
+    """A bound for small chances q, which uses that a low variance means a low mean. `squares` bounds sum q^2.
+
+    Let the mean be r / t, with t >= 1. Multiplying the odds by t costs a factor exp(-r (log t - 1 + 1 / t)) and leaves
+    a variance of at least r - t (2 t - 1) squares. Between grid points, take each factor at its worse end.
+    """
+    excess = _TILTS / math.sqrt(r)
+    t = 1 + excess
+    peaks = _by_variance(r * (1 - _ROUNDING) - t * (2 * t - 1) * squares)
+    return float((np.exp(-r * (np.log1p(excess) - excess / t)) * np.append(peaks[1:], 1.0)).max())
 
 
 def _by_odds(split: Split, present: Array, total: int) -> float:
@@ -49,7 +66,7 @@ def _by_odds(split: Split, present: Array, total: int) -> float:
     return math.exp(min(0.0, log_bound + _ROUNDING * r))
 
 
-def _least_variance(weights: Array, col_sums: Array, gone: Array, stay: Array, total: int, surprise: float) -> float:
+def _least_sum(weights: Array, col_sums: Array, gone: Array, stay: Array, total: int, surprise: float) -> float:
     """A lower bound on the sum of weights times counts left, which fails with a chance under exp(-surprise)."""
     certain = float(weights[gone == 0] @ col_sums[gone == 0])
     total -= int(col_sums[gone == 0].sum())
@@ -68,13 +85,13 @@ def _least_variance(weights: Array, col_sums: Array, gone: Array, stay: Array, t
     with np.errstate(all="ignore"):  # counts that hardly vary give slopes that overflow, and no bound
         spreads = col_sums * gone * stay
         centre = spreads @ weights / spreads.sum()
-        levels = np.append(np.linspace(centre, weights[filled > 0].max(initial=0), 5), 0.0)
+        levels = np.append(np.linspace(centre, weights[filled > 0].max(initial=weights[0]), 5), 0.0)
         heights = levels[:, None] - weights
         # The best slopes if the counts are nearly normal, and if they hardly ever move.
         slopes = np.array([np.sqrt(2 * surprise / (heights**2 @ spreads)), surprise / 8 / np.abs(heights).max(axis=1)])
         slopes = np.concatenate(np.multiply.outer([0.5, 1, 2, 4, 16], slopes))
         tilts = slopes[..., None] * heights
         log_moments = np.logaddexp(np.log(gone), np.log(stay) + tilts) @ col_sums
-        rounding = _ROUNDING * (levels * total + (1 + np.abs(tilts)) @ col_sums / slopes)
+        rounding = _ROUNDING * (np.abs(levels) * total + (1 + np.abs(tilts)) @ col_sums / slopes)
         bounds = levels * total - (log_moments + surprise) / slopes - rounding
     return certain + float(bounds[np.isfinite(bounds)].max(initial=worst))

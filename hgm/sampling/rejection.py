@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 from numpy.random import Generator
@@ -25,6 +26,7 @@ _SPARE_TRIALS = 1.1  # for the error of the pilot
 _PILOT_SECONDS = 0.1
 _HOPELESS_RATE = 1e-15  # the pilot stops here: a single draw would take years
 _RETRY_SECONDS = 1.0  # work that is worth a pilot of the transposed problem
+_MOST_ROWS_TO_RETRY = 100  # a pilot takes a few milliseconds for each row
 _MOST_CHUNKS = 10_000  # queued at once
 
 
@@ -43,7 +45,8 @@ def choose_sampler(block: Problem, count: int) -> "RowSampler":
     means = find_saddle(block).pi * np.array(block.col_sums)
     tall = block.shape[0] > block.shape[1]
     sampler = RowSampler(block, means, tall)
-    if sampler.cost.draw_seconds * count > _RETRY_SECONDS and max(block.shape) <= 4 * min(block.shape):
+    is_slow = sampler.cost.draw_seconds * count > _RETRY_SECONDS
+    if is_slow and max(block.shape) <= _MOST_ROWS_TO_RETRY:
         return min(sampler, RowSampler(block, means, not tall), key=lambda choice: choice.cost.draw_seconds)
     return sampler
 
@@ -61,11 +64,12 @@ class RowSampler:
         gone, stay = np.cumsum(means, axis=0), np.cumsum(means[::-1], axis=0)[::-1]
         totals, limit = np.cumsum(row_sums[::-1])[::-1], surprise(row_sums)
         self._splits = [Split.from_means(int(row_sums[i]), means[i], stay[i + 1]) for i in range(len(means) - 1)]
-        self._ceilings = [float(self._splits[0].peak(col_sums[:, None])[0])] + [
+        later = (
             chance_ceiling(self._splits[i], col_sums, gone[i - 1], stay[i], int(totals[i]), limit)
-            for i in range(1, len(means) - 1)
-        ]
-        self.cost = self._pilot()
+            for i in range(1, len(self._splits))
+        )
+        self._ceilings = [1.0] * len(self._splits)  # true of any row; the pilot lowers each that it reaches
+        self.cost = self._pilot(chain([self._splits[0].peak(col_sums[:, None])[0]], later))
 
     def log_trial_chance(self, table: Tables) -> float:
         """The log of the chance that one trial succeeds and gives this table."""
@@ -110,7 +114,7 @@ class RowSampler:
         tables = np.stack([*rows, row, left - row])[np.argsort(self._order)][..., kept]
         return tables.transpose(2, 1, 0) if self._transposed else tables.transpose(2, 0, 1)
 
-    def _pilot(self) -> Cost:
+    def _pilot(self, ceilings: Iterator[float]) -> Cost:
         """Follow a few tables through the rows, copying the likely ones in place of the rejected ones."""
         rng = np.random.default_rng(0)
         n = len(self._col_sums)
@@ -118,17 +122,18 @@ class RowSampler:
         particles = int(np.clip(_PILOT_SECONDS / (attempt_seconds * math.sqrt(n) * len(self._splits)), 4, 128))
         left = np.tile(self._col_sums[:, None], particles)
         rate, seconds = 1.0, 0.0
-        for split, ceiling in zip(self._splits, self._ceilings):
+        for i, (split, ceiling) in enumerate(zip(self._splits, ceilings)):
+            self._ceilings[i] = ceiling
             chances = split.chance(left)
             seconds += rate * attempt_seconds * split.peak(left).mean() / ceiling
-            seconds += rate * _CHANCE_SECONDS * (split is not self._splits[0])
+            seconds += rate * _CHANCE_SECONDS * (i > 0)
             rate *= chances.mean() / ceiling
             if rate < _HOPELESS_RATE:
-                return Cost(_HOPELESS_RATE, seconds)
-            if split is not self._splits[-1]:
+                return Cost(_HOPELESS_RATE, float(seconds))
+            if i + 1 < len(self._splits):
                 left = left[:, rng.choice(particles, particles, p=chances / chances.sum())]
                 left = left - split.draw(left, rng)
-        return Cost(min(rate, 1.0), seconds)
+        return Cost(min(float(rate), 1.0), float(seconds))
 
 
 def _order_rows(means: Array) -> list[int]:
