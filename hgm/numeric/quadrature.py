@@ -22,7 +22,7 @@ from hgm.runtime.progress import progress_bar
 from hgm.runtime.settings import Settings
 from hgm.runtime.threads import map_on_threads
 
-ATTEMPTS = 3  # the second asks more of the rule, and the third also does without the sparse grid
+ATTEMPTS = (1, 1), (0.3, 0.01), (0.003, 0)  # factors on the tolerances of the lattice and of the sparse grid
 _MAX_ERROR = 3e-13  # a tiny mean adds up the errors of two quadratures
 _TOLERANCE = 1e-13
 _DEFECT_GAIN = 30  # at most; see `_integrate`
@@ -58,12 +58,12 @@ class Quadrature:
         self._variances = self._tree.cut_covariance(coupling).diagonal()
         # A small variance makes a mean a small part of its sum. On up to three axes, spare digits cost little.
         share = min(max(float(self._variances.min()), 1) / 100, 10.0 ** min(len(self._variances) - 4, 0))
-        tolerance = _TOLERANCE * share / (100 if attempt else 1)
-        self._rule = Rule(self._tree, pi, col_sums, tolerance, allow_sparse=attempt < 2)
+        lattice, sparse = (_TOLERANCE * share * factor for factor in ATTEMPTS[attempt])
+        self._rule = Rule(self._tree, pi, col_sums, lattice, sparse)
 
     def seconds(self, covariance: bool = False) -> float:
         """The time for one pass over the rule."""
-        return _seconds(self._core.shape, self._rule.count, covariance)
+        return pass_seconds(self._core.shape, self._rule.count, covariance)
 
     def plan(self, covariance: bool) -> Plan:
         plan, cells = self._pass_plan(covariance), self._likely_tiny_cells()
@@ -165,10 +165,10 @@ class Quadrature:
         return moments.transposed() if self._transposed else moments
 
 
-def _seconds(shape: tuple[int, int], points: float, covariance: bool) -> float:
+def pass_seconds(shape: tuple[int, int], points: float, covariance: bool) -> float:
     """Measured on one core: setting up, then for each point its columns, its pairs of rows and its pairs of cells."""
     m, n = shape
     followers = (m - 1) * n
     per_point = 1e-7 + 6e-8 * n + (1e-8 + 1e-10 * n) * m * (m - 1)
     per_point += covariance * (1e-8 * followers + 1e-10 * followers**2)
-    return 4e-4 + 2e-4 * m + 4e-6 * m * n + covariance * 1e-8 * (m * n) ** 2 + points * per_point
+    return 5e-4 + 2e-4 * m + 4e-6 * m * n + covariance * 1e-8 * (m * n) ** 2 + points * per_point

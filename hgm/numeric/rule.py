@@ -22,13 +22,16 @@ _LEVELS = range(4, MAX_LEVEL + 1, 3)
 
 
 class Rule:
-    """The mean of the integrand over the torus is `volume` times its weighted sum, within about `tolerance`."""
+    """The mean of the integrand over the torus is `volume` times its weighted sum.
 
-    def __init__(self, tree: Tree, pi: Array, col_sums: Array, tolerance: float, allow_sparse: bool) -> None:
+    The lattice errs by about `tolerance`. The sparse grid errs by about `sparse_tolerance`, and 0 rules it out.
+    """
+
+    def __init__(self, tree: Tree, pi: Array, col_sums: Array, tolerance: float, sparse_tolerance: float) -> None:
         self._covariance = tree.cut_covariance((pi * col_sums) @ pi.T)
         self._sparse, self._level, overlap = np.zeros(0, dtype=int), 0, 0.0
-        if allow_sparse and len(self._covariance) >= _LEAST_SPARSE_AXES:
-            self._sparse, self._level, overlap = _choose_sparse_axes(self._covariance, tolerance)
+        if sparse_tolerance and len(self._covariance) >= _LEAST_SPARSE_AXES:
+            self._sparse, self._level, overlap = _choose_sparse_axes(self._covariance, sparse_tolerance)
         self._dense = np.delete(np.arange(len(self._covariance)), self._sparse)
         if len(self._sparse):
             tree, members = tree.contracted(self._dense.tolist())

@@ -1,42 +1,71 @@
 """The cheapest accurate route to a core's floating-point values: quadrature, or the exact walk rounded."""
 
+import math
 from contextlib import suppress
+from functools import cache
 
 from hgm.errors import VerificationError
 from hgm.exact import solve as walk
-from hgm.numeric.quadrature import ATTEMPTS, Quadrature, cheapest_quadrature
+from hgm.numeric.quadrature import ATTEMPTS, Quadrature, cheapest_quadrature, pass_seconds
 from hgm.problem.moments import Moments
 from hgm.problem.problem import Problem
 from hgm.runtime.limits import Plan
 from hgm.runtime.settings import Settings
 
-_WORTH_COMPARING = 3e-3, 1.5e-4  # seconds, and seconds for each cell: several times the cost of planning the walk
+_FEWEST_POINTS_PER_AXIS = 7.0  # where the counts are small enough for the walk
+_ALWAYS_COMPARE_SECONDS = 0.1  # several times the cost of planning any quadrature that could compete
+_WALK_SECONDS_PER_BIT = 1e-11  # for each step and each entry of the state
+_WALK_SETUP = 0.8  # its time on the smallest tables, over a quadrature's
+_WALK_PREFERENCE = 1.4  # a near tie goes to the walk, which gives every digit and needs no second try
 
 
 def plan_core(core: Problem, covariance: bool, settings: Settings) -> Plan:
-    return _cheaper_plan(cheapest_quadrature(core, settings), core, covariance, settings)
+    return _choose(core, covariance, settings, 0)[0]
 
 
 def solve_core(core: Problem, covariance: bool, settings: Settings) -> Moments:
     """A quadrature that fails its check gives way to a finer one, or to the walk if that is then cheaper."""
-    for attempt in range(ATTEMPTS):
-        quadrature = cheapest_quadrature(core, settings, attempt)
-        plan = _cheaper_plan(quadrature, core, covariance, settings)
-        instead = "estimate from draws with rvs (hgm sample)" if settings.method == "auto" else 'use method="auto"'
+    auto = settings.method == "auto"
+    instead = "estimate from draws with rvs (hgm sample)" if auto else 'use method="auto"'
+    for attempt in range(len(ATTEMPTS)):
+        plan, quadrature = _choose(core, covariance, settings, attempt)
         plan.require(settings.max_seconds, "the floating-point values", instead)
-        if plan.method != "quadrature":
+        if quadrature is None:
             break
         with suppress(VerificationError):
             return quadrature.moments(covariance)
-    if settings.method != "auto":
-        raise VerificationError('the quadrature could not reach 12 digits; use method="auto"')
+    if not auto:
+        raise VerificationError(f"the quadrature could not reach 12 digits; {instead}")
     return walk.solve_core(core, covariance, settings, exact=False)
 
 
-def _cheaper_plan(quadrature: Quadrature, core: Problem, covariance: bool, settings: Settings) -> Plan:
+def _choose(core: Problem, covariance: bool, settings: Settings, attempt: int) -> tuple[Plan, Quadrature | None]:
+    """On a small table a plan costs as much as an answer, so neither route is planned unless it could win."""
+    walk_plan = cache(lambda: walk.plan_core(core, covariance, settings, exact=False))
+    m, n = sorted(core.shape)
+
+    def walk_beats(seconds: float) -> bool:
+        return settings.method == "auto" and walk_plan().seconds < seconds and walk_plan().fits(None)
+
+    setup = pass_seconds((m, n), 0, covariance)
+    least = min(pass_seconds((m, n), _FEWEST_POINTS_PER_AXIS ** min(m - 1, 9), covariance), _ALWAYS_COMPARE_SECONDS)
+    if _WALK_SETUP * setup + _WALK_SECONDS_PER_BIT * _walk_work(core) < least and walk_beats(_WALK_PREFERENCE * least):
+        return walk_plan(), None
+    quadrature = cheapest_quadrature(core, settings, attempt)
+    worth_comparing = 3 * setup
+    if quadrature.seconds(covariance) > worth_comparing and walk_beats(quadrature.seconds(covariance)):
+        return walk_plan(), None
     plan = quadrature.plan(covariance)
-    fixed, per_cell = _WORTH_COMPARING
-    if settings.method != "auto" or plan.seconds < fixed + per_cell * core.shape[0] * core.shape[1]:
-        return plan
-    plans = plan, walk.plan_core(core, covariance, settings, exact=False)
-    return min(plans, key=lambda option: (not option.fits(None), option.seconds))
+    seconds = plan.seconds if plan.fits(None) else math.inf
+    if seconds > worth_comparing and walk_beats(seconds):
+        return walk_plan(), None
+    return plan, quadrature
+
+
+def _walk_work(core: Problem) -> float:
+    """Roughly, steps times rank times bits."""
+    m, n = core.shape
+    steps = core.total - max(*core.row_sums, *core.col_sums)
+    odds = core.odds[-1][-1] or core.odds[0][0]
+    bits = steps * int(odds.numerator.bit_length() + odds.denominator.bit_length() + core.total.bit_length())
+    return float(min(steps * math.comb(m + n - 2, m - 1) * bits, 10**100))
