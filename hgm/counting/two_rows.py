@@ -6,7 +6,8 @@ it is kept as two factors, which meet in the middle.
 
 import math
 from collections import Counter
-from itertools import accumulate
+from functools import reduce
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ from hgm.runtime.turns import Advance
 
 Factors = list[tuple[int, int]]  # (w, k) for (1 - t^w)^k
 Terms = list[tuple[int, Any]]  # (s, a) for a t^s, by descending s
+_LIMB_BITS = 40
 _BLOCK = 4096  # terms between reports of progress
 
 
@@ -31,6 +33,7 @@ class _Expansion(NamedTuple):
     terms: float
     bytes: float
     dense: bool
+    in_runs: bool = False  # most exponents follow one another, so one binomial gives the next
 
 
 class _Route(NamedTuple):
@@ -48,41 +51,54 @@ def plan(rows: Margin, cols: Margin, cores: int) -> Plan:
 
 def count(rows: Margin, cols: Margin, cores: int, advance: Advance) -> int:
     r, route = rows[0], _route(rows, cols)
-    parts, share = [], 1.0
-    for factors, expansion in route.parts:
-        parts.append((_expand_dense if expansion.dense else _expand_sparse)(factors, r))
-        advance(expansion.seconds / route.seconds)
-        share -= expansion.seconds / route.seconds
-    if len(parts) == 1:
-        return _sum_terms(parts[0], r, len(cols) - 1, lambda done: advance(done * share))
-    return _sum_pairs(parts[0], parts[1], r, len(cols) - 1, lambda done: advance(done * share))
+
+    def share(seconds: float) -> Advance:
+        return lambda done: advance(done * seconds / route.seconds)
+
+    parts = [(_expand_dense if how.dense else _expand_sparse)(part, r, share(how.seconds)) for part, how in route.parts]
+    rest = share(route.seconds - sum(how.seconds for _, how in route.parts))
+    d = len(cols) - 1
+    return _sum_terms(parts[0], r, d, rest) if len(parts) == 1 else _sum_pairs(parts[0], parts[1], r, d, rest)
 
 
-def _expand_dense(factors: Factors, r: int) -> Terms:
-    from flint import fmpz_poly
+def _expand_dense(factors: Factors, r: int, advance: Advance) -> Terms:
+    """Shift and subtract, on coefficients held as signed limbs. A column adds at most a bit, so carries can wait."""
+    widths = sorted(width for width, power in factors for _ in range(power))
+    limbs, spare, length = [np.zeros(min(r, sum(widths)) + 1, np.int64)], np.zeros(min(r, sum(widths)) + 1, np.int64), 1
+    limbs[0][0] = 1
+    for done, width in enumerate(widths, 1):
+        length = min(length + width, len(spare))
+        for i, limb in enumerate(limbs):
+            spare[:width] = limb[:width]
+            np.subtract(limb[width:length], limb[: length - width], out=spare[width:length])
+            limbs[i], spare = spare, limb
+        if done % (61 - _LIMB_BITS) == 0:
+            if np.abs(limbs[-1][:length]).max() >> _LIMB_BITS:
+                limbs.append(np.zeros_like(spare))
+            for low, high in pairwise(limbs):
+                high[:length] += low[:length] >> _LIMB_BITS
+                low[:length] &= 2**_LIMB_BITS - 1
+        advance(1 / len(widths))
+    terms: Terms = []
+    for first in range(0, length, _BLOCK):
+        block = reduce(
+            lambda high, low: (high << _LIMB_BITS) + low,
+            (x[first : first + _BLOCK].astype(object) for x in limbs[::-1]),
+        )
+        terms += [(s, a) for s, a in enumerate(block.tolist(), first) if a]
+    return terms[::-1]
 
-    def product(part: Factors) -> fmpz_poly:
-        if len(part) > 1:
-            left, right = product(part[::2]), product(part[1::2])
-            return left.mul_low(right, min(r, left.degree() + right.degree()) + 1)
-        ((width, power),) = part
-        polynomial = fmpz_poly()
-        for j in range(min(power, r // width), -1, -1):
-            polynomial[j * width] = (-1) ** j * int(comb(power, j))
-        return polynomial
 
-    return [(s, int(a)) for s, a in enumerate(product(factors).coeffs()) if a][::-1]
-
-
-def _expand_sparse(factors: Factors, r: int) -> Terms:
+def _expand_sparse(factors: Factors, r: int, advance: Advance) -> Terms:
     from flint import fmpz_mpoly_ctx
 
     ring = fmpz_mpoly_ctx.get("t")
     product, cut = ring.constant(1), ring.from_dict({(r + 1,): 1})
     for width, power in factors:
-        factor = {(j * width,): (-1) ** j * int(comb(power, j)) for j in range(min(power, r // width) + 1)}
-        product = product * ring.from_dict(factor) % cut
-    return [(int(s), int(a)) for (s,), a in zip(product.monoms(), product.coeffs())]
+        orders = range(min(power, r // width) + 1)
+        product = product * ring.from_dict({(j * width,): (-1) ** j * int(comb(power, j)) for j in orders}) % cut
+        advance(1 / len(factors))
+    return [(int(product.monomial(i)[0]), int(product.coefficient(i))) for i in range(len(product))]
 
 
 def _sum_terms(terms: Terms, r: int, d: int, advance: Advance) -> int:
@@ -116,18 +132,17 @@ def _route(rows: Margin, cols: Margin) -> _Route:
     r, n, words = rows[0], len(cols), count_bits(rows, cols) / 64
     factors = sorted(Counter(total + 1 for total in cols if total < r).items())
     rising, falling = _expansions(factors, r), _expansions(factors[::-1], r)[::-1]
-    whole, binomial_seconds = rising[-1], 5e-7 + 4e-8 * words**1.3
-    runs = whole.terms > min(2 ** min(len(factors), 999), capped(r)) / 4  # most exponents follow one another
-    per_term = 5e-7 + 3e-9 * words * (1 + n / 400) if runs else binomial_seconds
-    routes = [_Route(whole.seconds + whole.terms * per_term, whole.bytes, [(factors, whole)])]
+    whole = rising[-1]
+    per_term = 4e-7 + (3e-9 * words * (1 + n / 400) if whole.in_runs else 3e-8 * words**1.3)
+    best = _Route(whole.seconds + whole.terms * per_term, whole.bytes, [(factors, whole)])
     for cut in range(1, len(factors)):
         low, high = rising[cut], falling[cut]
         terms = low.terms + high.terms
-        seconds = low.seconds + high.seconds + n * (1e-5 + terms * (3e-7 + 4e-9 * words**1.4))
-        if seconds < routes[-1].seconds:
-            size = low.bytes + high.bytes + terms * (250 + 24 * words)
-            routes.append(_Route(seconds, size, [(factors[:cut], low), (factors[cut:][::-1], high)]))
-    return routes[-1]
+        seconds = low.seconds + high.seconds + n * (1e-5 + terms * (4.5e-7 + 2e-9 * words))
+        if seconds < best.seconds:
+            size = low.bytes + high.bytes + terms * (150 + 24 * words)
+            best = _Route(seconds, size, [(factors[:cut], low), (factors[cut:][::-1], high)])
+    return best
 
 
 def _expansions(factors: Factors, r: int) -> list[_Expansion]:
@@ -139,17 +154,20 @@ def _expansions(factors: Factors, r: int) -> list[_Expansion]:
     choices = np.array([[min(power, r // width) + 1] for width, power in factors])
     log_sums: NDArray[np.float64] = np.log(np.expm1(-ratios * choices) / np.expm1(-ratios)).cumsum(axis=0)
     degrees = accumulate(width * power for width, power in factors)
-    columns, step, sparse_seconds = 0, 0, 2e-5
+    columns, step, sparse_seconds, shift_seconds = 0, 0, 2e-5, 2e-5
     for (width, power), log_choices, degree in zip(factors, log_count_within_limit(log_sums), degrees):
         columns, step = columns + power, math.gcd(step, width)
         length = capped(min(degree, r) + 1)
         # Sums of j widths lie in an interval, which is short when the widths are close together.
         most = min(columns, r // min(width, factors[0][0]))
-        clustered = (most + 1) * capped(1 + most * abs(width - factors[0][0]) // (6 * step))
+        clustered = (most + 1) * (1 + capped(abs(width - factors[0][0]) // step) * most * (1 / 2 - most / columns / 3))
         terms = min(capped_exp(log_choices), capped(min(degree, r) // step + 1), clustered)
-        words = 1 + min(columns / 2, most * math.log2(columns + 1)) / 64
-        sparse_seconds += 5e-6 + expansions[-1].terms * (min(power, r // width) + 1) * 2e-8 * words
-        sparse = _Expansion(sparse_seconds + terms * 6e-7, terms, terms * (250 + 24 * words), False)
-        dense_seconds = 2e-5 * len(expansions) + length * (4e-7 + 7e-8 * words * math.log2(len(expansions) + 1))
-        expansions.append(min(sparse, _Expansion(dense_seconds, terms, length * (100 + 50 * words), True)))
+        in_runs = step == 1 and min(length, clustered) < 2 * terms and terms > 2 * (most + 1)
+        limbs = 1 + min(columns / 2, most * math.log2(columns + 1)) / _LIMB_BITS  # signs cancel about half the bits
+        sparse_seconds += 1e-5 + expansions[-1].terms * (min(power, r // width) + 1) * 1.5e-8 * limbs
+        shift_seconds += power * limbs * (2e-6 + length * 8e-10)
+        size = terms * (130 + 8 * limbs)
+        sparse = _Expansion(sparse_seconds + terms * 1e-6, terms, size + terms * 40 * limbs, False, in_runs)
+        dense = _Expansion(shift_seconds + length * limbs * 1e-7, terms, size + length * 8 * (limbs + 2), True, in_runs)
+        expansions.append(min(sparse, dense))
     return expansions

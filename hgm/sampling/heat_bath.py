@@ -74,7 +74,7 @@ class Chain:
         """The north-west corner table: cell (i, j) is the overlap of row i and column j, laid end to end."""
         row_ends, col_ends = np.cumsum(self.rows), np.cumsum(self.cols)
         overlap = np.minimum.outer(row_ends, col_ends) - np.maximum.outer(row_ends - self.rows, col_ends - self.cols)
-        return np.maximum(overlap, 0, dtype=np.int64)
+        return np.asarray(overlap.clip(0), np.int64)
 
     def _run(self, tables: Tables, sweeps: int, linked: bool, rng: Generator) -> None:
         most = max(1, _VISITS_PER_CALL // sweep_visits(*tables.shape[1:]))  # only a lone table ever needs more
@@ -91,8 +91,8 @@ def _sweep(tables: Tables, hub_row: int, sweeps: int, linked: bool, rng: Generat
         table = tables[t]
         if linked and t:
             for i in range(m):
-                for j in range(n):
-                    table[i, j] = tables[t - 1, i, j]
+                for col in range(n):
+                    table[i, col] = tables[t - 1, i, col]
         for _ in range(sweeps):
             # In a fixed order, a unit would creep from one column to the next.
             for order, length in ((rows, m - 1), (cols, n)):
@@ -101,11 +101,12 @@ def _sweep(tables: Tables, hub_row: int, sweeps: int, linked: bool, rng: Generat
                     order[last], order[other] = order[other], order[last]
             for position in range(m - 1):
                 i, hub, most = rows[position], 0, 0
-                for j in range(n):
-                    if table[i, j] + table[hub_row, j] > most:
-                        hub, most = j, table[i, j] + table[hub_row, j]
+                for col in range(n):
+                    if table[i, col] + table[hub_row, col] > most:
+                        hub, most = col, table[i, col] + table[hub_row, col]
                 held = table[i, hub]
-                for j in cols:
+                for place in range(n):
+                    j = cols[place]
                     across, down = table[i, j] + held, table[i, j] + table[hub_row, j]
                     least = max(0, across - most)
                     choices = min(across, down) - least + 1

@@ -113,8 +113,8 @@ def test_every_route_for_two_rows(monkeypatch, dense):
 
     monkeypatch.setattr(two_rows, "_route", forced)
     rng = np.random.default_rng(0)
-    for n in (6, 11, 30):
-        cols = rng.integers(1, 25, n).tolist()
+    for n in (6, 11, 30, 130):
+        cols = rng.integers(1, 25 if n < 100 else 4, n).tolist()
         for r in (sum(cols) // 3, sum(cols) // 2):
             assert hgm.count_tables([r, sum(cols) - r], cols, method="two-rows") == two_row_count(r, cols)
 
