@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 from hgm.errors import HGMError, InputError, TooLargeError
 
 if TYPE_CHECKING:
+    from hgm import symbolic as symbolic
     from hgm.checking.check import crosscheck as crosscheck
     from hgm.checking.result import Comparison as Comparison
     from hgm.checking.result import CrossCheck as CrossCheck
-    from hgm import symbolic as symbolic
     from hgm.counting.estimate import estimate_count as estimate_count
     from hgm.counting.exact import count_tables as count_tables
     from hgm.counting.exact import plan_count as plan_count

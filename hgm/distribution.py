@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from gmpy2 import mpfr, mpq
 
 from hgm.errors import InputError, NoTableError
 from hgm.evaluation import METHODS, evaluate, plan_evaluation
+from hgm.exact.values import as_float, as_fraction, as_log, require_fractions
 from hgm.gradient import gradient_products
 from hgm.problem.labels import align_odds, without_totals
 from hgm.problem.moments import Array, Moments
@@ -20,7 +22,6 @@ from hgm.report.layout import Grid, Report, Reportable
 from hgm.report.numbers import format_decimal, format_number, is_short
 from hgm.runtime.limits import Plan
 from hgm.runtime.settings import DEFAULT_MAX_SECONDS, Settings
-from hgm.values import as_float, as_fraction, as_log, require_fractions
 
 # Quadrature gives logarithms an absolute error near 1e-14, so below these sizes it cannot give their digits.
 _SMALL_LOG_Z = 0.5
@@ -91,6 +92,11 @@ class TableDistribution(Reportable):
         """The sum of p^u / u! over all tables; 0 if none fits. A float too small or large for a double is an mpfr."""
         return self._number(self._z(), "Z", "use log_z()")
 
+    def rounded_z(self) -> float | mpfr:
+        """Z as float mode gives it, which is quick even where the exact Z is too long to write out."""
+        z = self._z()
+        return as_float(z, "Z", "use log_z()") if z else 0.0
+
     def constant_term(self) -> mpq | float | mpfr:
         """Z times the factorials of the column sums: the coefficient of t^l in prod_j (sum_i p_ij t_i)^J_j."""
         z = self._z()
@@ -110,7 +116,7 @@ class TableDistribution(Reportable):
 
     def var(self) -> Array:
         """Var[U_ij], of shape (m, n)."""
-        return np.array(np.einsum("ijij->ij", np.asarray(self._moments(covariance=True).cov)))
+        return np.array(self._moments(variance=True).var)
 
     def gradient(self) -> Array:
         """dZ/dp_ij, of shape (m, n). Zeros in p cost one more evaluation for each line that holds them."""
@@ -169,10 +175,11 @@ class TableDistribution(Reportable):
         title = f"TableDistribution ({'exact' if self.exact else 'float'}): odds p and margins"
         return [Grid(title, [*self.labels.rows, "sum"], [*self.labels.cols, "sum"], rows)]
 
-    def _moments(self, covariance: bool = False) -> Moments:
+    def _moments(self, variance: bool = False, covariance: bool = False) -> Moments:
         known = self._known
-        if known is None or (covariance and known.cov is None):
-            known = self._known = evaluate(self.problem, self.settings, exact=self.exact, covariance=covariance)
+        if known is None or (variance and known.var is None) or (covariance and known.cov is None):
+            known = evaluate(self.problem, self.settings, exact=self.exact, variance=variance, covariance=covariance)
+            self._known = known
         return known
 
     def _z(self) -> Product | None:
@@ -195,7 +202,7 @@ class TableDistribution(Reportable):
         if not plan_evaluation(self.problem, self.settings, exact=True).fits(_QUICK_SECONDS):
             return log
         z = evaluate(self.problem, self.settings, exact=True).z
-        self._known = Moments(z, moments.mean, moments.cov)
+        self._known = replace(moments, z=z)
         return as_log(of_z(z))
 
     def _map_weights(self, tables: Any, function: Callable[[Product | None], Any]) -> Any:

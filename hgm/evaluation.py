@@ -15,25 +15,29 @@ from hgm.runtime.settings import Settings
 METHODS = ("auto", *EXACT_METHODS, "quadrature")
 
 
-def evaluate(problem: Problem, settings: Settings, *, exact: bool, covariance: bool = False) -> Moments:
+def evaluate(
+    problem: Problem, settings: Settings, *, exact: bool, variance: bool = False, covariance: bool = False
+) -> Moments:
     """Raise NoTableError if no table fits the zeros of p, and TooLargeError past the limits."""
-    reduction = reduce_problem(problem)
+    reduction, variance = reduce_problem(problem), variance or covariance
     if covariance or len(reduction.cores()) > 1:  # otherwise the core's own check is the whole check
-        plan = _plan(problem, reduction, settings, exact, covariance)
+        plan = _plan(problem, reduction, settings, exact, variance, covariance)
         instead = "use exact=False (--float)" if exact else "estimate from draws with rvs (hgm sample)"
-        plan.require(settings.max_seconds, "the covariances" if covariance else "the means", instead)
+        plan.require(settings.max_seconds, "the covariances" if variance else "the means", instead)
     solve = _solver("solve_core", settings, exact)
-    return reduction.moments(Request(exact, covariance, lambda core: solve(core, covariance, settings)))
+    return reduction.moments(Request(exact, covariance, lambda core: solve(core, variance, settings), variance))
 
 
 def plan_evaluation(problem: Problem, settings: Settings, *, exact: bool, covariance: bool = False) -> Plan:
-    return _plan(problem, reduce_problem(problem), settings, exact, covariance)
+    return _plan(problem, reduce_problem(problem), settings, exact, covariance, covariance)
 
 
-def _plan(problem: Problem, reduction: Reduction, settings: Settings, exact: bool, covariance: bool) -> Plan:
-    entries = (problem.shape[0] * problem.shape[1]) ** (1 + covariance)
-    seconds, size = 1e-4 + entries * (2e-6 if exact else 3e-8), entries * (200.0 if exact else 40.0)
-    plans = [_solver("plan_core", settings, exact)(core, covariance, settings) for core in reduction.cores()]
+def _plan(
+    problem: Problem, reduction: Reduction, settings: Settings, exact: bool, variance: bool, covariance: bool
+) -> Plan:
+    entries = (problem.shape[0] * problem.shape[1]) ** (1 + covariance)  # assembling keeps three such arrays
+    seconds, size = 1e-4 + entries * (2e-6 if exact else 3e-8), entries * (500.0 if exact else 40.0)
+    plans = [_solver("plan_core", settings, exact)(core, variance, settings) for core in reduction.cores()]
     if not plans:
         return Plan("closed form", seconds, size)
     main = max(plans, key=lambda plan: plan.seconds)

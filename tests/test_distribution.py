@@ -38,8 +38,8 @@ def test_every_exact_value_equals_the_direct_sum(method, problem):
     law = direct_law(*problem)
     assert d.log_z() == pytest.approx(math.log(z), rel=1e-13, abs=1e-15)
     assert d.mean().tolist() == direct_mean(law).tolist()
-    assert d.cov().tolist() == direct_cov(law).tolist()
     assert d.var().tolist() == np.einsum("ijij->ij", direct_cov(law)).tolist()
+    assert d.cov().tolist() == direct_cov(law).tolist()
     assert all(isinstance(value, mpq) for array in (d.mean(), d.cov(), d.gradient()) for value in array.flat)
     tables = list(law)[:5]
     assert d.pmf(tables).tolist() == [law[table] for table in tables]
@@ -133,6 +133,16 @@ def test_a_huge_column_beside_small_ones(method, total, p):
     assert d.mean().tolist() == direct_mean(law).tolist()
     assert d.cov().tolist() == direct_cov(law).tolist()
     assert d.pmf(list(law)).tolist() == list(law.values())
+
+
+@pytest.mark.parametrize("exact", [True, False])
+def test_variances_of_a_wide_table_under_independence(exact):
+    rows, total = [10**12, 3], 10**12 + 3
+    cols = [total - 4999, *[1] * 4999]
+    var = TableDistribution(rows, cols, exact=exact).var()
+    for j in 0, 1:
+        expected = Fraction(math.prod(rows) * cols[j] * (total - cols[j]), total**2 * (total - 1))
+        assert var[:, j].astype(float) == pytest.approx([float(expected)] * 2, rel=1e-14, abs=0)
 
 
 def test_a_table_that_cannot_occur_has_probability_zero():

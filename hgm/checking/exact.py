@@ -52,7 +52,8 @@ class ExactValues:
     def variances(self) -> Array:
         """Without the covariance, an upper bound: the binomial's, as a cell is a sum of 0-or-1 variables."""
         if self.moments.cov is not None:
-            return np.maximum(np.einsum("ijij->ij", self.moments.cov), 0.0)
+            variances: Array = np.maximum(np.einsum("ijij->ij", self.moments.cov), 0.0)
+            return variances
         mean, most = self.moments.mean, np.minimum.outer(self.problem.row_sums, self.problem.col_sums)
         bound: Array = mean * np.maximum(1 - mean / np.maximum(most, 1), MEAN_ERROR)
         return bound

@@ -1,9 +1,11 @@
 """A leg of a walk as integer matrices."""
 
-import math
 from dataclasses import dataclass
+from functools import cached_property
 
+import gmpy2
 import numpy as np
+from gmpy2 import mpz
 
 from hgm.contiguity.step import Step, minors
 from hgm.contiguity.walk import Leg, PivotNotFree, Walk
@@ -24,26 +26,26 @@ class MatrixFactorial:
         """The values of t before the last step, which `leg.finish` takes."""
         return range(self.leg.left, self.leg.left - self.leg.steps + 1, -1)
 
-    @property
+    @cached_property
     def denominator(self) -> int:
-        return math.lcm(*self.below)
+        return int(gmpy2.lcm(*self.below))
 
     def pencil(self) -> tuple[Array, Array]:
         """Integer matrices with denominator * M(t) = t * slope + constant."""
-        slope = np.diag(self.above * (self.denominator // self.below))
+        slope = np.diag(np.frompyfunc(int, 1, 1)(self.above * (mpz(self.denominator) // self.below)))
         return slope, self.step(slope, 0)
 
 
 def matrix_factorials(walk: Walk) -> list[MatrixFactorial]:
     vectors = list(dict.fromkeys(vector for leg in walk.legs for vector in (leg.source, leg.target)))
-    table = dict(zip(vectors, minors(vectors, walk.columns[:-1]).T))
+    table = dict(zip(vectors, minors([list(map(mpz, vector)) for vector in vectors], walk.columns[:-1]).T))
     factorials = []
     for leg in walk.legs:
         above, below = table[leg.target][: leg.rank], table[leg.source][: leg.rank]
         if above[below == 0].any():
             raise PivotNotFree
         below = np.where(below == 0, 1, below)
-        common = np.gcd(above, below)
+        common = np.frompyfunc(gmpy2.gcd, 2, 1)(above, below)
         if leg.steps:
             factorials.append(MatrixFactorial(leg, walk.step(leg), above // common, below // common))
     return factorials

@@ -51,9 +51,10 @@ def minors(vectors: Sequence[Sequence[Any]], columns: Sequence[Sequence[Any]]) -
     """det(vector, R) at [R, vector], for the k-subsets R of the unit vectors followed by `columns`."""
     m = len(vectors[0])
     subsets = subset_table(m + len(columns), m - 1)
-    values = start_state(np.array(vectors, dtype=object).T)
+    values = np.empty((len(subsets.members), len(vectors)), dtype=object)
+    values[:m] = start_state(np.array(vectors, dtype=object).T)
     for j, column in enumerate(columns):  # Laplace: det(v, Q, column) = sum_i column_i det(v, Q, e_i)
-        values = np.concatenate([values, (-1) ** m * _Boundary(subsets, m + j, column)(values)])
+        values[comb(m + j, m - 1) : comb(m + j + 1, m - 1)] = (-1) ** m * _Boundary(subsets, m + j, column)(values)
     return values
 
 

@@ -30,15 +30,13 @@ def position(subset: Sequence[int]) -> int:
 
 def _build(planes: int, size: int) -> Subsets:
     members = faces = np.zeros((1, 0), np.uint32)
-    for k in range(1, size + 1):
-        limit = planes - size + k
-        longer, longer_faces = np.empty((2, comb(limit, k), k), np.uint32)
-        for top in range(k - 1, limit):  # the subsets (Q, top)
-            count = comb(top, k - 1)
-            span = slice(comb(top, k), comb(top + 1, k))
-            longer[span, :-1], longer[span, -1] = members[:count], top
-            longer_faces[span, :-1], longer_faces[span, -1] = faces[:count] + count, np.arange(count)
-        members, faces = longer, longer_faces
+    for k in range(1, size + 1):  # the subsets (Q, top), by top and then by Q
+        tops = np.arange(k - 1, planes - size + k, dtype=np.uint32)
+        counts = np.array([comb(top, k - 1) for top in tops.tolist()])
+        rest = (np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)).astype(np.uint32)
+        offsets = np.repeat(counts.astype(np.uint32), counts)
+        members = np.column_stack([members.take(rest, axis=0), np.repeat(tops, counts)])
+        faces = np.column_stack([faces.take(rest, axis=0) + offsets[:, None], rest])
     return Subsets(members, faces)
 
 

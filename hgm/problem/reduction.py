@@ -22,6 +22,7 @@ class Request:
     exact: bool
     covariance: bool
     solve_core: Callable[[Problem], Moments]
+    variance: bool = False  # covariances need it; alone, it takes no array of shape (m, n, m, n) but the cores'
 
     def array(self, values: object) -> Array:
         """Rationals, in the arithmetic that was asked for."""
@@ -29,6 +30,10 @@ class Request:
 
     def zeros(self, *shape: int) -> Array:
         return np.full(shape, self.array(mpq(0)))
+
+    def zero_spread(self, shape: tuple[int, int]) -> tuple[Array | None, Array | None]:
+        """A covariance and a variance of 0, where they were asked for."""
+        return self.zeros(*shape, *shape) if self.covariance else None, self.zeros(*shape) if self.variance else None
 
 
 class Reduction(ABC):
@@ -65,7 +70,11 @@ class Core(Reduction):
         return [self.problem]
 
     def moments(self, request: Request) -> Moments:
-        return request.solve_core(self.problem)
+        moments = request.solve_core(self.problem)
+        if moments.cov is None:
+            return moments
+        var = np.einsum("ijij->ij", moments.cov).copy()
+        return Moments(moments.z, moments.mean, moments.cov if request.covariance else None, var)
 
 
 @dataclass(frozen=True)
@@ -78,7 +87,7 @@ class SingleCell(Reduction):
     def moments(self, request: Request) -> Moments:
         count = self.problem.total
         z = Product(powers=((self.problem.odds[0][0], count),), below=(count,))
-        return Moments(z, request.array([[mpq(count)]]), request.zeros(1, 1, 1, 1) if request.covariance else None)
+        return Moments(z, request.array([[mpq(count)]]), *request.zero_spread((1, 1)))
 
 
 @dataclass(frozen=True)
@@ -102,14 +111,16 @@ class Blocks(Reduction):
 
     def moments(self, request: Request) -> Moments:
         z, mean = Product(), request.zeros(*self.shape)
-        cov = request.zeros(*self.shape, *self.shape) if request.covariance else None
+        cov, var = request.zero_spread(self.shape)
         for block, inner in self.parts:
             part = inner.moments(request)
             z *= part.z
             mean[np.ix_(block.rows, block.cols)] += part.mean
             if cov is not None:
                 cov[np.ix_(block.rows, block.cols, block.rows, block.cols)] += part.cov
-        return Moments(z, mean, cov)
+            if var is not None:
+                var[np.ix_(block.rows, block.cols)] += part.var
+        return Moments(z, mean, cov, var)
 
 
 @dataclass(frozen=True)
@@ -130,25 +141,36 @@ class MergedColumns(Reduction):
         z = inner.z * Product(powers=tuple(zip(self.scales, self.col_sums)), above=group_sums, below=self.col_sums)
         shares = [mpq(count, group_sums[group]) for count, group in zip(self.col_sums, self.group_of)]
         mean = inner.mean[:, self.group_of] * request.array(shares)
-        return Moments(z, mean, None if inner.cov is None else self._cov(inner.mean, inner.cov, shares, request))
-
-    def _cov(self, merged_mean: Array, merged_cov: Array, shares: list[mpq], request: Request) -> Array:
+        if inner.var is None:
+            return Moments(z, mean)
         # With w the shares and J the group's sum, Cov U = w_j w_b Cov T + E Cov(U | T), where
         # Cov(U_ij, U_ab | T) = w_j (d_jb - w_b) T_i (d_ia J - T_a) / (J - 1).
         w = request.array(shares)
-        cov: Array = merged_cov[:, self.group_of][..., self.group_of] * np.outer(w, w)[:, None, :]
-        rows = range(len(merged_mean))
-        for group, count in enumerate(self.merged.col_sums):
+        gaps = request.array([mpq(max(count - 1, 1)) for count in group_sums])
+        spread = (inner.mean * _sums_of_others(inner.mean) - inner.var) / gaps  # E[T_i (J - T_i)] / (J - 1)
+        unshared = request.array([share * (1 - share) for share in shares])
+        var = inner.var[:, self.group_of] * w**2 + spread[:, self.group_of] * unshared
+        if inner.cov is None:
+            return Moments(z, mean, None, var)
+
+        cov = inner.cov[:, self.group_of][..., self.group_of] * np.outer(w, w)[:, None, :]
+        rows = range(len(mean))
+        for group, gap in enumerate(gaps):
             cols = [j for j, home in enumerate(self.group_of) if home == group]
-            if len(cols) == 1:
-                continue
             across = -np.outer(w[cols], w[cols])
-            np.fill_diagonal(across, request.array([shares[j] * (1 - shares[j]) for j in cols]))
-            down = -(merged_cov[:, group, :, group] + np.outer(merged_mean[:, group], merged_mean[:, group]))
-            np.fill_diagonal(down, mpq(0))
-            np.fill_diagonal(down, -down.sum(axis=1))  # J - T_i as a sum, which does not cancel
-            cov[np.ix_(rows, cols, rows, cols)] += (down / (count - 1))[:, None, :, None] * across[:, None, :]
-        return cov
+            np.fill_diagonal(across, unshared[cols])
+            down = -(inner.cov[:, group, :, group] + np.outer(inner.mean[:, group], inner.mean[:, group])) / gap
+            np.fill_diagonal(down, spread[:, group])
+            cov[np.ix_(rows, cols, rows, cols)] += down[:, None, :, None] * across[:, None, :]
+        return Moments(z, mean, cov, var)
+
+
+def _sums_of_others(matrix: Array) -> Array:
+    """Each column's sum without each row. Subtracting the row from the whole sum would cancel in floats."""
+    others = matrix * 0
+    others[1:] += np.cumsum(matrix, axis=0)[:-1]
+    others[:-1] += np.cumsum(matrix[::-1], axis=0)[-2::-1]
+    return others
 
 
 def _merge_columns(problem: Problem) -> MergedColumns | None:

@@ -4,9 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+import numpy as np
 from gmpy2 import mpq
 
 from hgm.errors import NoTableError
+from hgm.problem.moments import Array
 from hgm.problem.problem import Problem
 
 Cell = tuple[int, int]
@@ -28,22 +30,31 @@ def split_into_blocks(problem: Problem) -> list[Block]:
     A block has positive margins, and some table is positive in each of its cells. It is either a single
     row or column, or any two of its cells lie on a cycle. Blocks share no cell but may share rows and columns.
     """
-    rows = tuple(i for i, count in enumerate(problem.row_sums) if count)
-    cols = tuple(j for j, count in enumerate(problem.col_sums) if count)
-    odds = tuple(tuple(problem.odds[i][j] for j in cols) for i in rows)
-    if all(map(all, odds)):
-        whole = Problem(tuple(filter(None, problem.row_sums)), tuple(filter(None, problem.col_sums)), odds)
-        return [Block(rows, cols, whole)] if rows else []
+    filled = without_empty_lines(problem)
+    if all(map(all, filled.problem.odds)):
+        return [filled] if filled.rows else []
     table = find_table(problem)
     return [_block(problem, table, cells) for cells in _cycle_classes(_usable_cells(problem, table))]
 
 
+def without_empty_lines(problem: Problem) -> Block:
+    rows, cols = (tuple(i for i, count in enumerate(sums) if count) for sums in (problem.row_sums, problem.col_sums))
+    odds = tuple(tuple(problem.odds[i][j] for j in cols) for i in rows)
+    row_sums, col_sums = tuple(filter(None, problem.row_sums)), tuple(filter(None, problem.col_sums))
+    return Block(rows, cols, Problem(row_sums, col_sums, odds))
+
+
 def find_table(problem: Problem) -> Table:
-    """One table that fits the margins and the zeros of p, by shortest augmenting paths."""
+    """One table that fits the margins and the zeros of p, filled greedily and then by shortest augmenting paths."""
     m, n = problem.shape
     table = [[0] * n for _ in range(m)]
     room = list(problem.col_sums)
     for start, unplaced in enumerate(problem.row_sums):
+        for j, odds in enumerate(problem.odds[start]):
+            if odds:
+                table[start][j] = amount = min(unplaced, room[j])
+                room[j] -= amount
+                unplaced -= amount
         while unplaced:
             came_from: dict[int, int] = {}
             end = next((v for v in _search(problem, table, start, came_from) if v >= m and room[v - m]), None)
@@ -95,14 +106,16 @@ def _describe_shortage(problem: Problem, reached: Iterable[int]) -> str:
 
 def _usable_cells(problem: Problem, table: Table) -> list[Cell]:
     """The cells that are positive in some table: those whose column leads back to their row."""
-    m, n = problem.shape
-    reached: list[dict[int, int]] = [{} for _ in range(m)]
-    for i in range(m):
-        list(_search(problem, table, i, reached[i]))
-    filled = [[i for i in range(m) if table[i][j]] for j in range(n)]
-    return [
-        (i, j) for i in range(m) for j in range(n) if problem.odds[i][j] and any(i in reached[a] for a in filled[j])
-    ]
+    allowed, filled = np.array(problem.odds, dtype=bool), np.array(table, dtype=bool)
+    usable = _on_cycles(allowed, filled) if len(table) <= len(table[0]) else _on_cycles(allowed.T, filled.T).T
+    return [(i, j) for i, j in np.argwhere(usable).tolist()]
+
+
+def _on_cycles(allowed: Array, filled: Array) -> Array:
+    leads = allowed @ filled.T  # from row to row, through a column
+    for via in range(len(leads)):
+        leads |= np.outer(leads[:, via], leads[via])
+    return np.asarray(allowed & (leads.T @ filled))
 
 
 def _cycle_classes(cells: list[Cell]) -> list[list[Cell]]:

@@ -1,7 +1,7 @@
 """The matrix factorial of a concrete problem, written out: the walk's own legs as sympy matrices."""
 
-from dataclasses import dataclass, replace
-from itertools import count
+from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,23 +10,23 @@ from gmpy2 import mpq
 
 from hgm.contiguity.factorial import MatrixFactorial, matrix_factorials
 from hgm.contiguity.step import start_state
-from hgm.contiguity.walk import PivotNotFree, Walk
+from hgm.contiguity.walk import Walk
 from hgm.errors import NoTableError
 from hgm.evaluation import evaluate
+from hgm.exact.attempts import with_free_pivot
 from hgm.exact.planning.routes import Route, best_routes
-from hgm.exact.planning.scaling import scale_to_integers
+from hgm.exact.planning.scaling import IntegerProblem, scale_to_integers
+from hgm.exact.values import as_fraction
 from hgm.problem.labels import align_odds
 from hgm.problem.problem import read_problem
-from hgm.problem.support import find_table
+from hgm.problem.support import find_table, without_empty_lines
 from hgm.report.layout import Grid, Report, Reportable
 from hgm.report.numbers import format_number
 from hgm.runtime.settings import DEFAULT_MAX_SECONDS, Settings
 from hgm.symbolic.costs import matrix_plan
-from hgm.symbolic.expected_minors import problem_without_empty_lines
 from hgm.symbolic.expressions import as_rational
 from hgm.symbolic.linear import LinearForm, as_matrix, unknowns
 from hgm.symbolic.rational import FunctionField
-from hgm.values import as_fraction
 
 _T = sympy.Symbol("t")
 _WHAT, _INSTEAD = "the matrix factorial", "TableDistribution multiplies it out without writing it down"
@@ -95,31 +95,26 @@ def matrix_factorial(
         find_table(problem)
     except NoTableError:
         return Factorial(sympy.Matrix([0]), ())
-    filled, rows, cols = problem_without_empty_lines(problem)
-    if min(filled.shape) < 2:
+    filled = without_empty_lines(problem)
+    if min(filled.problem.shape) < 2:
         z = as_fraction(evaluate(problem, settings, exact=True).z, settings, _WHAT, _INSTEAD)
         return Factorial(sympy.Matrix([as_rational(z)]), ())
 
-    scaled, odds_scale = scale_to_integers(filled)
-    for attempt in count():
-        route = min(map(_one_leg_a_line, best_routes(scaled, real_pivots=attempt == 0)), key=lambda route: route.work)
-        _require(route, settings)
-        walk = route.walk([((), ())], attempt)
-        try:
-            factorials = matrix_factorials(walk)
-            break
-        except PivotNotFree:
-            continue
+    scaled, odds_scale = scale_to_integers(filled.problem)
+    route, walk, factorials = with_free_pivot(partial(_attempt, scaled, settings))
     unit = as_fraction(walk.unit * odds_scale, settings, _WHAT, _INSTEAD)
     start = start_state(np.array([unit * total for total in walk.row_sums]))
-    lines = [f"row {rows[j] + 1}" if route.transposed else f"column {cols[j] + 1}" for j in route.walked]
+    lines = [f"row {filled.rows[j] + 1}" if route.transposed else f"column {filled.cols[j] + 1}" for j in route.walked]
     legs = tuple(_leg(walk, factorial, line) for factorial, line in zip(factorials, lines))
     return Factorial(sympy.Matrix(list(map(as_rational, start))), legs)
 
 
-def _one_leg_a_line(route: Route) -> Route:
-    """An anchor saves steps, which cost nothing to write down, and needs a p that is one block."""
-    return replace(route, pivot="auxiliary") if route.pivot == "anchored" else route
+def _attempt(problem: IntegerProblem, settings: Settings, attempt: int) -> tuple[Route, Walk, list[MatrixFactorial]]:
+    # An anchor would only save steps, which cost nothing to write down.
+    route = min(best_routes(problem, ("real", "auxiliary"), attempt), key=lambda route: route.work)
+    _require(route, settings)
+    walk = route.walk([((), ())])
+    return route, walk, matrix_factorials(walk)
 
 
 def _require(route: Route, settings: Settings) -> None:

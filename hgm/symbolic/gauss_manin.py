@@ -8,12 +8,13 @@ from flint import fmpz_mat
 from gmpy2 import mpq
 
 from hgm.errors import InputError
+from hgm.exact.expected_minors import expected_minors
+from hgm.exact.values import require_fractions
 from hgm.problem.margins import Margin
 from hgm.problem.numbers import cell_name, to_rational
 from hgm.problem.problem import Problem
 from hgm.runtime.settings import DEFAULT_MAX_SECONDS, Settings
 from hgm.symbolic.costs import subsets
-from hgm.symbolic.expected_minors import expected_minors, require_outputs
 from hgm.symbolic.expressions import Expressions, as_rational, read_table_odds, to_expressions
 from hgm.symbolic.forms import BasisForm, basis
 from hgm.symbolic.polynomial import list_tables, table_sum
@@ -97,7 +98,7 @@ def gauss_manin_vector(
             entries.append(table_sum(tables, odds, [scale * int(fmpz_mat(minor).det()) for minor in minors]))
         return sympy.Matrix(entries)
     problem = Problem(rows, cols, tuple(tuple(to_rational(cell, "p") for cell in row) for row in odds))
-    require_outputs(problem, rank, settings)
+    _require_outputs(problem, rank, settings)
     forms = basis(k, n)
     values = expected_minors(problem, [(form.rows, form.cols) for form in forms], settings)
     return sympy.Matrix([as_rational(value * _scale(form, cols)) for form, value in zip(forms, values)])
@@ -122,3 +123,11 @@ def _read(row_sums: Any, col_sums: Any, p: Any) -> tuple[Margin, Margin, Express
             )
     x = [[row[j] * odds[k][0] / (row[0] * odds[k][j]) for j in range(1, n + 1)] for row in odds[:k]]
     return rows, cols, x
+
+
+def _require_outputs(problem: Problem, outputs: float, settings: Settings) -> None:
+    """Refuse this many fractions as long as Z."""
+    longest = max(math.log2(int(odds.numerator * odds.denominator) or 1) for row in problem.odds for odds in row)
+    bits = 200 + problem.total * longest + math.lgamma(problem.total + 1) / math.log(2)
+    instead = "TableDistribution gives Z and the means alone"
+    require_fractions(bits, int(2 * outputs), settings, "the Gauss-Manin vector", instead)

@@ -7,7 +7,7 @@ import pytest
 
 from hgm import TableDistribution
 from hgm.errors import VerificationError
-from hgm.exact import minors
+from hgm.exact import reading
 from hgm.exact.engines import multimodular, tasks
 from hgm.exact.engines.primes import primes_below
 from hgm.exact.planning import costs, routes
@@ -67,8 +67,8 @@ def test_an_unlucky_auxiliary_pivot_is_drawn_again(method, monkeypatch):
 
 
 def test_an_unlucky_border_is_drawn_again(monkeypatch):
-    random_vector = minors.random_vector
-    monkeypatch.setattr(minors, "random_vector", lambda n, bits, seed: random_vector(n, bits * (seed < -1), seed))
+    random_vector = reading.random_vector
+    monkeypatch.setattr(reading, "random_vector", lambda n, bits, seed: random_vector(n, bits * (seed < -1), seed))
     p = [[2, 1, 1], [1, 2, 1], [1, 1, 2]]
     assert TableDistribution(*MARGINS, p).cov().tolist() == direct_cov(direct_law(*MARGINS, p)).tolist()
 

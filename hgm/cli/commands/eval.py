@@ -1,9 +1,9 @@
 """`hgm eval`."""
 
+import math
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from copy import copy
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from hgm.distribution import TableDistribution
     from hgm.problem.labels import Labels
 
-_PATIENCE_SECONDS = 1.0  # for an exact Z of which only the first digits are shown
+_QUICK_LOG_Z = 1e6  # a longer Z takes over a second to reduce, which its first digits are not worth
 _CONNECT_SECONDS = 10
 
 
@@ -124,16 +124,11 @@ def _matrices(distribution: "TableDistribution", gradient: bool, cov: bool, outp
 
 def _z(distribution: "TableDistribution", output: Output) -> Any:
     """Z can be far longer than the means. Then it is rounded, or left to its logarithm."""
-    view = copy(distribution)  # it shares what has been computed
     needs_every_digit = output.json or output.all_digits or (output.digits or 0) > sys.float_info.dig
-    if distribution.exact and not needs_every_digit:
-        view.settings = replace(view.settings, max_seconds=_PATIENCE_SECONDS)
-        try:
-            return view.z()
-        except TooLargeError:
-            view.exact = False
     try:
-        return view.z()
+        if needs_every_digit or not _QUICK_LOG_Z < abs(distribution.log_z()) < math.inf:
+            return distribution.z()
+        return distribution.rounded_z()
     except TooLargeError as error:
         note(f"only log Z is given: {str(error).partition(';')[0]}")
         return None

@@ -40,12 +40,10 @@ def _integral_start(walk: Walk) -> Product:
 
 
 def _run_leg(factorial: MatrixFactorial, y: Array, advance: Callable[[float], object]) -> Array:
-    leg, lefts, denominator = factorial.leg, factorial.lefts, factorial.denominator
-    state_bits = max(mpz(value).bit_length() for value in y)
-    ratio_bits = max(value.bit_length() for value in factorial.above)
-    _, length = split_leg(
-        len(leg.source) - 1, leg.rank, leg.steps, leg.left, state_bits, ratio_bits, denominator.bit_length()
-    )
+    leg, lefts = factorial.leg, factorial.lefts
+    state_bits, ratio_bits = (max(mpz(value).bit_length() for value in values) for values in (y, factorial.above))
+    denominator_bits = sum(value.bit_length() - 1 for value in set(abs(factorial.below)))
+    _, length = split_leg(len(leg.source) - 1, leg.rank, leg.steps, leg.left, state_bits, ratio_bits, denominator_bits)
     if length == 1:
         for left in lefts:
             y = factorial.step(y // factorial.below * factorial.above, left)
@@ -54,7 +52,7 @@ def _run_leg(factorial: MatrixFactorial, y: Array, advance: Callable[[float], ob
         blocks = Blocks(factorial)
         state = fmpz_mat(leg.rank, 1, list(map(int, y)))
         for piece in blocks.split(lefts, length):
-            state = blocks.product(piece) * state / fmpz(denominator) ** len(piece)
+            state = blocks.product(piece) * state / fmpz(factorial.denominator) ** len(piece)
             advance(leg.rank * len(piece))
         y = np.array([mpz(int(value)) for value in state.entries()], dtype=object)
     advance(leg.rank)

@@ -3,11 +3,11 @@
 import math
 from dataclasses import dataclass
 
-from hgm.exact.minors import has_tie, with_border
 from hgm.exact.planning import costs
 from hgm.exact.planning.bound import Target, integer_target
-from hgm.exact.planning.routes import Route, best_routes
+from hgm.exact.planning.routes import PIVOTS, Route, best_routes
 from hgm.exact.planning.scaling import likely_factors, scale_to_integers
+from hgm.exact.reading import has_tie, with_border
 from hgm.problem.problem import Problem
 from hgm.problem.product import Product
 from hgm.runtime.limits import Plan
@@ -16,6 +16,14 @@ from hgm.runtime.startup import numba_startup_seconds
 
 METHODS = {"modular": costs.modular_cost, "vector": costs.vector_cost, "split": costs.split_cost}
 _HOPELESS_RANK = 10**10  # no memory holds such a state, so the estimate needs no refining
+
+
+@dataclass(frozen=True)
+class Needs:
+    covariance: bool = False
+    fractions: bool = True  # rather than floats
+    pivots: tuple[str, ...] = PIVOTS
+    largest_minor: int = 1
 
 
 @dataclass(frozen=True)
@@ -30,25 +38,25 @@ class Choice:
     seconds_lost: float  # by not loading numba
 
 
-def choose(core: Problem, covariance: bool, settings: Settings, exact: bool, attempt: int = 0) -> Choice:
-    """Attempts after the first avoid real pivots, since a larger minor of one has turned out to be 0."""
+def choose(core: Problem, needs: Needs, settings: Settings, attempt: int = 0) -> Choice:
+    covariance = needs.covariance
     m, n = core.shape
     problem, odds_scale = scale_to_integers(core)
     hopeless = math.comb(m + n - 2, m - 1) > _HOPELESS_RANK
     bordered = covariance and not hopeless and has_tie(problem)
     if bordered:
         problem = with_border(problem, attempt)
-    routes = best_routes(problem, real_pivots=attempt == 0 and not bordered)
+    routes = best_routes(problem, [pivot for pivot in needs.pivots if pivot != "real" or not bordered], attempt)
     entries = [odds.bit_length() for column in problem.columns[:n] for odds in column[:m]]
     entry_bits = sum(entries) / len(entries)
     # Common factors shorten the integers, which is worth a tenth of the time that the walk would take with them in.
     search_seconds = 0.0 if hopeless else 0.1 * costs.rough_seconds(routes, core.total * entry_bits)
     target = integer_target(problem, likely_factors(core, search_seconds))
     # |det U[rows, cols]| is at most the product of those columns' sums.
-    bits = target.bits + (1 + covariance) * core.total.bit_length()
+    bits = target.bits + max(needs.largest_minor, 1 + covariance) * core.total.bit_length()
     outputs = 1 + (m - 1) * (n - 1) + covariance * math.comb(m, 2) * math.comb(n, 2)
     size = costs.Size(bits, outputs, entry_bits, settings.cores)
-    finish = _finishing_cost(size, core.shape, covariance, exact)
+    finish = _finishing_cost(size, core.shape, covariance, needs.fractions)
 
     if settings.method != "auto":
         methods = [settings.method]
@@ -74,7 +82,7 @@ def _finishing_cost(size: costs.Size, shape: tuple[int, int], covariance: bool, 
     seconds, memory = 4e-4 + 3e-5 * cells, cells * size.bits / 2
     if covariance:
         seconds += cells**2 * (3e-6 + costs.product_seconds(size.bits))
-        memory += cells**2 * (100 + size.bits / (1.5 if exact else 4))
+        memory += cells**2 * (100 + size.bits / (1 if exact else 4))
     if exact:
         fractions = [(cells, size.bits)] + [(cells**2 / 2, 2 * size.bits)] * covariance
         for count, bits in fractions:

@@ -1,10 +1,10 @@
 """The choice of orientation, pivot and column order."""
 
 import random
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from math import comb
-from typing import Literal
 
 from gmpy2 import mpq
 
@@ -12,6 +12,8 @@ from hgm.contiguity.readout import Minor
 from hgm.contiguity.walk import Vector, Walk, anchored_walk, direct_walk
 from hgm.exact.planning.scaling import IntegerProblem
 
+PIVOTS = ("real", "auxiliary", "anchored")
+_REAL_CANDIDATES = 3  # a smaller column saves little as the pivot
 _LARGEST_RANK = 10**30  # far past any memory, and still safe to cube in a double
 
 
@@ -19,8 +21,9 @@ _LARGEST_RANK = 10**30  # far past any memory, and still safe to cube in a doubl
 class Route:
     problem: IntegerProblem  # as it is walked
     transposed: bool
-    pivot: Literal["real", "auxiliary", "anchored"]
+    pivot: str  # one of PIVOTS
     order: tuple[int, ...]  # the columns; the first is the real pivot or the anchor
+    attempt: int  # each has its own auxiliary pivot
 
     @property
     def k(self) -> int:
@@ -47,13 +50,13 @@ class Route:
         """A random pivot of this size makes some minor vanish with a chance under 1/32."""
         return self.legs[-1][0].bit_length() + 5
 
-    def walk(self, wanted: list[Minor], attempt: int) -> Walk:
-        """`wanted` numbers columns as the problem does. Each attempt has its own auxiliary pivot."""
+    def walk(self, wanted: list[Minor]) -> Walk:
+        """`wanted` numbers columns as the problem does."""
         problem, place = self.problem, {j: index for index, j in enumerate(self.walked)}
         if self.pivot == "real":
             pivot = problem.columns[self.order[0]]
         else:
-            pivot = random_vector(self.k + 1, self.auxiliary_bits + attempt, attempt)
+            pivot = random_vector(self.k + 1, self.auxiliary_bits + self.attempt, self.attempt)
         return (anchored_walk if self.pivot == "anchored" else direct_walk)(
             problem.row_sums,
             pivot,
@@ -68,23 +71,24 @@ def random_vector(length: int, bits: int, seed: int) -> Vector:
     return tuple(generator.randint(1, 2**bits) for _ in range(length))
 
 
-def best_routes(problem: IntegerProblem, real_pivots: bool) -> list[Route]:
+def best_routes(problem: IntegerProblem, pivots: Collection[str], attempt: int) -> list[Route]:
     """The route of least work in each orientation. In a square problem work compares directly, and one is kept."""
-    routes = [_best_route(problem, False, real_pivots), _best_route(problem.transposed(), True, real_pivots)]
+    routes = [_best_route(problem, False, pivots, attempt), _best_route(problem.transposed(), True, pivots, attempt)]
     return [min(routes, key=lambda route: route.work)] if routes[0].k == routes[1].k else routes
 
 
-def _best_route(problem: IntegerProblem, transposed: bool, real_pivots: bool) -> Route:
+def _best_route(problem: IntegerProblem, transposed: bool, pivots: Collection[str], attempt: int) -> Route:
     # The rank grows with each column, so the large ones go first.
     order = tuple(sorted(range(len(problem.col_sums)), key=lambda j: -problem.col_sums[j]))
     routes = []
-    for index, j in enumerate(order[: 3 * real_pivots]):  # a smaller pivot saves little
-        others = order[:index] + order[index + 1 :]
-        if _looks_free(problem.columns[j], [problem.columns[other] for other in others[:-1]]):
-            routes.append(Route(problem, transposed, "real", (j, *others)))
-            if index == 0:
-                return routes[0]
-    routes += [Route(problem, transposed, "auxiliary", order), Route(problem, transposed, "anchored", order)]
+    if "real" in pivots and attempt == 0:  # a later attempt means that a larger minor was 0
+        for index, j in enumerate(order[:_REAL_CANDIDATES]):
+            others = order[:index] + order[index + 1 :]
+            if _looks_free(problem.columns[j], [problem.columns[other] for other in others[:-1]]):
+                routes.append(Route(problem, transposed, "real", (j, *others), attempt))
+                if index == 0:
+                    return routes[0]
+    routes += [Route(problem, transposed, pivot, order, attempt) for pivot in pivots if pivot != "real"]
     return min(routes, key=lambda route: route.work)
 
 
