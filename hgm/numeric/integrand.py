@@ -29,17 +29,16 @@ class Sums:
     """Weighted sums over points. With g_ij = z_i / phi_j - 1, a cell's factorial moments are those of s (1 + g)."""
 
     mass: float  # of f
+    gross: float  # of |f| and |weight|, which sets the scale of the rounding errors
     defect: float  # of the divergence of f sin(t), whose integral is 0
     first: Array  # of f (z_i - z_leader) / phi_j, for the follower cells
     second: Array  # of f g g, for pairs of follower cells; a lone 0 if it was not asked for
 
     def __add__(self, other: "Sums") -> "Sums":
-        return Sums(
-            self.mass + other.mass, self.defect + other.defect, self.first + other.first, self.second + other.second
-        )
+        return Sums(*(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values())))
 
 
-NO_SUMS = Sums(0.0, 0.0, np.zeros(()), np.zeros(()))
+NO_SUMS = Sums(0.0, 0.0, 0.0, np.zeros(()), np.zeros(()))
 
 
 class Integrand:
@@ -117,7 +116,7 @@ class Integrand:
             g.real, g.imag = -versine[pairs] - x[cols], self._signs[:, None] * sine[pairs] - y[cols]
             g *= ((real - 1j * y) / square * np.sqrt(f_real + 1j * f_imag))[cols]
             second = g.view(float) @ g.conj().view(float).T
-        return Sums(float(f_real.sum()), float(defect), first, second)
+        return Sums(float(f_real.sum()), float(np.abs(size).sum()), float(defect), first, second)
 
 
 def _sine_and_versine(angles: Array) -> tuple[Array, Array]:

@@ -10,13 +10,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hgm.numeric.tree import Tree, lower_root
+from hgm.numeric.tree import LEAST_COUPLING, Tree, lower_root
 from hgm.problem.moments import Array
 
 # The Dynkin diagram of E8, numbered so that its first k nodes give the densest lattice in k dimensions.
 _E8_EDGES = ((0, 1), (1, 2), (1, 3), (2, 4), (3, 5), (4, 6), (6, 7))
 _SHORTEST_PACKED = 10  # a shorter axis would lose the lattice's shape when the basis is rounded
-_LEAST_COUPLING = 1e-200  # stands in for a coupling that has underflowed
 _WIDEST_ARC = 30  # points
 _TILTS = np.outer([1, -1], 1.5 ** np.arange(-7.0, 2))  # for each tail, as multiples of the normal law's best tilt
 _STEEPEST_TILT = 60.0
@@ -131,7 +130,7 @@ def _reach(tree: Tree, pi: Array, col_sums: Array, variances: Array, depth: floa
     """How far the count below each edge strays from its mean, but for a chance of exp(-depth). By Chernoff's bound."""
     inside, outside = tree.below @ pi, (1 - tree.below) @ pi
     rarer = np.minimum(inside, outside)
-    tilts = _TILTS[..., None] * np.minimum(np.sqrt(2 * depth / (variances + _LEAST_COUPLING)), _STEEPEST_TILT)
+    tilts = _TILTS[..., None] * np.minimum(np.sqrt(2 * depth / (variances + LEAST_COUPLING)), _STEEPEST_TILT)
     signed = tilts[..., None] * np.where(inside < outside, 1, -1)
     cumulants = (np.log1p(rarer * np.expm1(signed)) - rarer * signed) @ col_sums
     reach: Array = ((cumulants + depth) / np.abs(tilts)).min(axis=1).max(axis=0)
@@ -161,7 +160,7 @@ def _basis(covariance: Array, reach: Array, depth: float) -> Array:
 def _complete_squares(coupling: Array) -> tuple[Array, Array]:
     """Write sum W_ia |z_i - z_a|^2 as sum stiffness_e |z_(e+1) - pull_e . z|^2, with no subtraction."""
     axes = len(coupling) - 1
-    coupling = coupling + _LEAST_COUPLING
+    coupling = coupling + LEAST_COUPLING
     stiffness, pull = np.empty(axes), np.zeros((axes, axes))
     for row in range(axes, 0, -1):
         links = coupling[row, :row]

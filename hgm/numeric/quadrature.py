@@ -3,7 +3,6 @@
 import math
 from itertools import islice
 
-import gmpy2
 import numpy as np
 from gmpy2 import mpq
 
@@ -12,11 +11,11 @@ from hgm.numeric.covariance import complete_covariance, follower_covariance
 from hgm.numeric.integrand import NO_SUMS, Integrand, Sums
 from hgm.numeric.rule import Rule
 from hgm.numeric.saddle import find_saddle
+from hgm.numeric.tiny import LEAST_RATIO, TinyMeans, likely_tiny_cells, lowered
 from hgm.numeric.tree import heaviest_tree
 from hgm.problem.moments import Array, Moments
 from hgm.problem.problem import Problem
 from hgm.problem.product import Product
-from hgm.problem.reduction import Reduction, Request, reduce_problem
 from hgm.runtime.limits import Plan
 from hgm.runtime.progress import progress_bar
 from hgm.runtime.settings import Settings
@@ -26,11 +25,12 @@ ATTEMPTS = (1, 1), (0.3, 0.01), (0.003, 0)  # factors on the tolerances of the l
 _MAX_ERROR = 3e-13  # a tiny mean adds up the errors of two quadratures
 _TOLERANCE = 1e-13
 _DEFECT_GAIN = 30  # at most; see `_integrate`
-_LEAST_RATIO = 0.02  # a mean below this share of its saddle-point count has lost too many digits
+_ROUNDING = 5e-16  # in each term of the defect; it counts only for sparse grids on 20 axes or more
 _CHUNK_ENTRIES = 24_000  # in each array of the integrand, so that they stay in the cache
 _CHUNK_POINTS = 64, 1200  # at least and at most
 _CHUNKS_PER_BATCH = 64
 _SAMPLED_CELLS = 3
+_TINY_OVERHEAD = 1.8  # the lowered problem is reduced afresh, and its saddle point lies far out
 _HOPELESS_SECONDS = 1e6  # such an estimate needs no refining
 _LONG_SECONDS = 0.1  # worth threads and a progress bar
 _WORTH_TRANSPOSING_SECONDS = 0.015  # several times the cost of a second rule
@@ -66,34 +66,38 @@ class Quadrature:
         return pass_seconds(self._core.shape, self._rule.count, covariance)
 
     def plan(self, covariance: bool) -> Plan:
-        plan, cells = self._pass_plan(covariance), self._likely_tiny_cells()
-        if not cells or plan.seconds > _HOPELESS_SECONDS:
+        plan = self._pass_plan(covariance)
+        if self._variances.min() > len(self._variances) or plan.seconds > _HOPELESS_SECONDS:
+            return plan
+        rows, cols = likely_tiny_cells(self._tree, self._variances, self._saddle.pi)
+        groups = cols if covariance else self._saddle.pi.argmax(axis=0)[cols]
+        count = len(set(zip(rows.tolist(), groups.tolist())))
+        if not count:
             return plan
         each = self.seconds()
         if len(self._variances) > 2:  # the rules of the lowered problems may then be far larger than this one
-            sample = cells[:: math.ceil(len(cells) / _SAMPLED_CELLS)]
-            each = sum(self._for(core).seconds() for cell in sample for core in self._lowered(*cell).cores())
-            each /= len(sample)
-        detail = f"{plan.detail}; about {len(cells)} tiny means need one more rule each"
-        return Plan(plan.method, plan.seconds + len(cells) * each, plan.bytes, detail)
+            sample = list(zip(rows, cols))[:: math.ceil(len(rows) / _SAMPLED_CELLS)]
+            cores = [core for i, j in sample for core in lowered(self._core, i, j).cores()]
+            each = sum(self._for(core).seconds() for core in cores) / len(sample)
+        detail = f"{plan.detail}; about {count} more rules for tiny means"
+        return Plan(plan.method, plan.seconds + _TINY_OVERHEAD * count * each, plan.bytes, detail)
 
     def moments(self, covariance: bool) -> Moments:
         """Raise VerificationError if any quadrature fails its check."""
         integrand, sums, z, g = self._integrate(covariance)
         counts, followers = integrand.counts, integrand.followers
         mean, lowered_means = counts + counts * g, {}
-        # E[U_ij] = p_ij Z(l - e_i, J - e_j) / Z, and every Z is accurate at its own saddle point.
-        tiny = np.flatnonzero((1 + g[followers] < _LEAST_RATIO) & (counts[followers] > 0)).tolist()
-        request = Request(exact=False, variance=False, covariance=False, solve_core=self._plain_moments)
-        with progress_bar(self._settings.progress and bool(tiny), len(tiny), "tiny means") as advance:
-            for cell in tiny:
-                i, j = int(followers[0][cell]), int(followers[1][cell])
-                lowered = self._lowered(i, j).moments(request)
-                with gmpy2.context():
-                    mean[i, j] = gmpy2.exp((lowered.z / z).log()) * self._core.odds[i][j]
-                if covariance:
-                    lowered_means[cell] = lowered.mean[followers]
-                advance(1)
+        if cells := np.flatnonzero((1 + g[followers] < LEAST_RATIO) & (counts[followers] > 0)).tolist():
+            tiny = TinyMeans(self._core, z, self._plain_moments)
+            with progress_bar(self._settings.progress, len(cells), "tiny means") as advance:
+                for cell in cells:
+                    i, j = followers[0][cell], followers[1][cell]
+                    if covariance:
+                        mean[i, j], others = tiny.with_others(i, j)
+                        lowered_means[cell] = others[followers]
+                    else:
+                        mean[i, j] = tiny.alone(i, j, integrand.leaders[j])
+                    advance(1)
         cov = None
         if covariance:
             cov = follower_covariance(integrand, sums, g[followers], mean[followers], lowered_means)
@@ -119,7 +123,8 @@ class Quadrature:
         # The second weighs each error by its squared distance in standard deviations, near 60. At a small variance
         # that gain is used up, since the means' aliases lie a count closer than those of Z.
         gain = min(max(self._variances.min(), 1), _DEFECT_GAIN)
-        errors = np.append(np.abs(miss) / (1 + self._variances), abs(sums.defect / sums.mass) / gain)
+        defect = abs(sums.defect) - _ROUNDING * len(miss) * sums.gross
+        errors = np.append(np.abs(miss) / (1 + self._variances), defect / sums.mass / gain)
         if not (sums.mass > 0 and errors.max() <= _MAX_ERROR):
             raise VerificationError(f"the quadrature has an error of {errors.max():.0e}; use an exact method")
         return integrand, sums, integrand.scale * self._rule.volume * Product(powers=((mpq(sums.mass), 1),)), g
@@ -138,25 +143,9 @@ class Quadrature:
 
     def _pass_plan(self, covariance: bool) -> Plan:
         m, n = self._core.shape
-        memory = 1e7 + (2e4 + 8 * m * m) * n + 600 * self._rule.stored + covariance * 50 * (m * n) ** 2
+        each_column = 8 * m * m + 400 * m + 200 * min(self._rule.count, _CHUNK_POINTS[0])
+        memory = 1e7 + n * each_column + 600 * self._rule.stored + covariance * 50 * (m * n) ** 2
         return Plan("quadrature", self.seconds(covariance), memory, str(self._rule))
-
-    def _likely_tiny_cells(self) -> list[tuple[int, int]]:
-        """A count in a cell needs one back across each cut between it and its leader, which is rare on a thin cut."""
-        if self._variances.min() > len(self._variances):
-            return []
-        log_chances = np.log((self._variances + 1e-200) / np.hypot(self._variances, 2))
-        depths = log_chances @ self._tree.below
-        shared = (self._tree.below.T * log_chances) @ self._tree.below
-        log_ratios = (depths + depths[:, None] - 2 * shared)[:, self._saddle.pi.argmax(axis=0)]
-        rows, cols = np.nonzero((log_ratios < math.log(_LEAST_RATIO)) & (self._saddle.pi > 0))
-        return list(zip(rows.tolist(), cols.tolist()))
-
-    def _lowered(self, i: int, j: int) -> Reduction:
-        rows, cols = list(self._core.row_sums), list(self._core.col_sums)
-        rows[i] -= 1
-        cols[j] -= 1
-        return reduce_problem(Problem(tuple(rows), tuple(cols), self._core.odds))
 
     def _for(self, core: Problem) -> "Quadrature":
         return cheapest_quadrature(core, self._settings, self._attempt)

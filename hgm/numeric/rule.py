@@ -9,11 +9,11 @@ from gmpy2 import mpq
 
 from hgm.numeric.lattice import Lattice
 from hgm.numeric.sparse import MAX_LEVEL, SparseGrid, grid_size
-from hgm.numeric.tree import Tree, lower_root
+from hgm.numeric.tree import LEAST_COUPLING, Tree, lower_root
 from hgm.problem.moments import Array
 from hgm.problem.product import Product
 
-POINTS_PER_LATTICE_AXIS = 14  # typical: 10 where the variance is large, 20 where it is near 1
+_POINTS_PER_LATTICE_AXIS = 14  # typical: 10 where the variance is large, 20 where it is near 1
 _LEAST_SPARSE_VARIANCE = 40.0  # the grid's outer nodes then stay within a quarter turn
 _LEAST_SPARSE_AXES = 3  # with fewer axes in all, a lattice has only a few hundred points
 _MOST_AXES_GIVEN_UP = 6  # to the lattice, to lower the grid's level
@@ -80,7 +80,7 @@ def _choose_sparse_axes(covariance: Array, tolerance: float) -> tuple[Array, int
     """The axes and level that leave the fewest points, and their squared canonical correlations with the rest."""
     variances = covariance.diagonal()
     order = np.argsort(-variances)
-    deviations = np.sqrt(variances[order] + 1e-200)
+    deviations = np.sqrt(variances[order] + LEAST_COUPLING)
     correlation = covariance[order][:, order] / deviations / deviations[:, None]
     np.fill_diagonal(correlation, 1)
     least, best = 0.0, (order[:0], 0, 0.0)  # the log of the number of points, over that of a lattice
@@ -92,7 +92,7 @@ def _choose_sparse_axes(covariance: Array, tolerance: float) -> tuple[Array, int
             forward = np.linalg.solve(correlation[:size, :size], cross)
             overlap = float((forward * np.linalg.solve(correlation[size:, size:], cross.T).T).sum())
         if level := _least_level(variances[order[:size]], overlap, tolerance):
-            cost = math.log(grid_size(size, level)) - size * math.log(POINTS_PER_LATTICE_AXIS)
+            cost = math.log(grid_size(size, level)) - size * math.log(_POINTS_PER_LATTICE_AXIS)
             if cost < least:
                 least, best = cost, (np.sort(order[:size]), level, overlap)
             if level == _LEVELS[0]:

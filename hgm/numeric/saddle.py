@@ -11,12 +11,11 @@ import numpy as np
 from gmpy2 import mpq
 
 from hgm.errors import VerificationError
-from hgm.numeric.tree import heaviest_tree
+from hgm.numeric.tree import LEAST_COUPLING, Tree, heaviest_tree
 from hgm.problem.moments import Array
 from hgm.problem.problem import Problem
 
 _DECREMENT = 1e-6  # the squared miss of the row sums, in standard deviations, before the last step
-_RIDGE = 1e-200  # stands in for a variance that has underflowed
 _MAX_STEPS = 2000
 _MILD_SPREAD = 200.0  # of log p; past it Newton's method zigzags, so p is approached through its roots
 _SCALING_SWEEPS = 2
@@ -73,23 +72,26 @@ def _normalise_columns(log_weights: Array) -> Array:
 
 
 def _newton(log_p: Array, rows: Array, cols: Array, log_w: Array) -> Array:
-    ridge = _RIDGE * np.eye(len(rows) - 1)
     for _ in range(_MAX_STEPS):
-        pi = _normalise_columns(log_p + log_w[:, None])
-        counts = pi * cols
-        coupling = counts @ pi.T
-        tree = heaviest_tree(coupling)
-        # Each column gives a whole number and its smaller side of the cut, so that nothing large cancels.
-        inside, outside = tree.below @ counts, (1 - tree.below) @ counts
-        mostly_inside = inside > outside
-        excess = (mostly_inside @ cols - tree.below @ rows) + np.where(mostly_inside, -outside, inside).sum(axis=1)
-        hessian = tree.cut_covariance(coupling) + ridge
+        tree, excess, hessian = _derivatives(_normalise_columns(log_p + log_w[:, None]), rows, cols)
         scale = hessian.diagonal() ** -0.5
         along_edges = scale * np.linalg.solve(hessian * scale * scale[:, None], excess * scale)
         step = along_edges @ tree.below
-        # The Hessian grows by at most exp(length) along the step, so this damping always goes downhill.
+        # The Hessian grows by at most exp(length) along the step, so this damping always lowers the function.
         if length := step.max() - step.min():
             log_w = log_w - step * (math.log1p(length) / length)
         if excess @ along_edges < _DECREMENT:
             return log_w
     raise VerificationError("the search for the saddle point did not converge; use exact arithmetic")
+
+
+def _derivatives(pi: Array, rows: Array, cols: Array) -> tuple[Tree, Array, Array]:
+    """The heaviest tree, and the gradient and Hessian along its edges."""
+    counts = pi * cols
+    coupling = counts @ pi.T
+    tree = heaviest_tree(coupling)
+    # Each column gives a whole number and its smaller side of the cut, so that nothing large cancels.
+    inside, outside = tree.below @ counts, (1 - tree.below) @ counts
+    mostly_inside = inside > outside
+    excess = (mostly_inside @ cols - tree.below @ rows) + np.where(mostly_inside, -outside, inside).sum(axis=1)
+    return tree, excess, tree.cut_covariance(coupling + LEAST_COUPLING)

@@ -29,7 +29,8 @@ def solve_core(core: Problem, covariance: bool, settings: Settings) -> Moments:
     instead = "estimate from draws with rvs (hgm sample)" if auto else 'use method="auto"'
     for attempt in range(len(ATTEMPTS)):
         plan, quadrature = _choose(core, covariance, settings, attempt)
-        plan.require(settings.max_seconds, "the floating-point values", instead)
+        what = "the first quadrature failed its check, and the next route" if attempt else "the floating-point values"
+        plan.require(settings.max_seconds, what, instead)
         if quadrature is None:
             break
         with suppress(VerificationError):

@@ -10,6 +10,8 @@ import numpy as np
 
 from hgm.problem.moments import Array
 
+LEAST_COUPLING = 1e-200  # stands in for a coupling that has underflowed
+
 
 @dataclass(frozen=True)
 class Tree:

@@ -98,12 +98,12 @@ def sum_near(problem, start, most=4000):
 def errors(found, truth):
     """Absolute in log Z, relative in each mean, and in each covariance relative to the two standard deviations."""
     smallest = 1e-300
+    log_z = math.fabs((found.z / truth.z).log())
+    mean = (np.abs(found.mean - truth.mean) / np.maximum(truth.mean, smallest)).max()
+    if found.cov is None:
+        return log_z, mean, 0.0
     deviations = np.sqrt(np.maximum(np.einsum("ijij->ij", truth.cov), smallest))
-    return (
-        math.fabs((found.z / truth.z).log()),
-        (np.abs(found.mean - truth.mean) / np.maximum(truth.mean, smallest)).max(),
-        (np.abs(found.cov - truth.cov) / np.multiply.outer(deviations, deviations)).max(),
-    )
+    return log_z, mean, (np.abs(found.cov - truth.cov) / np.multiply.outer(deviations, deviations)).max()
 
 
 def assert_accurate(found, truth, problem):

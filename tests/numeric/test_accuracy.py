@@ -29,18 +29,23 @@ def quick_cores(seed, count, *arguments, keep=lambda core: True):
             yield core
 
 
+def check_quadrature(core, truth):
+    for covariance in False, True:  # tiny means come by different ways
+        assert_accurate(solve_core(core, covariance, QUADRATURE), truth, core)
+
+
 def test_small_tables_equal_direct_sums():
-    for core in quick_cores(0, 120, 4, (0.3, 0.5, 1), (0.3, 3, 30, 100), keep=lambda core: core.total < 10):
+    for core in quick_cores(0, 80, 4, (0.3, 0.5, 1), (0.3, 3, 30, 100), keep=lambda core: core.total < 10):
         arguments = core.row_sums, core.col_sums, [[Fraction(str(odds)) for odds in row] for row in core.odds]
         law, z = direct_law(*arguments), Product(powers=((mpq(direct_z(*arguments)), 1),))
         truth = Moments(z, direct_mean(law).astype(float), direct_cov(law).astype(float))
-        assert_accurate(solve_core(core, True, QUADRATURE), truth, core)
+        check_quadrature(core, truth)
 
 
 def test_middling_tables_equal_the_exact_walk():
     for core in quick_cores(1, 120, 5, (1, 1.5, 2, 2.5), keep=lambda core: core.total * math.prod(core.shape) < 3000):
         truth = evaluate(core, Settings("split"), exact=False, covariance=True)
-        assert_accurate(solve_core(core, True, QUADRATURE), truth, core)
+        check_quadrature(core, truth)
 
 
 @pytest.mark.parametrize(
@@ -59,7 +64,7 @@ def test_middling_tables_equal_the_exact_walk():
 def test_huge_tables_equal_sums_near_their_mode(table, stray):
     odds = [[count or mpq(stray) * (1 + i + 3 * j * j) for j, count in enumerate(row)] for i, row in enumerate(table)]
     problem = problem_of(table, odds)
-    assert_accurate(solve_core(problem, True, QUADRATURE), sum_near(problem, table), problem)
+    check_quadrature(problem, sum_near(problem, table))
 
 
 @pytest.mark.parametrize("transposed", [False, True])
@@ -106,9 +111,17 @@ def test_log_probabilities_keep_their_digits_at_a_huge_total():
     assert found.logpmf(table) == pytest.approx(truth, abs=1e-13)
 
 
+def test_a_wide_table_that_nearly_falls_apart():
+    table = np.kron(np.eye(2, dtype=int), [1, 1, 2, 50, 10**6, 10**12])
+    stray = np.arange(1, 25).reshape(2, 12) * np.array([mpq(10) ** -(12 + 3 * j) for j in range(6)] * 2)
+    problem = problem_of(table, np.where(table, 1, stray))
+    check_quadrature(problem, sum_near(problem, table))
+    assert "2 more rules" in plan_core(problem, False, QUADRATURE).detail
+
+
 def test_odds_past_the_range_of_a_double():
     table = [[5, 3, 0], [2, 4, 1], [1, 0, 6]]
     scales = np.outer([mpq(10) ** 5000, mpq(1), mpq(10) ** -700], [mpq(10) ** -9000, mpq(1), mpq(10) ** 400])
     problem = problem_of(table, scales * np.array([[2, 1, 0], [1, 3, 1], [1, mpq(10) ** -200, 1]]))
     truth = evaluate(problem, Settings("split"), exact=False, covariance=True)
-    assert_accurate(solve_core(problem, True, QUADRATURE), truth, problem)
+    check_quadrature(problem, truth)
