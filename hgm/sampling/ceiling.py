@@ -35,7 +35,8 @@ def _by_variance(variance: Array) -> Array:
     """exp(-v) I_0(v): the mean over the circle of exp(-v (1 - cos angle)), which bounds the modulus."""
     small, large = np.clip(variance, 0, _BESSEL_OVERFLOWS), np.maximum(variance, _BESSEL_OVERFLOWS)
     asymptotic = (1 + 1 / (4 * large)) / np.sqrt(2 * np.pi * large)
-    return np.where(variance < _BESSEL_OVERFLOWS, np.exp(-small) * np.i0(small), asymptotic)
+    bound: Array = np.where(variance < _BESSEL_OVERFLOWS, np.exp(-small) * np.i0(small), asymptotic)
+    return bound
 
 
 def _by_squares(squares: float, r: int) -> float:

@@ -8,9 +8,8 @@ from numpy.random import Generator
 from hgm.problem.moments import Array
 from hgm.sampling.lookup import hypergeometric_cells
 from hgm.sampling.streams import Tables
-from hgm.sampling.variates import slowdown
+from hgm.sampling.variates import hypergeometric_seconds
 
-_CELL_SECONDS = 1.2e-7
 _ITEM_SECONDS = 1.5e-8
 _GROUP = 8  # columns; padding a group with empty ones then wastes little
 
@@ -30,7 +29,7 @@ def central_tables(row_sums: Array, col_sums: Sequence[int], rng: Generator) -> 
 
 def _costs(rows: int, col_sums: Sequence[int]) -> tuple[float, float]:
     total = sum(col_sums)
-    return (rows - 1) * (len(col_sums) - 1) * _CELL_SECONDS * slowdown(total), total * _ITEM_SECONDS
+    return (rows - 1) * (len(col_sums) - 1) * hypergeometric_seconds(total), total * _ITEM_SECONDS
 
 
 def _by_shuffling(row_sums: Array, col_sums: Array, rng: Generator) -> Tables:

@@ -96,7 +96,8 @@ def _summed(node: Blocks, parts: list[Draws], count: int) -> Draws:
     def make(rng: Generator) -> Tables:
         tables = np.zeros((count, *node.shape), dtype=np.int64)
         for (block, _), part in zip(node.parts, parts):
-            tables[:, *np.ix_(block.rows, block.cols)] += part.make(rng)
+            rows, cols = np.ix_(block.rows, block.cols)
+            tables[:, rows, cols] += part.make(rng)
         return tables
 
     return Draws(sum(part.seconds for part in parts), make)

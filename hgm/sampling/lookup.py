@@ -27,7 +27,8 @@ def _draw_cell(good: Array, bad: Array, sample: Array, rng: Generator) -> Array:
     bits = (min(lows[0] + spans[0], lows[2] + spans[2]) - 1).bit_length()
     if math.prod(spans) << bits > _ENTRIES_PER_DRAW * len(good):
         return hypergeometric(good, bad, sample, rng)
-    cumulative = _distribution_functions(*(np.indices(spans).reshape(3, -1).T + lows).T[..., None], 1 << bits)
+    goods, totals, samples = np.indices(spans).reshape(3, -1, 1) + np.reshape(lows, (3, 1, 1))
+    cumulative = _distribution_functions(goods, totals, samples, 1 << bits)
     laws = ((good - lows[0]) * spans[1] + (parameters[1] - lows[1])) * spans[2] + (sample - lows[2])
     uniforms, places = rng.random(len(good)), laws << bits
     for bit in reversed(range(bits)):  # bisection

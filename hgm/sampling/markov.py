@@ -16,11 +16,10 @@ from hgm.runtime.progress import progress_bar
 from hgm.runtime.settings import Settings
 from hgm.sampling.moves import CellTree, Cycle, choose_cycles, pair_rows, redraw_pairs, shift
 from hgm.sampling.streams import Tables, map_chunks
-from hgm.sampling.variates import slowdown
+from hgm.sampling.variates import binomial_seconds
 
 DEFAULT_STEPS = 100
 _CHUNK_SECONDS = 0.1
-_CELL_SECONDS = 5e-8  # in one pairing of one table
 _MOVE_SECONDS = 3e-7  # a pair or a cycle, in one table
 _CALL_SECONDS = 1e-4  # a pairing or a cycle, whatever the number of tables
 _SEARCH_SECONDS = 3e-9  # a cell, in the search for one cycle
@@ -36,8 +35,8 @@ class Chain:
         self._means = find_saddle(self._core).pi * np.array(self._core.col_sums)
         m, n = self._core.shape
         self._pairings = math.ceil(math.sqrt(n))  # about one in sqrt(n) is accepted
-        self._table_seconds = slowdown(core.total) * self._pairings * m * (n * _CELL_SECONDS + _MOVE_SECONDS / 2)
-        self._table_seconds += (m + n) * _MOVE_SECONDS
+        pairing_seconds = (binomial_seconds(2 * self._means, np.array(0.5)) + m * _MOVE_SECONDS) / 2
+        self._table_seconds = self._pairings * pairing_seconds + (m + n) * _MOVE_SECONDS
 
     def seconds(self, count: int) -> float:
         m, n = self._core.shape

@@ -15,9 +15,8 @@ from hgm.runtime.settings import Settings
 from hgm.sampling.ceiling import chance_ceiling, surprise
 from hgm.sampling.split import Split
 from hgm.sampling.streams import Tables, map_chunks
-from hgm.sampling.variates import log_poisson, slowdown
+from hgm.sampling.variates import binomial_seconds, log_poisson
 
-_BINOMIAL_SECONDS = 8e-8
 _WEIGHT_SECONDS = 1e-7  # the test of one attempt
 _CHANCE_SECONDS = 6e-7
 _LARGEST_BATCH = 8192  # trials; the arrays of a batch then stay in the cache
@@ -118,13 +117,14 @@ class RowSampler:
         """Follow a few tables through the rows, copying the likely ones in place of the rejected ones."""
         rng = np.random.default_rng(0)
         n = len(self._col_sums)
-        attempt_seconds = n * _BINOMIAL_SECONDS * slowdown(self._col_sums.max()) + _WEIGHT_SECONDS
-        particles = int(np.clip(_PILOT_SECONDS / (attempt_seconds * math.sqrt(n) * len(self._splits)), 4, 128))
+        row_seconds = binomial_seconds(self._col_sums, self._splits[0].rare) * math.sqrt(n)
+        particles = int(np.clip(_PILOT_SECONDS / (row_seconds * len(self._splits)), 4, 128))
         left = np.tile(self._col_sums[:, None], particles)
         rate, seconds = 1.0, 0.0
         for i, (split, ceiling) in enumerate(zip(self._splits, ceilings)):
             self._ceilings[i] = ceiling
             chances = split.chance(left)
+            attempt_seconds = binomial_seconds(left[:, 0], split.rare) + _WEIGHT_SECONDS
             seconds += rate * attempt_seconds * split.peak(left).mean() / ceiling
             seconds += rate * _CHANCE_SECONDS * (i > 0)
             rate *= chances.mean() / ceiling

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.random import Generator
 
 from hgm.problem.moments import Array
-from hgm.sampling.variates import binomial, log_binomial_weight, log_poisson
+from hgm.sampling.variates import binomial, first_successes, log_binomial_weight, log_poisson
 
 NEGLIGIBLE = 42.0  # a chance of exp(-42) = 6e-19 is far below the spacing of uniform doubles, 1e-16
 
@@ -34,7 +34,8 @@ class Split:
 
     @property
     def variances(self) -> Array:
-        return self.rare * (1 - self.rare)
+        variances: Array = self.rare * (1 - self.rare)
+        return variances
 
     def attempt(self, left: Array, rng: Generator) -> tuple[Array, Array]:
         """Rows, and which of them are exact draws. The chance of success is `chance(left) / peak(left)`."""
@@ -51,17 +52,7 @@ class Split:
 
     def draw(self, left: Array, rng: Generator) -> Array:
         """One exact row for each table. Every `chance(left)` must be positive."""
-        rows = np.empty(left.shape, dtype=np.int64)
-        waiting = np.ones(left.shape[1], dtype=bool)
-        least_batch = 1 + 1000 // len(left)  # a smaller batch costs as much, in calls to numpy
-        while len(pending := np.flatnonzero(waiting)):
-            pending = np.repeat(pending, -(-least_batch // len(pending)))
-            attempts, accepted = self.attempt(left[:, pending], rng)
-            hits = np.flatnonzero(accepted)
-            hits = hits[np.diff(pending[hits], prepend=-1) > 0]
-            rows[:, pending[hits]] = attempts[:, hits]
-            waiting[pending[hits]] = False
-        return rows
+        return first_successes(lambda which: self.attempt(left[:, which], rng), np.empty(left.shape, dtype=np.int64))
 
     def peak(self, left: Array) -> Array:
         """The largest binomial chance in the forced column."""

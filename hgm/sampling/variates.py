@@ -1,22 +1,31 @@
 """Binomial and hypergeometric draws that stay right for counts up to 1e15."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable
 
 import numpy as np
 from numpy.random import Generator
 
 from hgm.problem.moments import Array
 
-# numpy's hypergeometric stops here. Its binomial goes on, with a relative error of 1e-16 times the count.
-_NUMPY_LIMIT = 10**9
+# numpy's draws have relative errors near 1e-16 times the number of items. Past a variance of 42 its binomial
+# also gives the tails up to 0.3% too much weight.
+_NUMPY_MOST_ITEMS = 10**7
+_NUMPY_MOST_VARIANCE = 42.0
+_NUMPY_SECONDS = 8e-8
+_OWN_SECONDS = 2.5e-7  # for each side of a cell: a binomial has one, and a hypergeometric two
+_LEAST_BATCH = 500  # numbers; a smaller batch costs as much, in calls to numpy
 _SERIES_FROM = 256  # two terms of Stirling's series are then right to 1e-15
 _STIRLING_REMAINDERS = np.array([0.0] + [math.lgamma(k + 1) - k * math.log(k) + k for k in range(1, _SERIES_FROM)])
 
 
-def slowdown(count: int) -> float:
-    """The cost of a draw among `count` items, relative to one that numpy can make."""
-    return 1.0 if count < _NUMPY_LIMIT else 5.0
+def binomial_seconds(trials: Array, chance: Array) -> float:
+    """The cost of `binomial` on these arguments."""
+    return float(np.where(_suits_numpy(trials, chance), _NUMPY_SECONDS, _OWN_SECONDS).sum())
+
+
+def hypergeometric_seconds(total: int) -> float:
+    return 1.5 * _NUMPY_SECONDS if total < _NUMPY_MOST_ITEMS else 2 * _OWN_SECONDS
 
 
 def log_poisson(count: Array, mean: Array) -> Array:
@@ -41,54 +50,77 @@ def log_binomial_weight(count: Array, trials: Array, chance: Array) -> Array:
 
 def binomial(trials: Array, chance: Array, rng: Generator) -> Array:
     """Successes in `trials`. Keep `chance` at most 1/2, since 1 - chance is taken by subtraction."""
-    if trials.max(initial=0) < _NUMPY_LIMIT:
+    own = ~_suits_numpy(trials, chance)
+    if not own.any():
         return rng.binomial(trials, chance)
-    mean = trials * chance
-    return _ratio_of_uniforms([(0 * trials, mean)], [(trials, trials - mean)], mean, mean * (1 - chance), rng)
+    draws = rng.binomial(np.where(own, 0, trials), chance)
+    n, q = trials[own], np.broadcast_to(chance, own.shape)[own]
+
+    def log_weight(k: Array, which: Array) -> Array:
+        return log_binomial_weight(k, n[which], q[which])
+
+    draws[own] = _ratio_of_uniforms(log_weight, n * q, n * q * (1 - q), (n + 1) * q, rng)
+    return draws
 
 
 def hypergeometric(good: Array, bad: Array, sample: Array, rng: Generator) -> Array:
     """The good items in a sample without replacement."""
     total = good + bad
-    if total.max(initial=0) < _NUMPY_LIMIT:
+    if total.max(initial=0) < _NUMPY_MOST_ITEMS:
         return rng.hypergeometric(good, bad, sample)
     # Draw the smallest cell of the 2x2 table: only its mean is known to well within one count.
-    row, col = np.minimum(good, bad), np.minimum(sample, total - sample)
-    share = col / np.maximum(total, 1)
-    mean, other = row * share, total - row
-    rising = [(0 * row, mean), (other - col, other * (1 - share))]
-    falling = [(row, row * (1 - share)), (col, other * share)]
-    count = _ratio_of_uniforms(rising, falling, mean, mean * (1 - share) * other / np.maximum(total - 1, 1), rng)
-    count = np.where(col == sample, count, row - count)
-    return np.where(row == good, count, sample - count)
+    few_good, small_sample, total = good <= bad, 2 * sample <= total, total.ravel()
+    row, col = np.minimum(good, bad).ravel(), np.where(small_sample, sample, good + bad - sample).ravel()
+    share, other = col / np.maximum(total, 1), total - row
+
+    def log_weight(k: Array, which: Array) -> Array:
+        q = share[which]
+        weight: Array = log_binomial_weight(k, row[which], q) + log_binomial_weight(col[which] - k, other[which], q)
+        return weight
+
+    variance = row * share * (1 - share) * other / np.maximum(total - 1, 1)
+    count = _ratio_of_uniforms(log_weight, row * share, variance, (row + 1) / (total + 2) * (col + 1), rng)
+    count = np.where(small_sample.ravel(), count, row - count).reshape(sample.shape)
+    return np.where(few_good, count, sample - count)
+
+
+def _suits_numpy(trials: Array, chance: Array) -> Array:
+    suits: Array = (trials < _NUMPY_MOST_ITEMS) & (trials * (chance * (1 - chance)) <= _NUMPY_MOST_VARIANCE)
+    return suits
 
 
 def _ratio_of_uniforms(
-    rising: Sequence[tuple[Array, Array]],
-    falling: Sequence[tuple[Array, Array]],
-    mean: Array,
-    variance: Array,
-    rng: Generator,
+    log_weight: Callable[[Array, Array], Array], mean: Array, variance: Array, mode: Array, rng: Generator
 ) -> Array:
-    """Draw k with a chance proportional to the product of Poisson(start ± k; rate) over the cells (start, rate).
+    """One draw from each law, under Stadlober's hat, which covers every binomial and hypergeometric law.
 
-    The hat is Stadlober's (1989), which covers every binomial and hypergeometric law.
+    `log_weight(k, which)` is the log of the chance of k, up to a constant, for the laws at those indices.
     """
-    starts, rates = (np.reshape(part, (-1, mean.size)) for part in zip(*rising, *falling))
-    signs = np.repeat([1, -1], [len(rising), len(falling)])[:, None]
+    peak = log_weight(mode.astype(np.int64), np.arange(len(mean)))
+    width = 2 * np.sqrt(2 / math.e * (variance + 0.5)) + 3 - 2 * math.sqrt(3 / math.e)
+    whole = np.floor(mean)  # apart from the offset, which then keeps its fractional bits
+    part = mean - whole + 0.5
 
-    def log_weight(k: Array, which: Array) -> Array:
-        weight: Array = log_poisson(starts[:, which] + signs * k, rates[:, which]).sum(axis=0)
-        return weight
+    def attempt(which: Array) -> tuple[Array, Array]:
+        u, v = 1 - rng.random((2, len(which)))
+        offset = np.floor(part[which] + width[which] * (v - 0.5) / u).clip(-(2.0**52), 2.0**52)
+        k = (whole[which] + offset).astype(np.int64)
+        return k, 2 * np.log(u) <= log_weight(k, which) - peak[which]
 
-    centre = mean.ravel() + 0.5
-    width = 2 * np.sqrt(2 / math.e * (variance.ravel() + 0.5)) + 3 - 2 * math.sqrt(3 / math.e)
-    pending, draws = np.arange(mean.size), mean.ravel().astype(np.int64)
-    peak = np.maximum(log_weight(draws, pending), log_weight(draws + 1, pending))  # the mode is next to the mean
-    while len(pending):
-        u, v = 1 - rng.random((2, len(pending)))
-        whole, part = np.divmod(centre[pending], 1)  # apart, so that the offset keeps its fractional bits
-        offset = np.floor(part + width[pending] * (v - 0.5) / u).clip(-(2.0**52), 2.0**52)
-        draws[pending] = k = (whole + offset).astype(np.int64)
-        pending = pending[2 * np.log(u) > log_weight(k, pending) - peak[pending]]
-    return draws.reshape(mean.shape)
+    return first_successes(attempt, np.empty(len(mean), dtype=np.int64))
+
+
+def first_successes(attempt: Callable[[Array], tuple[Array, Array]], draws: Array) -> Array:
+    """Fill `draws` along its last axis. `attempt(indices)` gives a value for each, and whether it is accepted."""
+    waiting = np.ones(draws.shape[-1], dtype=bool)
+    while len(pending := np.flatnonzero(waiting)):
+        repeats = _LEAST_BATCH // (len(pending) * math.prod(draws.shape[:-1]))
+        if repeats > 1:
+            pending = np.repeat(pending, repeats)
+        values, accepted = attempt(pending)
+        hits = np.flatnonzero(accepted)
+        if repeats > 1:
+            hits = hits[np.diff(pending[hits], prepend=-1) > 0]
+        draws[..., pending[hits]] = values[..., hits]
+        waiting[pending[hits]] = False
+    return draws

@@ -47,6 +47,12 @@ def test_common_successes_among_1e15_trials_are_normal_to_the_last_bit():
     assert stats.chisquare(np.bincount(draws % 16)).pvalue > 1e-3
 
 
+@pytest.mark.parametrize(("trials", "chance"), [(170, 0.5), (400, 0.5), (5000, 0.01), (10**6, 0.3)])
+def test_binomials_past_numpy_s_exact_range(trials, chance):
+    draws = binomial(repeated(trials), np.array(chance), np.random.default_rng(0))
+    assert fit_to(draws, stats.binom(trials, chance).cdf) > 1e-3
+
+
 def test_small_binomials_beside_a_huge_one():
     draws = binomial(np.append(repeated(5), [0, 10**12]), np.array(0.4), np.random.default_rng(0))
     assert draws[-2] == 0
