@@ -48,10 +48,11 @@ _ORIGIN = _Branches(np.zeros((0, 1)), np.ones((1, 1), dtype=complex), np.zeros(1
 class Lattice:
     """Its aliases, and its omitted points, each come to about `tolerance` of the integral.
 
+    A `packed` lattice needs fewer points, but takes the likely misses to fill an ellipsoid. The other is rectangular.
     If `halved`, one point stands for itself and its negative, where the integrand is the complex conjugate.
     """
 
-    def __init__(self, tree: Tree, pi: Array, col_sums: Array, tolerance: float, halved: bool) -> None:
+    def __init__(self, tree: Tree, pi: Array, col_sums: Array, tolerance: float, *, packed: bool, halved: bool) -> None:
         self._axes, self._halved = len(tree.parents), halved
         self.basis = np.zeros((0, 0))
         if not self._axes:
@@ -59,7 +60,8 @@ class Lattice:
         coupling = (pi * col_sums) @ pi.T
         covariance = tree.cut_covariance(coupling)
         depth = math.log(self._axes * (self._axes + 1) / tolerance)  # there are about k (k + 1) nearest aliases
-        self.basis = _basis(covariance, _reach(tree, pi, col_sums, covariance.diagonal(), depth), depth)
+        reach = _reach(tree, pi, col_sums, covariance.diagonal(), depth)
+        self.basis = _packed_basis(covariance, reach, depth) if packed else np.diag(np.ceil(reach) + 2)
         self._parents = [tree.order.index(parent) for parent in tree.parents]
         self._stiffness, self._pull = _complete_squares(coupling[tree.order][:, tree.order])
         # The tail of a normal law in k dimensions past the energy E is about exp(-E) E^(k/2 - 1) / Gamma(k/2).
@@ -137,7 +139,7 @@ def _reach(tree: Tree, pi: Array, col_sums: Array, variances: Array, depth: floa
     return reach
 
 
-def _basis(covariance: Array, reach: Array, depth: float) -> Array:
+def _packed_basis(covariance: Array, reach: Array, depth: float) -> Array:
     """A lower triangular basis of whole numbers, whose combinations pack round the ellipsoid of likely misses."""
     ellipsoid = 2 * depth * covariance
     # Tails lighter than normal along the edges say nothing of the directions between them, so it only ever grows.

@@ -9,7 +9,7 @@ from gmpy2 import mpq
 from hgm.errors import VerificationError
 from hgm.numeric.covariance import complete_covariance, follower_covariance
 from hgm.numeric.integrand import NO_SUMS, Integrand, Sums
-from hgm.numeric.rule import Rule
+from hgm.numeric.rule import Attempt, Rule
 from hgm.numeric.saddle import find_saddle
 from hgm.numeric.tiny import LEAST_RATIO, TinyMeans, likely_tiny_cells, lowered
 from hgm.numeric.tree import heaviest_tree
@@ -21,7 +21,6 @@ from hgm.runtime.progress import progress_bar
 from hgm.runtime.settings import Settings
 from hgm.runtime.threads import map_on_threads
 
-ATTEMPTS = (1, 1), (0.3, 0.01), (0.003, 0)  # factors on the tolerances of the lattice and of the sparse grid
 _MAX_ERROR = 3e-13  # a tiny mean adds up the errors of two quadratures
 _TOLERANCE = 1e-13
 _DEFECT_GAIN = 30  # at most; see `_integrate`
@@ -36,7 +35,7 @@ _LONG_SECONDS = 0.1  # worth threads and a progress bar
 _WORTH_TRANSPOSING_SECONDS = 0.015  # several times the cost of a second rule
 
 
-def cheapest_quadrature(core: Problem, settings: Settings, attempt: int = 0) -> "Quadrature":
+def cheapest_quadrature(core: Problem, settings: Settings, attempt: Attempt) -> "Quadrature":
     """Over the shorter side, unless the other has so much larger variances that it needs fewer points."""
     m, n = core.shape
     shorter = Quadrature(core, m > n, settings, attempt)
@@ -48,7 +47,7 @@ def cheapest_quadrature(core: Problem, settings: Settings, attempt: int = 0) -> 
 class Quadrature:
     """Building one finds the saddle point and the rule; `moments` does the work."""
 
-    def __init__(self, core: Problem, transposed: bool, settings: Settings, attempt: int) -> None:
+    def __init__(self, core: Problem, transposed: bool, settings: Settings, attempt: Attempt) -> None:
         self._core = core.transposed() if transposed else core
         self._transposed, self._settings, self._attempt = transposed, settings, attempt
         self._saddle = find_saddle(self._core)
@@ -58,8 +57,7 @@ class Quadrature:
         self._variances = self._tree.cut_covariance(coupling).diagonal()
         # A small variance makes a mean a small part of its sum. On up to three axes, spare digits cost little.
         share = min(max(float(self._variances.min()), 1) / 100, 10.0 ** min(len(self._variances) - 4, 0))
-        lattice, sparse = (_TOLERANCE * share * factor for factor in ATTEMPTS[attempt])
-        self._rule = Rule(self._tree, pi, col_sums, lattice, sparse)
+        self._rule = Rule(self._tree, pi, col_sums, _TOLERANCE * share, attempt)
 
     def seconds(self, covariance: bool = False) -> float:
         """The time for one pass over the rule."""

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from gmpy2 import mpq
@@ -21,23 +22,33 @@ _MOST_AXES_GIVEN_UP = 6  # to the lattice, to lower the grid's level
 _LEVELS = range(4, MAX_LEVEL + 1, 3)
 
 
+class Attempt(NamedTuple):
+    """What the lattice and the sparse grid may each err by, as multiples of the tolerance, and the lattice's kind."""
+
+    lattice: float
+    sparse: float  # 0 rules the grid out
+    packed: bool
+
+
+# Each is tried if the one before fails its check. The last rests on proven bounds alone, and has the most points.
+ATTEMPTS = Attempt(1, 1, True), Attempt(0.3, 0.01, True), Attempt(0.01, 0, True), Attempt(0.01, 0, False)
+
+
 class Rule:
-    """The mean of the integrand over the torus is `volume` times its weighted sum.
+    """The mean of the integrand over the torus is `volume` times its weighted sum."""
 
-    The lattice errs by about `tolerance`. The sparse grid errs by about `sparse_tolerance`, and 0 rules it out.
-    """
-
-    def __init__(self, tree: Tree, pi: Array, col_sums: Array, tolerance: float, sparse_tolerance: float) -> None:
+    def __init__(self, tree: Tree, pi: Array, col_sums: Array, tolerance: float, attempt: Attempt) -> None:
         self._covariance = tree.cut_covariance((pi * col_sums) @ pi.T)
         self._sparse, self._level, overlap = np.zeros(0, dtype=int), 0, 0.0
-        if sparse_tolerance and len(self._covariance) >= _LEAST_SPARSE_AXES:
-            self._sparse, self._level, overlap = _choose_sparse_axes(self._covariance, sparse_tolerance)
+        if attempt.sparse and len(self._covariance) >= _LEAST_SPARSE_AXES:
+            self._sparse, self._level, overlap = _choose_sparse_axes(self._covariance, tolerance * attempt.sparse)
         self._dense = np.delete(np.arange(len(self._covariance)), self._sparse)
         if len(self._sparse):
             tree, members = tree.contracted(self._dense.tolist())
             pi = members @ pi
         # The lattice holds the sparse axes at 0. Setting them free lowers the energy by the share `overlap`.
-        self._lattice = Lattice(tree, pi, col_sums, tolerance ** (1 / (1 - overlap)), halved=not len(self._sparse))
+        tolerance = (tolerance * attempt.lattice) ** (1 / (1 - overlap))
+        self._lattice = Lattice(tree, pi, col_sums, tolerance, packed=attempt.packed, halved=not len(self._sparse))
         self._root = lower_root(self._covariance[self._sparse][:, self._sparse])
 
     def __str__(self) -> str:

@@ -6,7 +6,8 @@ from functools import cache
 
 from hgm.errors import VerificationError
 from hgm.exact import solve as walk
-from hgm.numeric.quadrature import ATTEMPTS, Quadrature, cheapest_quadrature, pass_seconds
+from hgm.numeric.quadrature import Quadrature, cheapest_quadrature, pass_seconds
+from hgm.numeric.rule import ATTEMPTS, Attempt
 from hgm.problem.moments import Moments
 from hgm.problem.problem import Problem
 from hgm.runtime.limits import Plan
@@ -20,27 +21,28 @@ _WALK_PREFERENCE = 1.4  # a near tie goes to the walk, which gives every digit a
 
 
 def plan_core(core: Problem, covariance: bool, settings: Settings) -> Plan:
-    return _choose(core, covariance, settings, 0)[0]
+    return _choose(core, covariance, settings, ATTEMPTS[0])[0]
 
 
 def solve_core(core: Problem, covariance: bool, settings: Settings) -> Moments:
     """A quadrature that fails its check gives way to a finer one, or to the walk if that is then cheaper."""
     auto = settings.method == "auto"
     instead = "estimate from draws with rvs (hgm sample)" if auto else 'use method="auto"'
-    for attempt in range(len(ATTEMPTS)):
+    what = "the floating-point values"
+    for attempt in ATTEMPTS:
         plan, quadrature = _choose(core, covariance, settings, attempt)
-        what = "the first quadrature failed its check, and the next route" if attempt else "the floating-point values"
         plan.require(settings.max_seconds, what, instead)
         if quadrature is None:
             break
         with suppress(VerificationError):
             return quadrature.moments(covariance)
+        what = "a quadrature failed its check, and the next route"
     if not auto:
         raise VerificationError(f"the quadrature could not reach 12 digits; {instead}")
     return walk.solve_core(core, covariance, settings, exact=False)
 
 
-def _choose(core: Problem, covariance: bool, settings: Settings, attempt: int) -> tuple[Plan, Quadrature | None]:
+def _choose(core: Problem, covariance: bool, settings: Settings, attempt: Attempt) -> tuple[Plan, Quadrature | None]:
     """On a small table a plan costs as much as an answer, so neither route is planned unless it could win."""
     walk_plan = cache(lambda: walk.plan_core(core, covariance, settings, exact=False))
     m, n = sorted(core.shape)

@@ -8,7 +8,8 @@ from gmpy2 import mpq
 
 import hgm
 from hgm.evaluation import evaluate
-from hgm.numeric.quadrature import Quadrature
+from hgm.numeric.quadrature import Quadrature, cheapest_quadrature
+from hgm.numeric.rule import ATTEMPTS
 from hgm.numeric.solve import plan_core, solve_core
 from hgm.problem.moments import Moments
 from hgm.problem.problem import Problem
@@ -85,13 +86,13 @@ def test_odds_of_rank_one_equal_the_closed_form(rows, cols, transposed):
     )
     problem = Problem(rows, cols, odds)
     truth = evaluate(problem, Settings(), exact=False, covariance=True)
-    assert_accurate(Quadrature(problem, transposed, QUADRATURE, 0).moments(True), truth, problem)
+    assert_accurate(Quadrature(problem, transposed, QUADRATURE, ATTEMPTS[0]).moments(True), truth, problem)
 
 
 def test_rows_and_columns_give_the_same_values_at_any_total():
     """The two integrals share no point, saddle or tree."""
     for core in quick_cores(2, 80, 4, (4, 6, 9, 12), keep=lambda core: max(core.shape) == min(core.shape)):
-        by_rows, by_cols = (Quadrature(core, side, QUADRATURE, 1).moments(True) for side in (False, True))
+        by_rows, by_cols = (Quadrature(core, side, QUADRATURE, ATTEMPTS[1]).moments(True) for side in (False, True))
         assert_accurate(by_rows, by_cols, core)
 
 
@@ -117,6 +118,13 @@ def test_a_wide_table_that_nearly_falls_apart():
     problem = problem_of(table, np.where(table, 1, stray))
     check_quadrature(problem, sum_near(problem, table))
     assert "2 more rules" in plan_core(problem, False, QUADRATURE).detail
+
+
+@pytest.mark.parametrize("attempt", ATTEMPTS)
+def test_every_attempt_is_accurate(attempt):
+    for core in quick_cores(3, 25, 4, (1, 2, 2.5)):
+        truth = evaluate(core, Settings("split"), exact=False, covariance=True)
+        assert_accurate(cheapest_quadrature(core, QUADRATURE, attempt).moments(True), truth, core)
 
 
 def test_odds_past_the_range_of_a_double():

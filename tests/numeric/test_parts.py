@@ -46,7 +46,7 @@ def test_the_lattice_finds_a_second_peak():
     pi = (np.eye(6) + np.roll(np.eye(6), 1, axis=0)) / 2
     col_sums = np.full(6, 40.0)
     tree = heaviest_tree((pi * col_sums) @ pi.T)
-    lattice = Lattice(tree, pi, col_sums, 1e-13, halved=True)
+    lattice = Lattice(tree, pi, col_sums, 1e-13, packed=True, halved=True)
     angles = np.hstack([angles for angles, _ in lattice.chunks(5000)])
     phasors = np.exp(1j * tree.below.T @ angles)
     turns = np.angle(phasors / np.roll(phasors, 1, axis=0)).sum(axis=0) / (2 * np.pi)
@@ -58,7 +58,7 @@ def test_the_lattice_omits_only_negligible_points():
     pi = np.array([[0.6, 0.1, 0.3], [0.3, 0.8, 0.1], [0.1, 0.1, 0.6]])
     col_sums = np.array([100.0, 150.0, 60.0])
     tree = heaviest_tree((pi * col_sums) @ pi.T)
-    lattice = Lattice(tree, pi, col_sums, 1e-13, halved=True)
+    lattice = Lattice(tree, pi, col_sums, 1e-13, packed=True, halved=True)
 
     def size(angles):
         return np.exp(col_sums @ np.log(np.abs(pi.T @ np.exp(1j * tree.below.T @ angles))))

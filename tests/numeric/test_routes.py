@@ -40,8 +40,13 @@ def test_the_side_with_large_variances_is_integrated():
 @pytest.mark.parametrize("fault", ["aliases", "omitted points"])
 def test_a_bad_lattice_is_caught(monkeypatch, fault):
     if fault == "aliases":
-        basis = lattice._basis
-        monkeypatch.setattr(lattice, "_basis", lambda *arguments: np.ceil(0.7 * basis(*arguments)))
+        build = lattice.Lattice.__init__
+
+        def too_coarse(self, *arguments, **options):
+            build(self, *arguments, **options)
+            self.basis = np.ceil(0.6 * self.basis)
+
+        monkeypatch.setattr(lattice.Lattice, "__init__", too_coarse)
     else:
         squares = lattice._complete_squares
         monkeypatch.setattr(lattice, "_complete_squares", lambda w: (2 * squares(w)[0], squares(w)[1]))
@@ -49,6 +54,13 @@ def test_a_bad_lattice_is_caught(monkeypatch, fault):
     with pytest.raises(VerificationError, match="could not reach"):
         solve_core(core, True, QUADRATURE)
     assert_accurate(solve_core(core, True, AUTO), walked(core), core)
+
+
+def test_a_bad_packing_gives_way_to_a_rectangular_lattice(monkeypatch):
+    basis = lattice._packed_basis
+    monkeypatch.setattr(lattice, "_packed_basis", lambda *arguments: np.ceil(0.7 * basis(*arguments)))
+    core = generic(3, 3, 40)
+    assert_accurate(solve_core(core, True, QUADRATURE), walked(core), core)
 
 
 def test_a_bad_sparse_grid_gives_way_to_a_lattice(monkeypatch):
