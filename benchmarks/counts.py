@@ -97,9 +97,9 @@ def breadth(rows, cols):
     plan = hgm.plan_count(rows, cols)
     methods = [name for name in METHODS if name != "two-rows" or min(len(rows), len(cols)) == 2]
     rivals = [name for name in methods if hgm.plan_count(rows, cols, method=name).seconds < 6 * plan.seconds]
-    results = {name: first_time(rows, cols, name) for name in rivals}
+    results = {name: first_time(rows, cols, name) for name in ["auto", *rivals]}
     assert len({count for count, _ in results.values()}) == 1
-    seconds, best = results[plan.method][1], min(seconds for _, seconds in results.values())
+    seconds, best = results["auto"][1], min(seconds for _, seconds in results.values())
     memory = ""
     if plan.bytes > 1e6 and seconds < 0.3:  # tracing is slow, and does not see FLINT's memory
         tracemalloc.start()

@@ -1,13 +1,17 @@
 """The exact number of tables, by the method that is estimated to be quickest."""
 
+import math
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from gmpy2 import divexact, fac
+
 from hgm.counting import grid, histogram, residues, two_rows
 from hgm.counting.margins import simplify
 from hgm.errors import InputError
-from hgm.problem.margins import read_margins
+from hgm.problem.margins import Margin, read_margins
 from hgm.runtime.limits import Plan
 from hgm.runtime.progress import progress_bar
 from hgm.runtime.settings import DEFAULT_MAX_SECONDS, Settings
@@ -77,19 +81,31 @@ def plan_count(row_sums: Any, col_sums: Any, *, method: str = "auto", workers: i
     return _choose(row_sums, col_sums, Settings(method, workers))[0]
 
 
+def _multinomial(parts: Margin) -> int:
+    repeats = Counter(parts).items()
+    return int(divexact(fac(sum(parts)), math.prod(fac(part) ** count for part, count in repeats)))
+
+
 def _choose(row_sums: Any, col_sums: Any, settings: Settings) -> tuple[Plan, Callable[[Advance], int]]:
     if settings.method not in ("auto", *METHODS):
         raise InputError(f"method must be one of auto, {', '.join(METHODS)}, not {settings.method!r}")
     rows, cols = simplify(*read_margins(row_sums, col_sums))
     if len(rows) < 2:
         return Plan("one table", 0.0, 0.0), lambda advance: 1
+    if settings.method == "auto" and cols[-1] == 1:  # each column picks a row
+        return Plan("multinomial", 1e-6 * len(cols), 50.0 * len(cols)), lambda advance: _multinomial(rows)
     if settings.method == "two-rows" and len(rows) > 2:
         raise InputError(f"method 'two-rows' needs two rows or two columns, not {len(rows)} by {len(cols)}")
-    options, cores = [], settings.cores
+    options: list[tuple[Plan, Callable[[Advance], int]]] = []
+    cores, quickest = settings.cores, math.inf  # of the plans that fit in memory
     for module in METHODS.values() if settings.method == "auto" else [METHODS[settings.method]]:
         for margins in dict.fromkeys([(rows, cols), (cols, rows)]):
-            options.append((module.plan(*margins, cores), partial(module.count, *margins, cores)))
-        if min(plan.seconds for plan, _ in options) < _QUICK_SECONDS:
+            if module is histogram and histogram.least_seconds(*margins) > quickest:
+                continue
+            plan = module.plan(*margins, cores)
+            options.append((plan, partial(module.count, *margins, cores)))
+            if plan.seconds < quickest and plan.fits(None):
+                quickest = plan.seconds
+        if quickest < _QUICK_SECONDS:
             break
-    options.sort(key=lambda option: option[0].seconds)
-    return next((option for option in options if option[0].fits(None) and option[0].seconds < 1e9), options[0])
+    return min(options, key=lambda option: (not option[0].fits(None), option[0].seconds))

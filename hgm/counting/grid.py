@@ -78,7 +78,7 @@ def _divided_difference(upper: Array, lower: Array, spans: Array, shift: int, mo
 def _passes(rows: Margin, cols: Margin, cores: int) -> Passes:
     m, n, bits = len(rows), len(cols), count_bits(rows, cols)
     points = capped_exp(sum(map(math.log, _shape(rows))))
-    sweeps = n * m * (m - 1) / 2
+    sweeps = n * m * (m - 1) / 2  # with more than four rows, a sweep skips much of the grid
     return Passes(
         _divided_difference,
         bits,
@@ -86,7 +86,7 @@ def _passes(rows: Margin, cols: Margin, cores: int) -> Passes:
         invertible=1,
         setup_seconds=1e-4,
         plain_seconds=sweeps * (3e-6 + points * 2e-7 * (1 + bits / 5000)),
-        compiled_seconds=5e-5 + sweeps * (3e-6 + points * 1e-9),
+        compiled_seconds=5e-5 + sweeps * (3e-6 + points * 1e-9 * min(1, 16 / m**2)),
         setup_bytes=0,
         numbers=m * points,
         cores=cores,

@@ -5,7 +5,8 @@ level down, by lowering one height at a time. All states take each step together
 """
 
 import math
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +18,20 @@ from hgm.runtime.limits import Plan
 from hgm.runtime.turns import Advance
 
 Array = NDArray[Any]
-_MOST_CELLS = 300_000  # of the columns' diagram; past this the planning itself would take a second
+_BLOCK = 8192  # states that go through the levels together, within the processor's cache
+_STEP_SECONDS, _MOVE_SECONDS = 6e-5, 6e-8
+_MOST_CELLS, _CELLS_PER_COLUMN = 400_000, 15  # past this diagram of the columns, planning alone would take a second
+
+
+class _States(NamedTuple):
+    """States part of the way through a row, by ascending key."""
+
+    keys: Array  # the ranks
+    weights: Array  # the number of ways to get here
+    tail_rank: Array  # the part of the rank that belongs to the levels to come
+    tail_sum: Array  # the sum of their heights
+    above: Array  # the height of the last level done
+    budget: Array  # what the row has still to spend
 
 
 def count(rows: Margin, cols: Margin, cores: int, advance: Advance) -> int:
@@ -27,34 +41,57 @@ def count(rows: Margin, cols: Margin, cores: int, advance: Advance) -> int:
         binomials[:, s] = np.cumsum(binomials[:, s - 1]) - binomials[:, s - 1]
     keys, weights, total = np.zeros(1, ranks[0].dtype), np.ones(1, object), sum(cols)
     for row in reversed(rows[:-1]):  # the largest row takes what is left, in one way
-        # Per state: the rank and the sum of the levels to come, the height of the level above, the row's budget.
-        tail_rank, tail_sum = keys, np.full(len(keys), total, np.int32)
-        above, budget = np.zeros_like(tail_sum), np.full_like(tail_sum, row)
-        for level in range(len(ranks), 0, -1):
-            rank = ranks[level - 1]
-            drop = np.searchsorted(rank, tail_rank, side="right") - 1
-            height = len(rank) - 1 - drop
-            tail_rank, tail_sum = tail_rank - rank[drop], tail_sum - height
-            # Lowering s columns leaves tail_sum - (height - s) (level - 1) for the rest of the budget.
-            least = np.maximum(0, -((tail_sum - budget - height * (level - 1)) // level))
-            choices = np.minimum(height - above, budget) - least + 1
-            source = np.repeat(np.arange(len(keys)), choices)
-            lowered = np.arange(len(source)) - (np.cumsum(choices) - choices - least)[source]
-            keys = (keys - rank[drop])[source] + rank[drop[source] + lowered]
-
-            order = np.argsort(keys, kind="stable")
-            keys, source, lowered = keys[order], source[order], lowered[order]
-            weights, available = weights[source], (height - above)[source]
-            several = np.flatnonzero((lowered > 0) & (lowered < available))
-            weights[several] *= binomials[available[several], lowered[several]]
-            firsts = np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1]]))
-            keys, weights = keys[firsts], np.add.reduceat(weights, firsts)
-            source, lowered = source[firsts], lowered[firsts]
-            tail_rank, tail_sum = tail_rank[source], tail_sum[source]
-            above, budget = height[source] - lowered, budget[source] - lowered
-            advance(row / (sum(cols) - rows[-1]) / len(ranks))
+        start = _States(keys, weights, keys, *(np.full(len(keys), value) for value in (total, 0, row)))
+        stack, finished = [(start, len(ranks), row / (sum(cols) - rows[-1]))], []
+        while stack:
+            states, level, share = stack.pop()
+            if level:
+                blocks = _split(_lower(states, level, ranks[level - 1], binomials))
+                stack += [(block, level - 1, share / len(blocks)) for block in reversed(blocks)]
+            else:
+                finished.append(states[:2])
+                advance(share)
+        keys, weights = map(np.concatenate, zip(*finished))
         total -= row
     return int(weights.sum())
+
+
+def _lower(states: _States, level: int, rank: Array, binomials: Array) -> _States:
+    """Move columns from this level to the next, in every way that lets the row spend its budget."""
+    drop = np.searchsorted(rank, states.tail_rank, side="right") - 1
+    height = len(rank) - 1 - drop
+    available, tail_sum, own_rank = height - states.above, states.tail_sum - height, rank[drop]
+    # Lowering s columns leaves tail_sum - (height - s) (level - 1) for the rest of the budget.
+    least = np.maximum(0, -((tail_sum - states.budget - height * (level - 1)) // level))
+    choices = np.minimum(available, states.budget) - least + 1
+    source = np.repeat(np.arange(len(choices)), choices)
+    lowered = np.arange(len(source)) - (np.cumsum(choices) - choices - least)[source]
+    keys = (states.keys - own_rank)[source] + rank[drop[source] + lowered]
+
+    order = np.argsort(keys, kind="stable")
+    keys, source, lowered = keys[order], source[order], lowered[order]
+    weights, available = states.weights[source], available[source]
+    several = np.flatnonzero((lowered > 0) & (lowered < available))
+    weights[several] *= binomials[available[several], lowered[several]]
+    firsts = np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1]]))
+    source, lowered = source[firsts], lowered[firsts]
+    return _States(
+        keys[firsts],
+        np.add.reduceat(weights, firsts),
+        (states.tail_rank - own_rank)[source],
+        tail_sum[source],
+        height[source] - lowered,
+        states.budget[source] - lowered,
+    )
+
+
+def _split(states: _States) -> list[_States]:
+    """Blocks that cannot merge again in this row, because they differ in the levels done."""
+    if len(states.keys) < 2 * _BLOCK:
+        return [states]
+    heads = states.keys - states.tail_rank
+    cuts = np.unique(np.append(np.searchsorted(heads, heads[::_BLOCK]), len(heads)))
+    return [_States(*(array[low:high] for array in states)) for low, high in pairwise(cuts)]
 
 
 def _rank_tables(cols: Margin) -> list[Array]:
@@ -79,16 +116,27 @@ def _log_states(cols: Margin, limit: int) -> tuple[float, float]:
     return min(sums[-1, -1], float(log_count_within_limit(sums[:-1, -1]))), sums[-1, -1]
 
 
+def least_seconds(rows: Margin, cols: Margin) -> float:
+    """A quick lower bound on the plan, whose own cost grows with the total.
+
+    Taking up to b from each of the a largest columns reaches C(a + b, a) states.
+    """
+    limit, levels = sum(rows[:-1]), capped(cols[-1])
+    depths = ((a, min(cols[-a], limit // a, _MOST_CELLS)) for a in range(1, len(cols) + 1))
+    states = capped_exp(max(math.lgamma(a + b + 1) - math.lgamma(a + 1) - math.lgamma(b + 1) for a, b in depths))
+    return levels * ((len(rows) - 1) * _STEP_SECONDS + states * _MOVE_SECONDS)
+
+
 def plan(rows: Margin, cols: Margin, cores: int) -> Plan:
     m, n, levels, limit = len(rows), len(cols), cols[-1], sum(rows[:-1])
     steps = (m - 1) * capped(levels)
-    if sum(cols) > _MOST_CELLS:
+    if sum(cols) + _CELLS_PER_COLUMN * n > _MOST_CELLS:
         return Plan("histogram", math.inf, math.inf)
     log_states, log_ranks = _log_states(cols, limit)
     states, bits = capped_exp(log_states), count_bits(rows, cols)
     moves = states * (levels + min(n, rows[-2] * levels) / 2)
-    per_move = 5e-8 * (1 + bits / 2000) * (1 if log_ranks < 63 * math.log(2) else 5)
+    per_move = _MOVE_SECONDS * (1 + bits / 2000) * (1 if log_ranks < 63 * math.log(2) else 5)
     binomials = n * min(n, rows[-2])
-    widest = states * min(1.0, 2 * rows[-2] / limit) * (1 + min(n / levels, rows[-2]))
-    size = widest * (150 + bits / 8) + binomials * (40 + n / 8)
-    return Plan("histogram", steps * 4e-5 + moves * per_move + binomials * 1e-7, size)
+    widest = states * min(1.0, 3 * math.sqrt(n) / limit)  # between two rows
+    size = (widest + min(widest * rows[-2], 2 * _BLOCK)) * (150 + bits / 4) + binomials * (40 + n / 8)
+    return Plan("histogram", steps * _STEP_SECONDS + moves * per_move + binomials * 1e-7, size)

@@ -88,7 +88,8 @@ def test_macmahons_formula_for_three_by_three(arithmetic, r):
 def test_unit_columns_give_multinomials(arithmetic):
     for method in GENERAL:
         assert hgm.count_tables([10, 15, 25], [1] * 50, method=method) == math.comb(50, 10) * math.comb(40, 15)
-    assert hgm.count_tables([1] * 200, [1] * 200) == math.factorial(200)
+    assert hgm.count_tables([1] * 200, [1] * 200, method="histogram") == math.factorial(200)
+    assert hgm.count_tables([1] * 9000, [2000, 3000, 4000]) == math.comb(9000, 2000) * math.comb(7000, 3000)
 
 
 def test_one_huge_row_leaves_the_others_free():
