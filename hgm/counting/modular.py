@@ -7,11 +7,12 @@ larger than the count, and never loads numba. A large one takes a compiled pass 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
-import gmpy2
 import numpy as np
 
+from hgm.exact.engines.primes import primes_below
 from hgm.runtime.limits import Plan
 from hgm.runtime.loops import Loop, choose_loop, plain_is_quicker, quicker_seconds
 from hgm.runtime.turns import Advance, Task, take_turns
@@ -57,9 +58,7 @@ class Passes:
         if loop is self.loop:
             modulus = (math.factorial(self.invertible) << self.bits) + 1
             return next(take_turns([start(Arithmetic(modulus, object, loop, _PLAIN_CHUNK))], 1, advance))
-        primes = [int(gmpy2.prev_prime(2**self.prime_bits))]
-        while len(primes) < self._primes():
-            primes.append(int(gmpy2.prev_prime(primes[-1])))
+        primes = list(islice(primes_below(2**self.prime_bits), self._primes()))
         passes = [start(Arithmetic(prime, np.int64, loop, _COMPILED_CHUNK)) for prime in primes]
         residues = take_turns(passes, self._threads(), lambda done: advance(done / len(primes)))
         count, modulus = 0, 1

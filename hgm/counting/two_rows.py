@@ -138,7 +138,7 @@ def _route(rows: Margin, cols: Margin) -> _Route:
     for cut in range(1, len(factors)):
         low, high = rising[cut], falling[cut]
         terms = low.terms + high.terms
-        seconds = low.seconds + high.seconds + n * (1e-5 + terms * (4.5e-7 + 2e-9 * words))
+        seconds = low.seconds + high.seconds + n * (1e-5 + terms * (4.5e-7 + 5e-9 * words))
         if seconds < best.seconds:
             size = low.bytes + high.bytes + terms * (150 + 24 * words)
             best = _Route(seconds, size, [(factors[:cut], low), (factors[cut:][::-1], high)])

@@ -142,6 +142,13 @@ def test_progress_adds_up_to_one(method):
     assert sum(done) == pytest.approx(1)
 
 
+def test_the_histograms_quick_bound_is_below_its_plan():
+    rng = np.random.default_rng(0)
+    for m, n, total in rng.integers([2, 2, 30], [20, 20, 600], (40, 3)).tolist():
+        rows, cols = random_margins(rng, m, n, total)
+        assert histogram.least_seconds(rows, cols) <= histogram.plan(rows, cols, 1).seconds, (rows, cols)
+
+
 def test_threads_share_nothing():
     cases = reference("counts")[:7] * 2
     with ThreadPoolExecutor(4) as pool:
