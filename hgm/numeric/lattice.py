@@ -129,12 +129,17 @@ class Lattice:
 
 
 def _reach(tree: Tree, pi: Array, col_sums: Array, variances: Array, depth: float) -> Array:
-    """How far the count below each edge strays from its mean, but for a chance of exp(-depth). By Chernoff's bound."""
+    """How far the count below each edge strays from its mean, but for a chance of exp(-depth).
+
+    This is Chernoff's bound with Bennett's bound on each column's cumulants. The true cumulants would give less where
+    a count is bounded, but the likely misses would then fill a box, whose corners lie outside the ellipsoid.
+    """
     inside, outside = tree.below @ pi, (1 - tree.below) @ pi
-    rarer = np.minimum(inside, outside)
     tilts = _TILTS[..., None] * np.minimum(np.sqrt(2 * depth / (variances + LEAST_COUPLING)), _STEEPEST_TILT)
-    signed = tilts[..., None] * np.where(inside < outside, 1, -1)
-    cumulants = (np.log1p(rarer * np.expm1(signed)) - rarer * signed) @ col_sums
+    jump = np.where(inside < outside, outside, -inside)  # of a column's count, when it goes to its rarer side
+    scaled = tilts[..., None] * jump
+    growth = np.maximum(np.expm1(scaled) - scaled, scaled**2 / 2)
+    cumulants = (inside * outside / jump**2 * growth) @ col_sums
     reach: Array = ((cumulants + depth) / np.abs(tilts)).min(axis=1).max(axis=0)
     return reach
 
@@ -142,10 +147,8 @@ def _reach(tree: Tree, pi: Array, col_sums: Array, variances: Array, depth: floa
 def _packed_basis(covariance: Array, reach: Array, depth: float) -> Array:
     """A lower triangular basis of whole numbers, whose combinations pack round the ellipsoid of likely misses."""
     ellipsoid = 2 * depth * covariance
-    # Tails lighter than normal along the edges say nothing of the directions between them, so it only ever grows.
-    reach = np.maximum(reach, np.sqrt(ellipsoid.diagonal()))
     # A mean looks one count away from the target, on every edge between two rows. Only a wide lattice feels that twice.
-    reach += 1 + (reach >= _SHORTEST_PACKED)
+    reach = reach + 1 + (reach >= _SHORTEST_PACKED)
     np.fill_diagonal(ellipsoid, reach**2)
     gram = np.eye(len(reach))
     packed = np.flatnonzero(reach >= _SHORTEST_PACKED)

@@ -19,7 +19,6 @@ from hgm.problem.product import Product
 from hgm.runtime.limits import Plan
 from hgm.runtime.progress import progress_bar
 from hgm.runtime.settings import Settings
-from hgm.runtime.threads import map_on_threads
 
 _MAX_ERROR = 3e-13  # a tiny mean adds up the errors of two quadratures
 _TOLERANCE = 1e-13
@@ -27,11 +26,11 @@ _DEFECT_GAIN = 30  # at most; see `_integrate`
 _ROUNDING = 5e-16  # in each term of the defect; it counts only for sparse grids on 20 axes or more
 _CHUNK_ENTRIES = 24_000  # in each array of the integrand, so that they stay in the cache
 _CHUNK_POINTS = 64, 1200  # at least and at most
-_CHUNKS_PER_BATCH = 64
+_CHUNKS_PER_BATCH = 64  # summing in two stages keeps the small terms of a long rule
 _SAMPLED_CELLS = 3
 _TINY_OVERHEAD = 1.8  # the lowered problem is reduced afresh, and its saddle point lies far out
 _HOPELESS_SECONDS = 1e6  # such an estimate needs no refining
-_LONG_SECONDS = 0.1  # worth threads and a progress bar
+_LONG_SECONDS = 0.1  # worth loading the progress bar
 _WORTH_TRANSPOSING_SECONDS = 0.015  # several times the cost of a second rule
 
 
@@ -131,11 +130,10 @@ class Quadrature:
         m, n = self._core.shape
         fewest, most = _CHUNK_POINTS
         chunks = self._rule.chunks(min(most, max(fewest, _CHUNK_ENTRIES // max(n, m * (m - 1) // 2))))
-        long = self.seconds(covariance) > _LONG_SECONDS
-        cores, total = self._settings.cores if long else 1, NO_SUMS
-        with progress_bar(self._settings.progress and long, self._rule.count, "quadrature") as advance:
+        show, total = self._settings.progress and self.seconds(covariance) > _LONG_SECONDS, NO_SUMS
+        with progress_bar(show, self._rule.count, "quadrature") as advance:
             while batch := list(islice(chunks, _CHUNKS_PER_BATCH)):
-                total += sum(map_on_threads(lambda chunk: integrand.sums(*chunk, covariance), batch, cores), NO_SUMS)
+                total += sum((integrand.sums(*chunk, covariance) for chunk in batch), NO_SUMS)
                 advance(sum(len(weights) for _, weights in batch))
         return total
 

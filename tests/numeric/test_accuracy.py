@@ -12,7 +12,7 @@ from hgm.numeric.quadrature import Quadrature, cheapest_quadrature
 from hgm.numeric.rule import ATTEMPTS
 from hgm.numeric.solve import plan_core, solve_core
 from hgm.problem.moments import Moments
-from hgm.problem.problem import Problem
+from hgm.problem.problem import Problem, read_problem
 from hgm.problem.product import Product
 from hgm.runtime.settings import Settings
 from tests.numeric.cases import assert_accurate, awkward_core, problem_of, sum_near
@@ -125,6 +125,19 @@ def test_every_attempt_is_accurate(attempt):
     for core in quick_cores(3, 25, 4, (1, 2, 2.5)):
         truth = evaluate(core, Settings("split"), exact=False, covariance=True)
         assert_accurate(cheapest_quadrature(core, QUADRATURE, attempt).moments(True), truth, core)
+
+
+def test_small_bounded_counts_do_not_alias_in_the_first_lattice():
+    odds = [
+        "0.258 0.211 0.308 0.0336 0.00125 0.00237 5.33e-05 5.05e-06",
+        "0.944 10.2 2.72 0.352 0.125 0.0346 0.00473 0.000367",
+        "0.0218 0.051 0.397 2.39 2.04 0.505 0.0354 0.00674",
+        "0.00219 0.0101 0.0338 0.381 2.81 7.47 1.5 0.0295",
+        "3.07e-05 0.000261 0.00257 0.00225 0.145 0.505 6.07 2.1",
+    ]
+    core, _ = read_problem((3, 4, 3, 6, 3), (1, 2, 3, 3, 2, 4, 3, 1), [row.split() for row in odds])
+    truth = evaluate(core, Settings("split"), exact=False, covariance=True)
+    assert_accurate(Quadrature(core, False, QUADRATURE, ATTEMPTS[0]).moments(True), truth, core)
 
 
 def test_odds_past_the_range_of_a_double():

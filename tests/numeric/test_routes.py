@@ -77,13 +77,6 @@ def test_hopeless_work_is_refused(core, settings):
         solve_core(core, False, settings)
 
 
-def test_the_number_of_workers_changes_no_digit():
-    core = generic(5, 5, 3)
-    one, two = (solve_core(core, True, Settings("quadrature", workers=workers)) for workers in (1, 2))
-    assert np.array_equal(one.cov, two.cov)
-    assert one.z == two.z
-
-
 def test_quadrature_does_not_load_numba():
     code = "import sys, hgm; hgm.TableDistribution([50, 40], [30] * 3, [[1.5, 1, 2], [1, 3, 1]]).cov()"
     subprocess.run([sys.executable, "-c", f"{code}; assert 'numba' not in sys.modules"], check=True)
