@@ -62,9 +62,14 @@ class Split:
 
     def chance(self, left: Array) -> Array:
         """P(the unconditioned counts add up to `row_sum`), as the mean of their characteristic function."""
-        counts, signs = left.astype(float), np.where(self.flipped, -1.0, 1.0)
+        counts, signs = left.astype(float, order="C"), np.where(self.flipped, -1.0, 1.0)
+
+        def summed(weights: Array) -> Array:
+            sums: Array = np.einsum("...j,jb->...b", weights, counts)  # BLAS would start threads that fight ours
+            return sums
+
         surplus = left[self.flipped].sum(axis=0) - self.row_sum  # in integers: the rare outcomes must cancel it
-        miss, variance = np.abs((signs * self.rare) @ counts + surplus), self.variances @ counts
+        miss, variance = np.abs(summed(signs * self.rare) + surplus), summed(self.variances)
         # By Bernstein's inequality the sum stays within `reach` of its mean, so no alias of row_sum is met.
         reach = NEGLIGIBLE / 3 + math.sqrt(NEGLIGIBLE**2 / 9 + 2 * NEGLIGIBLE * variance.max())
         points = math.ceil(reach + min(reach, miss.max())) | 1
@@ -74,8 +79,8 @@ class Split:
         haversines = np.sin(angles / 2) ** 2
         log_moduli = 0.5 * np.log1p(-4 * self.variances * haversines)
         phases = signs * np.arctan2(self.rare * np.sin(angles), 1 - 2 * self.rare * haversines)
-        terms = np.exp(log_moduli @ counts)
-        terms *= np.cos(phases @ counts + angles * surplus)
+        terms = np.exp(summed(log_moduli))
+        terms *= np.cos(summed(phases) + angles * surplus)
         return np.where(miss <= reach, np.maximum(1 + 2 * terms.sum(axis=0), 0) / points, 0.0)
 
     def _mode(self, trials: Array) -> Array:
