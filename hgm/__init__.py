@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from hgm.errors import HGMError, InputError, TooLargeError
+from hgm.errors import HGMError, InputError, TooLargeError, VerificationError
 
 if TYPE_CHECKING:
     from hgm import symbolic as symbolic
@@ -41,7 +41,7 @@ _HOMES = {
     "Fit": "hgm.inference",
     "fit": "hgm.inference",
 }
-__all__ = ["HGMError", "InputError", "TooLargeError", "symbolic"]
+__all__ = ["HGMError", "InputError", "TooLargeError", "VerificationError", "symbolic"]
 __all__ += _HOMES
 
 
