@@ -15,7 +15,8 @@ from hgm.runtime.settings import Settings
 
 _FEWEST_POINTS_PER_AXIS = 7.0  # where the counts are small enough for the walk
 _ALWAYS_COMPARE_SECONDS = 0.1  # several times the cost of planning any quadrature that could compete
-_WALK_SECONDS_PER_BIT = 1e-11  # for each step and each entry of the state
+_WALK_SECONDS_PER_STEP = 2e-6
+_WALK_SECONDS_PER_BIT = 1e-11  # of the state, in each step
 _WALK_SETUP = 0.8  # its time on the smallest tables, over a quadrature's
 _WALK_PREFERENCE = 1.4  # a near tie goes to the walk, which gives every digit and needs no second try
 
@@ -52,7 +53,7 @@ def _choose(core: Problem, covariance: bool, settings: Settings, attempt: Attemp
 
     setup = pass_seconds((m, n), 0, covariance)
     least = min(pass_seconds((m, n), _FEWEST_POINTS_PER_AXIS ** min(m - 1, 9), covariance), _ALWAYS_COMPARE_SECONDS)
-    if _WALK_SETUP * setup + _WALK_SECONDS_PER_BIT * _walk_work(core) < least and walk_beats(_WALK_PREFERENCE * least):
+    if _WALK_SETUP * setup + _rough_walk_seconds(core) < least and walk_beats(_WALK_PREFERENCE * least):
         return walk_plan(), None
     quadrature = cheapest_quadrature(core, settings, attempt)
     worth_comparing = 3 * setup
@@ -65,10 +66,11 @@ def _choose(core: Problem, covariance: bool, settings: Settings, attempt: Attemp
     return plan, quadrature
 
 
-def _walk_work(core: Problem) -> float:
-    """Roughly, steps times rank times bits."""
+def _rough_walk_seconds(core: Problem) -> float:
+    """Without its setup, and from the sizes alone."""
     m, n = core.shape
     steps = core.total - max(*core.row_sums, *core.col_sums)
     odds = core.odds[-1][-1] or core.odds[0][0]
     bits = steps * int(odds.numerator.bit_length() + odds.denominator.bit_length() + core.total.bit_length())
-    return float(min(steps * math.comb(m + n - 2, m - 1) * bits, 10**100))
+    state_bits = min(math.comb(m + n - 2, m - 1) * bits, 10**100)
+    return float(steps * (_WALK_SECONDS_PER_STEP + _WALK_SECONDS_PER_BIT * state_bits))
