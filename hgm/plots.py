@@ -9,7 +9,7 @@ import numpy as np
 
 from hgm.distribution import TableDistribution
 from hgm.errors import InputError
-from hgm.problem.labels import LabelledSums, align_odds, labels_of, without_totals
+from hgm.problem.labels import LabelledSums, labels_of, without_totals
 from hgm.problem.numbers import to_non_negative_matrix, to_rows
 from hgm.report.layout import printable
 
@@ -47,10 +47,8 @@ def plot_expected(table: Any, distribution: TableDistribution | None = None, *, 
         labels = labels_of(table, (len(cells), len(cells[0])))
         margins = LabelledSums(map(sum, cells), labels.rows), LabelledSums(map(sum, zip(*cells)), labels.cols)
         distribution = TableDistribution(*margins)
-    elif distribution.labels != labels_of(None, distribution.problem.shape):
-        table, _ = align_odds(
-            LabelledSums((), distribution.labels.rows), LabelledSums((), distribution.labels.cols), table
-        )
+    else:
+        table = distribution.labels.align(table, "the table")
     observed = np.array(to_non_negative_matrix(to_rows(table, "the table"), "the table"), dtype=float)
     if observed.shape != distribution.problem.shape:
         raise InputError("the table and the distribution differ in shape")

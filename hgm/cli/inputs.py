@@ -14,7 +14,7 @@ from hgm.errors import InputError
 if TYPE_CHECKING:
     from hgm.files.source import Source
     from hgm.files.table import Table
-    from hgm.problem.labels import Labels
+    from hgm.problem.labels import LabelledSums, Labels
 
 STANDARD_INPUT = "-"
 
@@ -30,7 +30,7 @@ class Inputs:
     form: str | None = None
     totals: str | None = None
     decimal: str | None = None
-    encoding: str = "utf-8"
+    encoding: str | None = None
     sheet: str | None = None
 
     def __post_init__(self) -> None:
@@ -53,7 +53,7 @@ class Inputs:
     @cached_property
     def margins(self) -> tuple[Sequence[Any], Sequence[Any]]:
         if self.rows is None or self.cols is None:
-            return self.table.row_sums, self.table.col_sums
+            return _whole(self.table.row_sums, "row"), _whole(self.table.col_sums, "column")
         return split_list(self.rows, "--rows"), split_list(self.cols, "--cols")
 
     @cached_property
@@ -78,6 +78,15 @@ class Inputs:
     def cell(self, row: str, col: str) -> tuple[int, int]:
         """The position, from 0, of a cell named by its labels or else by numbers from 1."""
         return _position(row, self.names.rows, "row"), _position(col, self.names.cols, "column")
+
+
+def _whole(sums: "LabelledSums", kind: str) -> "LabelledSums":
+    for label, value in zip(sums.labels, sums):
+        if value.denominator != 1:
+            from hgm.report.numbers import format_decimal
+
+            raise InputError(f"{kind} {label!r} adds up to {format_decimal(value, 17)}; the table must hold counts")
+    return sums
 
 
 def _position(name: str, names: Sequence[str], kind: str) -> int:
@@ -109,4 +118,6 @@ def split_list(text: str, flag: str) -> list[str]:
 
 
 def split_matrix(text: str, flag: str) -> list[list[str]]:
-    return [split_list(row, flag) for row in re.split(r"[;\n]", text) if row.strip()]
+    """Rows set apart by semicolons or line ends, or nested lists as JSON and Python write them."""
+    rows = re.split(r"[;\n]|\]\s*,?\s*\[", text.strip("[] \n"))
+    return [split_list(row.replace('"', ""), flag) for row in rows if row.strip()]

@@ -60,7 +60,7 @@ _READER = [
     _choice("form", "A matrix, or lines of row, column and count."),
     _choice("totals", "Drop the last row or column as totals."),
     _choice("decimal", "The decimal mark in files."),
-    click.option("--encoding", default="utf-8", metavar="NAME", help="Of text files, such as cp1252 or utf-16."),
+    click.option("--encoding", metavar="NAME", help="Of files not in UTF-8, UTF-16 or Windows-1252."),
     click.option("--sheet", metavar="NAME", help="The sheet of a workbook that holds the table."),
 ]
 table_options = _group("inputs", Inputs, click.argument("source", metavar="TABLE"), *_READER)

@@ -83,8 +83,14 @@ class Picture:
     overwrite: bool = False
 
     def __post_init__(self) -> None:
+        if self.path is not None and self.kind not in ("png", "pdf", "svg"):
+            raise InputError(f"--plot {self.path} must end in .png, .pdf or .svg")
         if self.path is not None and not self.overwrite and os.path.lexists(self.path):
             raise InputError(f"{self.path} exists; choose another name, or give --overwrite")
+
+    @property
+    def kind(self) -> str:
+        return Path(self.path or "").suffix[1:].lower()
 
     def save(self, draw: Callable[["Axes"], object]) -> None:
         """Call this after the result is written, so that a failure loses nothing."""
@@ -94,12 +100,9 @@ class Picture:
 
         axes, image = new_axes(for_file=True), io.BytesIO()
         figure: Any = axes.figure
-        kind = Path(self.path).suffix[1:].lower()
-        if kind not in ("png", "pdf", "svg"):
-            raise InputError(f"the plot was not drawn: {self.path} must end in .png, .pdf or .svg")
         with warnings.catch_warnings(record=True) as caught:
             draw(axes)
-            figure.savefig(image, format=kind, dpi=150)
+            figure.savefig(image, format=self.kind, dpi=150)
         for warning in caught[:1]:  # such as a character that the font lacks
             note(str(warning.message))
         try:

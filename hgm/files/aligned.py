@@ -30,9 +30,19 @@ def split_at_spaces(text: list[str]) -> Rows:
             if _is_table(rows, len(body)):
                 if len(rows[0]) < len(rows[-1]) and table[0].startswith((" ", '"')):
                     rows[0] = ["", *rows[0]]  # an indent, or R's quotes, mark a header without its corner
+                elif len(rows[0]) == len(rows[-1]) and _names_both_axes(text, chosen[0], rows):
+                    rows[0] = ["", *rows[0][1:]]
                 cells = dict(zip(chosen, rows))
                 return [cells.get(i, words[i] if i > first or runs[i] > 1 else [line]) for i, line in enumerate(lines)]
     return words  # the later steps name the fault
+
+
+def _names_both_axes(text: list[str], top: int, rows: Rows) -> bool:
+    """R prints the second name above the first column of numbers, and pandas pads it on a line below the header."""
+    indent = " " * max(len(row[0]) for row in rows)
+    by_r = top > 0 and re.fullmatch(indent + r"[\w.]+\s*", text[top - 1])
+    by_pandas = any(len(line) == len(text[top]) and re.fullmatch(r"\w+ +\n", line) for line in text[top + 1 : top + 2])
+    return bool(by_r or by_pandas)
 
 
 def _is_table(rows: Rows, size: int) -> bool:

@@ -13,7 +13,7 @@ class Body:
     """Lines of one length. The first may yet prove to be a header of numeric labels."""
 
     lines: list[Line]
-    header: list[str] | None  # a line of words above them, with its corner cell
+    header: list[str] | None  # a line of labels above them, with its corner cell
     unexplained: Line | None  # a line of several cells above them: a title only if the table has a header
 
     @property
@@ -47,10 +47,12 @@ def find_body(lines: list[Line]) -> Body:
         below.pop()
     if len(below) > 1 and len(below[1].cells) == 1 and _is_remark(below[1]):  # where pandas prints the index's name
         del below[1]
+    if len(below) > 1 and below[0].is_quoted and not any(line.is_quoted for line in below[1:]):
+        above.append(below.pop(0))  # numbers in quotes, over bare ones, are labels
     for line in below:
         if _length(line) > width:
             raise InputError(
-                f"line {line.number} has {_length(line)} cells and line {below[0].number} has {width}; "
+                f"line {line.number} has {_length(line)} cells where the table has {width}; "
                 "put quotes round a label or a number that holds the separator"
             )
     header = _as_header(above[-1], below[0], width) if above else None
@@ -64,7 +66,8 @@ def _as_header(line: Line, first: Line, width: int) -> list[str] | None:
     """The line as column labels after a corner cell, if it can be that."""
     cells = line.cells[: _length(line)]
     if len(cells) == width - 1 and len(line.cells) < len(first.cells):  # R's write.table leaves out the corner
-        return None if any(map(is_numeral, cells)) else ["", *cells]
+        may_be_data = any(map(is_numeral, cells)) and is_numeral(first.cells[0]) and not line.is_quoted
+        return None if may_be_data else ["", *cells]
     return cells if len(cells) == width and all(cells[1:]) else None
 
 

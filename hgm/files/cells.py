@@ -6,7 +6,7 @@ import re
 import unicodedata
 import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby, islice
 from typing import Any
 
@@ -18,6 +18,7 @@ from hgm.report.matrices import FORMULA_STARTS
 
 MAX_CELLS = 1_000_000
 _SAMPLE_LINES = 200  # enough to tell the separator by
+_QUOTED = re.compile(r'("[\w.+-]*"[,;\s]*)+')
 _ZIP_SIGNATURE = b"PK\x03\x04"
 
 
@@ -25,21 +26,25 @@ _ZIP_SIGNATURE = b"PK\x03\x04"
 class Line:
     number: int
     cells: list[str]
+    is_quoted: bool = False  # every cell is in quotes that it does not need, as R writes labels
 
 
-def read_lines(data: bytes | str, encoding: str, sheet: str | None) -> tuple[list[Line], str]:
+def read_lines(data: bytes | str, encoding: str | None, sheet: str | None) -> tuple[list[Line], str]:
     """The lines that hold something, and the separator between their cells."""
     if isinstance(data, bytes) and data.startswith(_ZIP_SIGNATURE):
         return _tidy(enumerate(_read_sheet(data, sheet), 1)), ""
     if sheet is not None:
         raise InputError("it is not an xlsx workbook, so --sheet does not apply")
     lines = list(io.StringIO(decode(data, encoding), newline=None))
+    if any("\0" in line for line in lines):
+        raise InputError("it is not text or xlsx; save it as one of those, or give its --encoding, such as utf-16-le")
     try:
         separator = _find_separator(list(islice(filter(re.compile(r"\d").search, lines), _SAMPLE_LINES)))
         rows = enumerate(split_at_spaces(lines), 1) if separator == " " else _split(lines, separator)
     except csv.Error as error:
         raise InputError(f"it is not readable as CSV: {error}") from None
-    return _tidy(rows), separator
+    quoted = {number for number, line in enumerate(lines, 1) if _QUOTED.fullmatch(line.strip())}
+    return [replace(line, is_quoted=line.number in quoted) for line in _tidy(rows)], separator
 
 
 def _split(lines: list[str], separator: str) -> list[tuple[int, list[str]]]:

@@ -28,7 +28,7 @@ def draws_as_csv(draws: Array, labels: Labels) -> Iterator[str]:
         yield line * len(piece) % tuple(piece.ravel().tolist())
 
 
-def read_draws(source: Source, labels: Labels, encoding: str) -> Array:
+def read_draws(source: Source, labels: Labels, encoding: str | None) -> Array:
     """Tables of shape (size, m, n). Under the header that `draws_as_csv` writes, cells may come in any order."""
     shape = len(labels.rows), len(labels.cols)
     with errors_named_after(source):

@@ -46,6 +46,8 @@ def decimal_mark(cells: Sequence[str], separator: str, are_counts: bool) -> str:
         return "."
     if any("," in cell for cell in doubtful):
         settled = are_counts and separator != ";"  # semicolons are the sign of a country with decimal commas
+    elif are_counts and separator == ";" and not all("." in cell for cell in cells) and not _add_up_whole(doubtful):
+        return ","
     else:
         clues = [separator == ",", all("." in cell for cell in cells)]
         settled = all(clues) if are_counts else any(clues)  # thousands are likely in counts, and decimals in odds
@@ -53,3 +55,8 @@ def decimal_mark(cells: Sequence[str], separator: str, are_counts: bool) -> str:
         return "."
     readings = f"{respell(doubtful[0], '.')} or {respell(doubtful[0], ',')}"
     raise InputError(f"{doubtful[0]!r} may mean {readings}; name the decimal mark with --decimal . or --decimal ,")
+
+
+def _add_up_whole(cells: Sequence[str]) -> bool:
+    """Whether cells such as 1.234 have a whole sum as decimals, as those of a table with whole margins must."""
+    return sum(int(digits) for cell in cells for digits in re.findall(r"\.(\d{3})", cell)) % 1000 == 0

@@ -13,7 +13,7 @@ from hgm.files.numerals import decimal_mark, is_numeral, respell
 from hgm.files.options import CHOICES
 from hgm.files.source import Source, errors_named_after, read_source
 from hgm.files.table import Table
-from hgm.files.totals import drop_totals
+from hgm.files.totals import drop_margins, drop_totals
 from hgm.problem.labels import names_a_total
 from hgm.problem.numbers import to_rational
 
@@ -29,7 +29,7 @@ def read_table(
     form: str | None = None,
     totals: str | None = None,
     decimal: str | None = None,
-    encoding: str = "utf-8",
+    encoding: str | None = None,
     sheet: str | None = None,
 ) -> Table:
     """Read a table from CSV, TSV, space-aligned text or xlsx, exactly.
@@ -43,7 +43,7 @@ def read_table(
     odds : bool
         The cells are odds, not counts. Then ``1,234`` is not taken for 1234, and long form must list every cell.
     shape : (int, int), optional
-        The shape expected, which tells numeric labels from data.
+        The shape expected, which tells numeric labels, and the margins of odds, from data.
     labels : {"both", "rows", "columns", "none"}, optional
         Which axes have labels.
     form : {"wide", "long"}, optional
@@ -52,8 +52,8 @@ def read_table(
         Whether the last row and the last column are totals, to be dropped.
     decimal : {".", ","}, optional
         The decimal mark.
-    encoding : str
-        The encoding of a text file.
+    encoding : str, optional
+        The encoding of a text file that is not UTF-8, UTF-16 or Windows-1252.
     sheet : str, optional
         The name of the sheet, in a workbook that has several.
 
@@ -81,7 +81,7 @@ def read_table(
         layout = arrange(find_body(lines), form, labels, shape)
         written = [cell for row in layout.cells for cell in row if cell]
         table = _to_table(layout, decimal or decimal_mark(written, separator, not odds), odds)
-        return drop_totals(table, totals, not odds)
+        return drop_margins(table, shape) if odds and shape and not totals else drop_totals(table, totals, not odds)
 
 
 def _to_table(layout: Layout, mark: str, odds: bool) -> Table:

@@ -31,10 +31,14 @@ def read_source(source: Source, max_bytes: int) -> bytes | str:
     return data
 
 
-def decode(data: bytes | str, encoding: str) -> str:
+def decode(data: bytes | str, encoding: str | None) -> str:
+    """By default UTF-8, UTF-16 with its BOM, or Windows-1252, as Excel writes them."""
+    from ftfy import guess_bytes
+
     try:
-        return (data if isinstance(data, str) else data.decode(encoding)).removeprefix("\ufeff")
+        text = data if isinstance(data, str) else data.decode(encoding) if encoding else guess_bytes(data)[0]
     except LookupError:
         raise InputError(f"there is no encoding named {encoding!r}") from None
-    except UnicodeError:
-        raise InputError(f"it is not {encoding} text; give its --encoding, such as cp1252 or utf-16") from None
+    except UnicodeError as error:
+        raise InputError(f"it is not {getattr(error, 'encoding', encoding)} text; give its --encoding") from None
+    return text.removeprefix("\ufeff")

@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 from gmpy2 import mpq
 
 from hgm.errors import InputError
 from hgm.files.table import Table
-from hgm.problem.labels import lines_of_data
+from hgm.problem.labels import lines_of_data, names_a_total
 
-_UNLIKELY = 500  # a line is taken to add up by design if chance would do it less than once in so many tables
+_UNLIKELY = 50  # a line with a label of its own adds up by design if chance would do it less than once in so many
 
 
 def drop_totals(table: Table, totals: str | None, are_counts: bool) -> Table:
@@ -23,8 +24,8 @@ def drop_totals(table: Table, totals: str | None, are_counts: bool) -> Table:
         table, range(len(table.index)), lines_of_data(table.columns, list(zip(*table.cells)), "column", remedy)
     )
     if are_counts:
-        by_row = _rarity(table.cells) if len(table.index) == m else 0
-        by_column = _rarity(list(zip(*table.cells))) if len(table.columns) == n else 0
+        by_row = _rarity(table.cells, table.index) if len(table.index) == m else 0
+        by_column = _rarity(list(zip(*table.cells)), table.columns) if len(table.columns) == n else 0
         if (by_row and by_column) or max(by_row, by_column) > _UNLIKELY:
             which = "both" if by_row and by_column else "row" if by_row else "column"
             lines = "row and the last column are the sums" if which == "both" else f"{which} is the sum"
@@ -32,11 +33,23 @@ def drop_totals(table: Table, totals: str | None, are_counts: bool) -> Table:
     return table
 
 
-def _rarity(lines: Sequence[Sequence[mpq]]) -> mpq:
+def drop_margins(odds: Table, shape: tuple[int, int]) -> Table:
+    """Drop labelled totals from odds that are too many. They need not add up: odds are often rounded shares."""
+    if sorted(odds.shape) == sorted(shape):
+        return odds
+    rows, cols = (
+        [i for i, label in enumerate(axis) if not names_a_total(label)] for axis in (odds.index, odds.columns)
+    )
+    return _select(odds, rows, cols)
+
+
+def _rarity(lines: Sequence[Sequence[mpq]], labels: Sequence[Any]) -> mpq:
     """0 unless the last line is the sum of two or more others; then about how many other values it could have had."""
     *parts, last = lines
     if sum(map(any, parts)) < 2 or [sum(cells) for cells in zip(*parts)] != list(last):
         return 0
+    if len(last) > 1 and (isinstance(labels, range) or not labels[-1]):
+        return math.inf  # no label speaks for its being a category
     return math.prod(value + 1 for value in last)
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from gmpy2 import mpq
@@ -15,7 +15,9 @@ Names = tuple[str, ...]
 
 _TOTAL = re.compile(
     r"\W*((grand|row|col|column|sub)[\W_]*)?(totals?|sums?|margins?)(\W*\(.*\))?\W*"
-    r"|(?P<may_be_category>all|overall)",
+    r"|(zeilen|spalten|gesamt)?summe|(ins)?gesamt(ergebnis)?|total g[ée]n[ée]ral|totaux|totale|totaal|somme|suma"
+    r"|итого|всего|合計|合计|总计"
+    r"|(?P<may_be_category>all|overall|alle|ensemble|tous|\u03a3)",
     re.IGNORECASE,
 )
 
@@ -24,11 +26,16 @@ _TOTAL = re.compile(
 class Labels:
     rows: Names
     cols: Names
+    given: tuple[Any, Any] = field(default=(None, None), compare=False, repr=False)  # each axis's index, if it has one
 
     @property
     def cells(self) -> Names:
         """A name for each cell, row by row."""
         return tuple(f"{row}:{col}" for row in self.rows for col in self.cols)
+
+    def align(self, matrix: Any, name: str) -> Any:
+        """Put a labelled matrix in this order. An axis that either side leaves without labels is taken as it is."""
+        return _align(*self.given, matrix, name)[0]
 
 
 class LabelledSums(tuple[Any, ...]):
@@ -49,18 +56,31 @@ def labels_of(table: Any, shape: tuple[int, int]) -> Labels:
     return Labels(_numbers(shape[0]), _numbers(shape[1]))
 
 
-def align_odds(row_sums: Any, col_sums: Any, p: Any) -> tuple[Any, Labels]:
+def align_odds(row_sums: Any, col_sums: Any, p: Any, name: str = "p") -> tuple[Any, Labels]:
     """Put p in the order of the margins where both have labels, and find the labels of the problem."""
-    rows, cols = _index_of(row_sums), _index_of(col_sums)
-    p_rows, p_cols = (p.index, p.columns) if hasattr(p, "columns") and hasattr(p, "index") else (None, None)
-    if p_rows is not None:
-        cells = to_rows(p, "p")
-        straight = _same_labels(rows, p_rows) or _same_labels(cols, p_cols)
-        if not straight and _same_labels(rows, p_cols) and _same_labels(cols, p_rows):
-            cells, p_rows, p_cols = [list(column) for column in zip(*cells)], p_cols, p_rows
-        row_order, col_order = _order(rows, p_rows, "row"), _order(cols, p_cols, "column")
-        p = [[cells[i][j] for j in col_order] for i in row_order]
-    return p, Labels(_best_names(row_sums, rows, p_rows), _best_names(col_sums, cols, p_cols))
+    rows, cols = _index_of(row_sums, "row"), _index_of(col_sums, "column")
+    p, p_rows, p_cols = _align(rows, cols, p, name)
+    given = _best_index(rows, p_rows), _best_index(cols, p_cols)
+    row_names, col_names = (
+        _numbers(_size(sums)) if index is None else _names(index) for sums, index in zip((row_sums, col_sums), given)
+    )
+    return p, Labels(row_names, col_names, given)
+
+
+def _align(rows: Any, cols: Any, matrix: Any, name: str) -> tuple[Any, Any, Any]:
+    """The matrix in the order of these rows and columns, and its own labels for each."""
+    if not (hasattr(matrix, "columns") and hasattr(matrix, "index")):
+        return matrix, None, None
+    cells, own_rows, own_cols = to_rows(matrix, name), matrix.index, matrix.columns
+    if _is_made_up(own_cols, "V{}", "[,{}]") and not _same_labels(cols, own_cols):  # R's names for a bare matrix
+        own_cols = range(len(own_cols))
+        if _is_made_up(own_rows, "{}", "[{},]") and not _same_labels(rows, own_rows):
+            own_rows = range(len(own_rows))
+    straight = _same_labels(rows, own_rows) or _same_labels(cols, own_cols)
+    if not straight and _same_labels(rows, own_cols) and _same_labels(cols, own_rows):
+        cells, own_rows, own_cols = [list(column) for column in zip(*cells)], own_cols, own_rows
+    row_order, col_order = _order(rows, own_rows, "row", name), _order(cols, own_cols, "column", name)
+    return [[cells[i][j] for j in col_order] for i in row_order], own_rows, own_cols
 
 
 def without_totals(table: Any) -> Any:
@@ -92,12 +112,20 @@ def lines_of_data(labels: Sequence[Any], lines: Sequence[Sequence[mpq]], kind: s
     sums = [sum(cells) for cells in zip(*(lines[i] for i in data))]
     for i, match in totals.items():
         wrong = [j for j, (stated, true) in enumerate(zip(lines[i], sums)) if not _agree(stated, true)]
+        if len(data) > 1 and _are_shares([lines[k] for k in (*data, i)]):
+            continue  # the margin of shares within lines is their weighted mean, not their sum
         if wrong and match["may_be_category"] and 2 * len(wrong) > sum(map(any, zip(lines[i], sums))):
             data.append(i)  # as in None, Some, All: mostly unlike the sums, so no total with a slip in it
         elif wrong:
             stated, true = (format_decimal(line[wrong[0]], 15) for line in (lines[i], sums))
             raise InputError(f"{kind} {match[0]!r} has {stated} where the other {kind}s add up to {true}; {remedy}")
     return sorted(data)
+
+
+def _are_shares(lines: Sequence[Sequence[mpq]]) -> bool:
+    """Whether each line adds up to 1, as under crosstab's normalize="index"."""
+    is_fractional = any(cell.denominator != 1 for cell in lines[-1])
+    return is_fractional and all(abs(sum(line) - 1) * 10**9 <= 1 for line in lines)
 
 
 def _agree(stated: mpq, true: mpq) -> bool:
@@ -117,8 +145,24 @@ def _numbers(size: int) -> Names:
     return _names(range(1, size + 1))
 
 
-def _index_of(sums: Any) -> Any:
-    return sums.labels if isinstance(sums, LabelledSums) else sums.index if hasattr(sums, "iloc") else None
+def _size(sums: Any) -> int:
+    return len(sums) if hasattr(sums, "__len__") and getattr(sums, "shape", None) != () else 0
+
+
+def _index_of(sums: Any, kind: str) -> Any:
+    if isinstance(sums, LabelledSums):
+        return sums.labels
+    if not hasattr(sums, "iloc"):
+        return None
+    if sums.ndim == 1 and sums.dtype.kind in "iuf":
+        for label, value in sums.items():
+            if names_a_total(label) and len(sums) > 2 and 0 < 2 * value == sums.sum():
+                raise InputError(f"{kind} sum {label!r} is the total of the others; drop it, or rename a category")
+    return sums.index
+
+
+def _is_made_up(index: Any, *patterns: str) -> bool:
+    return any(_names(index) == tuple(map(pattern.format, _numbers(len(index)))) for pattern in patterns)
 
 
 def _is_unlabelled(index: Any) -> bool:
@@ -148,25 +192,25 @@ def _same_labels(index: Any, other: Any) -> bool:
     return set(_keys(index)) == set(_keys(other))
 
 
-def _order(index: Any, p_index: Any, kind: str) -> Sequence[int]:
-    """For each row (or column) of the table, its position in p."""
-    if not _same_labels(index, p_index) and (_is_unlabelled(index) or _is_unlabelled(p_index)):
-        return range(len(p_index))
-    wanted, found = _keys(index), _keys(p_index)
+def _order(index: Any, own: Any, kind: str, name: str) -> Sequence[int]:
+    """For each row (or column) of the index, its position among a matrix's own labels. Extra totals are left out."""
+    if not _same_labels(index, own) and (_is_unlabelled(index) or _is_unlabelled(own)):
+        return range(len(own))
+    wanted, found = _keys(index), _keys(own)
     if wanted == found:
         return range(len(found))
-    for keys, names, others, fault in [(wanted, index, found, "has no"), (found, p_index, wanted, "has an extra")]:
-        for key, name in zip(keys, _names(names)):
-            if key not in others:
-                raise InputError(f"p {fault} {kind} {name!r}; give it the table's labels, or none to match by position")
+    for keys, labels, others, fault in [(wanted, index, found, "has no"), (found, own, wanted, "has an extra")]:
+        for key, label in zip(keys, _names(labels)):
+            if key not in others and not (keys is found and names_a_total(label)):
+                raise InputError(
+                    f"{name} {fault} {kind} {label!r}; give it the margins' labels, or none to match by position"
+                )
             if keys.count(key) > 1:
-                raise InputError(f"the {kind} label {name!r} is repeated, so p cannot be matched by label")
+                raise InputError(f"the {kind} label {label!r} is repeated, so {name} cannot be matched by label")
     return [found.index(key) for key in wanted]
 
 
-def _best_names(sums: Any, index: Any, p_index: Any) -> Names:
+def _best_index(index: Any, p_index: Any) -> Any:
     if not _is_unlabelled(index) or _same_labels(index, () if p_index is None else p_index):
-        return _names(index)
-    if not _is_unlabelled(p_index):
-        return _names(p_index)
-    return _numbers(len(sums) if hasattr(sums, "__len__") and getattr(sums, "shape", None) != () else 0)
+        return index
+    return None if _is_unlabelled(p_index) else p_index

@@ -194,6 +194,21 @@ def test_plots_overwrite_nothing_and_lose_nothing(shell, tmp_path, line):
     assert (shell(f"{line} --plot {path}").status, path.read_text()) == (2, "mine")
     assert shell(f"{line} --plot {path} --overwrite").out == result
     assert path.read_bytes().startswith(b"\x89PNG")
-    for bad in ("no/folder.png", "plot.txt"):
-        outcome = shell(f"{line} --plot {tmp_path / bad}")
-        assert (outcome.status, outcome.out, outcome.err.count("\n")) == (2, result, 1)
+    outcome = shell(f"{line} --plot {tmp_path / 'no/folder.png'}")
+    assert (outcome.status, outcome.out, outcome.err.count("\n")) == (2, result, 1)
+
+
+def test_odds_may_be_nested_lists(shell):
+    assert (
+        shell("""hgm eval --rows 4,5 --cols 2,4,3 --p '[[1, "1/2", "1/3"], [1, 1, 1]]' --json""").json["z"]
+        == "4483/124416"
+    )
+
+
+def test_a_table_of_shares_is_refused_by_its_label(shell):
+    assert "row 'u' adds up to 0.3;" in shell("hgm eval -", ",a,b\nu,0.1,0.2\nv,0.3,0.4").err
+
+
+def test_a_plot_of_unknown_kind_is_refused_before_the_work(shell):
+    outcome = shell("hgm eval drugs --plot x.jpg")
+    assert (outcome.status, outcome.out) == (2, "")

@@ -107,13 +107,35 @@ def test_tables_load_by_name(name):
         ("1,2,3\n4,5,6", [[1, 2, 3], [4, 5, 6]]),
         ("1 2 3 4\n5 6 7 8\n9 10 11 12", [[1, 2, 3, 4], [5, 6, 7, 8], [9, 10, 11, 12]]),
         ("bed time, a, b\nbefore 24, 1, 6\nafter 25, 8, 9", [[1, 6], [8, 9]]),
-        ("a/b     0  1\ndose 1 20  3\ndose 2  8 23", [[20, 3], [8, 23]]),
+        ("hair/eye     0  1\ndose 1      20  3\ndose 2       8 23", [[20, 3], [8, 23]]),
         ("             0   1\ndon't know  15  20\nno          24  14", [[15, 20], [24, 14]]),
         ("A title in 5 words\n\n       0 1 2\nweek 1 2 3 0\nday 30 2 2 2", [[2, 3, 0], [2, 2, 2]]),
         ("3,4", [[3, 4]]),
+        ("10,20,30\n30,5,10\n5,5,40", [[10, 20, 30], [30, 5, 10], [5, 5, 40]]),
         ("3\n4", [[3], [4]]),
         ("yes,no\n3,1\n1,3", [[3, 1], [1, 3]]),
-        ("1,2\n2,1\n3,3", [[1, 2], [2, 1], [3, 3]]),
+        ("x,u,v\na,1,2\nb,2,1\nc,3,3", [[1, 2], [2, 1], [3, 3]]),
+        ("dose,yes,no\n0,3,4\n50,5,6", [[3, 4], [5, 6]]),
+        ("Dose (mg),yes,no\n50,3,4\n0,5,6", [[3, 4], [5, 6]]),
+        ("age,yes,no\n11,3,4\n8,5,6\n9,1,2", [[3, 4], [5, 6], [1, 2]]),
+        ("x,2019,2020\nu,3,4\nv,5,6", [[3, 4], [5, 6]]),
+        ("Week,Month,Year\n9,4,1\n7,6,2\n12,1,1", [[9, 4, 1], [7, 6, 2], [12, 1, 1]]),
+        ("N/A,yes,no\n9,4,1\n7,6,2", [[9, 4, 1], [7, 6, 2]]),
+        ('"3","4","5"\n12,7,31\n4,19,8', [[12, 7, 31], [4, 19, 8]]),
+        ('"12","7"\n"4","19"', [[12, 7], [4, 19]]),
+        ('"1,234","7,000"\n4,19', [[1234, 7000], [4, 19]]),
+        ('"","22","9"\n"17",1,7\n"3",4,9', [[1, 7], [4, 9]]),
+        ("0\t1\nu\t3\t4\nv\t5\t6", [[3, 4], [5, 6]]),
+        ("    resp\ndrug  0  1\n   a 12  7\n   b  4 19", [[12, 7], [4, 19]]),
+        ("resp   0   1\ndrug        \na     12   7\nb      4  19", [[12, 7], [4, 19]]),
+        (",a,b,Freq\n3,u,y,9\n1,u,x,5\n4,v,y,2\n2,v,x,1", [[9, 5], [2, 1]]),
+        ("a,b,0\n4,1,5\n4,2,6\n8,1,7\n8,2,9", [[5, 6], [7, 9]]),
+        (",dose,yes,no\n1,0,3,4\n2,50,5,6", [[3, 4], [5, 6]]),
+        (",x,y,z\n1,2,3,4\n2,7,5,6", [[2, 3, 4], [7, 5, 6]]),
+        (",2,1,0\n1,3,3,4\n2,3,5,6", [[3, 3, 4], [3, 5, 6]]),
+        ("x;a;b;Gesamt\nu;1;2;3\nv;4;5;9\nSumme;5;7;12", [[1, 2], [4, 5]]),
+        ("x;a;b\nu;1;2\nv;2;1\nTotal général;3;3", [[1, 2], [2, 1]]),
+        ("1.234;5\n6;7", [[1234, 5], [6, 7]]),
         ("kids,0,1,2+\nurban,5,3,4\nrural,2,6,9", [[5, 3, 4], [2, 6, 9]]),
         (",0,1\n0,5,3\n1,2,6", [[5, 3], [2, 6]]),
         ('x,a,b\nu,"1,234",5\nv,6,"7,000"', [[1234, 5], [6, 7000]]),
@@ -143,21 +165,30 @@ def test_small_files(text, cells):
 @pytest.mark.parametrize(
     ("text", "flag", "cells"),
     [
-        ("dose,yes,no\n0,3,4\n50,5,6", {"labels": "both"}, [[3, 4], [5, 6]]),
-        ("year,2019,2020\nu,3,4\nv,5,6", {"labels": "both"}, [[3, 4], [5, 6]]),
+        ("heat,yes,no\n0,3,4\n50,5,6", {"labels": "both"}, [[3, 4], [5, 6]]),
+        ("x,2010,2020\nu,3,4\nv,5,6", {"labels": "both"}, [[3, 4], [5, 6]]),
+        ("0,10,50\n6,3,3\n0,0,7", {"labels": "columns"}, [[6, 3, 3], [0, 0, 7]]),
+        ("mild/moderate,severe,none\n6,3,4\n5,5,6", {"labels": "columns"}, [[6, 3, 4], [5, 5, 6]]),
         ("1,2\n3,4,5\n6,7,8", {"labels": "both"}, [[4, 5], [7, 8]]),
         ("aa,x,1\nAa,y,2\nb,y,4", {"form": "long"}, [[1, 0], [0, 2], [0, 4]]),
-        ("dose,yes,no\n50,3,4\n0,5,6", {"labels": "both"}, [[3, 4], [5, 6]]),
+        ("age,yes,no\n34,3,4\n21,5,6", {"labels": "both"}, [[3, 4], [5, 6]]),
+        ("heat,yes,no\n11,3,4\n2,5,6\n7,1,1", {"labels": "both"}, [[3, 4], [5, 6], [1, 1]]),
+        ("heat,a,b\n34,9,9\n21,5,6\n58,3,4\n19,1,1", {"labels": "both"}, [[9, 9], [5, 6], [3, 4], [1, 1]]),
+        ("mild/moderate,severe,none\n3,3,4\n8,5,6", {"labels": "columns"}, [[3, 3, 4], [8, 5, 6]]),
+        ("Group 1,Other,None\n3,3,4\n8,5,6", {"labels": "columns"}, [[3, 3, 4], [8, 5, 6]]),
+        (",heat,a,b\n1,0,3,4\n2,10,5,6\n3,50,1,1", {"labels": "both"}, [[0, 3, 4], [10, 5, 6], [50, 1, 1]]),
+        ("1,2\n2,1\n3,3", {"totals": "row"}, [[1, 2], [2, 1]]),
+        ("x,u,v\na,3,4\nb,5,6\nBoth,8,10", {"totals": "row"}, [[3, 4], [5, 6]]),
+        ("a,b\n" + "1,0\n0,1\n" * 10, {"form": "wide"}, [[1, 0], [0, 1]] * 10),
         ("0,1,2\n9,3,4\n7,5,6", {"labels": "columns"}, [[9, 3, 4], [7, 5, 6]]),
         ("1,1,5\n1,2,6\n2,1,7\n2,2,9", {"form": "long"}, [[5, 6], [7, 9]]),
         ("1,2,3\n4,5,9\n5,7,12", {"totals": "both"}, [[1, 2], [4, 5]]),
-        ("x,a,b\nu,10,20\nv,40,50\nSumme,50,70", {"totals": "row"}, [[10, 20], [40, 50]]),
+        ("x,a,b\nu,10,20\nv,40,50\nRazem,50,70", {"totals": "row"}, [[10, 20], [40, 50]]),
         ("loss,Mild,Partial,Total\nu,3,4,1\nv,5,6,2", {"totals": "none"}, [[3, 4, 1], [5, 6, 2]]),
-        ("1.234;5\n6;7", {"decimal": ","}, [[1234, 5], [6, 7]]),
+        ("1.500;2.500\n6;7", {"decimal": ","}, [[1500, 2500], [6, 7]]),
         ("1.000,5\n6,7", {"decimal": ","}, [[1000, 5], [6, 7]]),
         ("1,500;5\n6;7", {"decimal": ","}, [[mpq(3, 2), 5], [6, 7]]),
-        (",é,b\nu,1,2".encode("cp1252"), {"encoding": "cp1252"}, [[1, 2]]),
-        (",é,b\nu,1,2".encode("utf-16"), {"encoding": "utf-16"}, [[1, 2]]),
+        (",é,b\nu,1,2".encode("utf-16-le"), {"encoding": "utf-16-le"}, [[1, 2]]),
     ],
 )
 def test_a_doubtful_file_names_the_flag_that_settles_it(text, flag, cells):
@@ -185,7 +216,7 @@ def test_a_doubtful_file_names_the_flag_that_settles_it(text, flag, cells):
         ("1,2,3\n4,5,6\n7,8", "row 3, column 3 is empty"),
         (",9,2\n7,5,6\n3,8,1", "the first cell is empty"),
         ("a,b,c,Freq\n7,1,1,5\n7,1,2,6\n7,2,1,9", "is not row, column and count"),
-        ("a/b,9,2,4\nu,1,2,5\nv,3,4,6", "first line .9, 2, 4. may be labels"),
+        ("hair/eye,9,2,4\nu,1,2,5\nv,3,4,6", "first line .9, 2, 4. may be labels"),
         ("n/a,1,2\n3,5,6\n4,8,1", "the first cell is 'n/a'"),
         ("a          b n\n1         no 7\n1 don't know 2\n0         no 6\n0 don't know 4", "line"),
         ("NA,9,2\n7,5,6\n3,8,1", "the first cell is 'NA'"),
@@ -199,6 +230,26 @@ def test_a_doubtful_file_names_the_flag_that_settles_it(text, flag, cells):
 def test_faults_are_named(text, message):
     with pytest.raises(InputError, match=message):
         read(text)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("sep", ";\t")
+def test_what_excel_saves_needs_no_flag(encoding, sep):
+    table = read(";décès;Größe\r\nœuf;1\u00a0234;5\r\n5 €;6;0,5\r\n".replace(";", sep).encode(encoding))
+    assert (table.index, table.columns) == (("œuf", "5 €"), ("décès", "Größe"))
+    assert table.cells == ((1234, 5), (6, mpq(1, 2)))
+
+
+@pytest.mark.parametrize("normalize", ["all", "index", "columns"])
+def test_margins_of_shares_are_dropped(normalize):
+    shares = pd.crosstab(list("aabbbbb"), list("xyxyyzz"), margins=True, normalize=normalize)
+    for table in read(shares.to_csv(), odds=True), read(shares.round(1).to_csv(), odds=True, shape=(2, 3)):
+        assert (table.index, table.columns) == (("a", "b"), ("x", "y", "z"))
+
+
+def test_the_shape_of_odds_settles_their_labels():
+    for text in ",9,2\n7,5,6\n3,8,1", "9,2\n7,5,6\n3,8,1", "age,a,b\n7,5,6\n3,8,1":
+        assert read(text, odds=True, shape=(2, 2)).cells == ((5, 6), (8, 1))
 
 
 def test_odds():

@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from hgm import InputError
+from hgm import InputError, TableDistribution
 from hgm.problem.labels import Labels, align_odds, without_totals
 
 TABLE = pd.DataFrame([[1, 2, 3], [4, 5, 7]], index=["a", "b"], columns=["x", "y", "z"])
@@ -61,3 +61,25 @@ def test_all_may_be_a_category():
 def test_a_total_with_a_slip_is_refused(name):
     with pytest.raises(InputError, match=f"column '{name}' has 17 where the other columns add up to 16"):
         without_totals(TABLE.assign(**{name: [6, 17]}))
+
+
+@pytest.mark.parametrize("margins", [(ROWS, COLS), (list(ROWS), list(COLS))])
+def test_pmf_matches_a_table_by_label(margins):
+    distribution = TableDistribution(*margins, TABLE)
+    expected = distribution.pmf(TABLE.to_numpy())
+    assert distribution.pmf(TABLE.iloc[::-1, ::-1]) == distribution.pmf(TABLE.T) == expected > 0
+    with pytest.raises(InputError, match=r"^the table has no column 'y'"):
+        distribution.pmf(TABLE.rename(columns={"y": "w"}))
+    with pytest.raises(InputError, match=r"^the table is empty"):
+        distribution.pmf(TABLE.iloc[:0])
+
+
+def test_totals_are_neither_odds_nor_margins():
+    assert align_odds(ROWS, COLS, TABLE.assign(All=[6, 16]))[0] == [[1, 2, 3], [4, 5, 7]]
+    with pytest.raises(InputError, match="column sum 'All' is the total"):
+        align_odds(ROWS, TABLE.assign(All=[6, 16]).sum(), None)
+
+
+@pytest.mark.parametrize("names", [(["1", "2"], ["V1", "V2", "V3"]), (["[1,]", "[2,]"], ["[,1]", "[,2]", "[,3]"])])
+def test_the_names_that_r_makes_up_are_no_labels(names):
+    assert align_odds(ROWS, COLS, pd.DataFrame(TABLE.to_numpy(), *names)) == ([[1, 2, 3], [4, 5, 7]], LABELS)
