@@ -11,8 +11,8 @@ from gmpy2 import mpfr, mpq
 
 from hgm.errors import InputError, NoTableError
 from hgm.evaluation import METHODS, evaluate, plan_evaluation
-from hgm.exact.values import as_float, as_fraction, as_log, require_fractions
-from hgm.gradient import gradient_products
+from hgm.exact.values import as_float, as_fraction, as_log
+from hgm.gradient import gradient
 from hgm.problem.labels import align_odds, without_totals
 from hgm.problem.moments import Array, Moments
 from hgm.problem.problem import read_problem
@@ -81,9 +81,9 @@ class TableDistribution(Reportable):
             raise InputError('method="quadrature" gives floats, so it cannot go with exact=True')
         if executor is not None and method in ("split", "quadrature"):
             raise InputError(f'method="{method}" has no blocks of primes to send to an executor')
-        self._margins = [list(sums) if isinstance(sums, Iterator) else sums for sums in (row_sums, col_sums)]
-        p, self.labels = align_odds(self._margins[0], self._margins[1], p)
-        self.problem, has_float = read_problem(self._margins[0], self._margins[1], p)
+        row_sums, col_sums = (list(sums) if isinstance(sums, Iterator) else sums for sums in (row_sums, col_sums))
+        p, self.labels = align_odds(row_sums, col_sums, p)
+        self.problem, has_float = read_problem(row_sums, col_sums, p)
         self.exact = not has_float and method != "quadrature" if exact is None else bool(exact)
         self.settings = Settings(method, workers, executor, progress, max_seconds)
         self._known: Moments | None = None
@@ -121,13 +121,7 @@ class TableDistribution(Reportable):
     def gradient(self) -> Array:
         """dZ/dp_ij, of shape (m, n). Zeros in p cost one more evaluation for each line that holds them."""
         moments = self._moments() if self._z() else None
-        products = gradient_products(self.problem, moments, self.settings, exact=self.exact)
-        if self.exact:
-            sizes = [product.bits() for product in products.flat if product]
-            require_fractions(max(sizes, default=0), len(sizes), self.settings, "the gradient", "use mean()")
-        values = [self._number(product, "the gradient", "use mean() and log_z()") for product in products.flat]
-        kind = float if all(isinstance(value, float) for value in values) else object
-        return np.array(values, dtype=kind).reshape(products.shape)
+        return gradient(self.problem, moments, self.settings, exact=self.exact)
 
     def pmf(self, table: Any) -> Any:
         """The probability of a table, or of each in a stack of tables. A table off the margins has probability 0."""
@@ -208,7 +202,7 @@ class TableDistribution(Reportable):
     def _map_weights(self, tables: Any, function: Callable[[Product | None], Any]) -> Any:
         if _is_stack(tables):
             return np.array([self._map_weights(table, function) for table in tables])
-        cells, _ = align_odds(self._margins[0], self._margins[1], without_totals(tables))
+        cells = self.labels.align(without_totals(tables), "the table")
         return function(weight(self.problem, read_counts(cells, self.problem.shape)))
 
 

@@ -1,48 +1,76 @@
 """From a problem to its moments: reduce it, and solve each core exactly or in floating point."""
 
+import math
 from functools import partial
 from importlib import import_module
 from typing import Any
 
 from hgm.exact import solve as exact_solve
 from hgm.exact.planning.choice import METHODS as EXACT_METHODS
+from hgm.exact.planning.costs import moment_bytes, spreading_cost
 from hgm.problem.moments import Moments
 from hgm.problem.problem import Problem
-from hgm.problem.reduction import Reduction, Request, reduce_problem
+from hgm.problem.reduction import Blocks, Core, Reduction, Request, reduce_problem
+from hgm.runtime.arithmetic import default_arithmetic
 from hgm.runtime.limits import Plan
 from hgm.runtime.settings import Settings
 
 METHODS = ("auto", *EXACT_METHODS, "quadrature")
 
 
+@default_arithmetic()
 def evaluate(
     problem: Problem, settings: Settings, *, exact: bool, variance: bool = False, covariance: bool = False
 ) -> Moments:
     """Raise NoTableError if no table fits the zeros of p, and TooLargeError past the limits."""
-    reduction, variance = reduce_problem(problem), variance or covariance
-    if covariance or len(reduction.cores()) > 1:  # otherwise the core's own check is the whole check
-        plan = _plan(problem, reduction, settings, exact, variance, covariance)
-        instead = "use exact=False (--float)" if exact else "estimate from draws with rvs (hgm sample)"
-        plan.require(settings.max_seconds, "the covariances" if variance else "the means", instead)
+    variance = variance or covariance
+    what = "the covariances" if variance else "the means"
+    instead = "use exact=False (--float)" if exact else "estimate from draws with rvs (hgm sample)"
+    _plan_arrays(problem, exact, variance, covariance).require(settings.max_seconds, what, instead)
+    reduction = reduce_problem(problem)
+    if len(reduction.cores()) > 1 or (exact and reduction.merges()):  # otherwise the core's own check is enough
+        _plan(problem, reduction, settings, exact, variance, covariance).require(settings.max_seconds, what, instead)
     solve = _solver("solve_core", settings, exact)
     return reduction.moments(Request(exact, covariance, lambda core: solve(core, variance, settings), variance))
 
 
+@default_arithmetic()
 def plan_evaluation(problem: Problem, settings: Settings, *, exact: bool, covariance: bool = False) -> Plan:
+    arrays = _plan_arrays(problem, exact, covariance, covariance)
+    if not arrays.fits(None):
+        return arrays
     return _plan(problem, reduce_problem(problem), settings, exact, covariance, covariance)
+
+
+def _plan_arrays(problem: Problem, exact: bool, variance: bool, covariance: bool) -> Plan:
+    """Reducing the problem, and assembling results that are short numbers."""
+    cells = math.prod(problem.shape)
+    entries = cells * (1 + 2 * variance) + covariance * cells**2
+    seconds, size = (8e-7, 300.0) if exact else (2e-8, 32.0)
+    return Plan("closed form", 1e-4 + 1.5e-7 * cells + seconds * entries, 24.0 * cells + size * entries)
 
 
 def _plan(
     problem: Problem, reduction: Reduction, settings: Settings, exact: bool, variance: bool, covariance: bool
 ) -> Plan:
-    entries = (problem.shape[0] * problem.shape[1]) ** (1 + covariance)  # assembling keeps three such arrays
-    seconds, size = 1e-4 + entries * (2e-6 if exact else 3e-8), entries * (500.0 if exact else 40.0)
-    plans = [_solver("plan_core", settings, exact)(core, variance, settings) for core in reduction.cores()]
+    arrays = _plan_arrays(problem, exact, variance, covariance)
+    plans = {id(core): _solver("plan_core", settings, exact)(core, variance, settings) for core in reduction.cores()}
     if not plans:
-        return Plan("closed form", seconds, size)
-    main = max(plans, key=lambda plan: plan.seconds)
+        return arrays
+    seconds = arrays.seconds + sum(plan.seconds for plan in plans.values())
+    size = arrays.bytes + max(plan.bytes for plan in plans.values())
+    if exact:  # the cores' long fractions are kept, and spread over the merged cells
+        copies = 1 + isinstance(reduction, Blocks)
+        if not isinstance(reduction, Core):
+            for core in reduction.cores():
+                size += copies * moment_bytes(math.prod(core.shape), plans[id(core)].bits, variance, covariance)
+        for merge in reduction.merges():
+            if bits := max((plans[id(core)].bits for core in merge.cores()), default=0):
+                cost = spreading_cost(merge.merged.shape, len(merge.col_sums), bits, variance, covariance)
+                seconds, size = seconds + cost.seconds, size + copies * cost.bytes
+    main = max(plans.values(), key=lambda plan: plan.seconds)
     detail = main.detail + (f"; the largest of {len(plans)} blocks" if len(plans) > 1 else "")
-    return Plan(main.method, seconds + sum(p.seconds for p in plans), size + max(p.bytes for p in plans), detail)
+    return Plan(main.method, seconds, size, detail)
 
 
 def _solver(name: str, settings: Settings, exact: bool) -> Any:

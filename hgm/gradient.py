@@ -1,51 +1,120 @@
 """dZ/dp_ij, which is Z with row sum i and column sum j lowered by one."""
 
+import sys
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
+import gmpy2
 import numpy as np
 from gmpy2 import mpq
 
 from hgm.errors import NoTableError
 from hgm.evaluation import evaluate, plan_evaluation
+from hgm.exact.values import as_fraction, exponential, require_fractions
+from hgm.problem.margins import Margin
 from hgm.problem.moments import Array, Moments
 from hgm.problem.problem import Problem
-from hgm.problem.product import Product
+from hgm.problem.product import LOG_PRECISION, Product
+from hgm.problem.support import Cell, split_into_blocks
 from hgm.runtime.settings import Settings
 
+_WHAT = "the gradient"
 
-def gradient_products(problem: Problem, moments: Moments | None, settings: Settings, *, exact: bool) -> Array:
-    """A Product for each cell, or None where the derivative is 0. `moments` is None if no table fits."""
+
+@dataclass(frozen=True)
+class _Multiples:
+    """Derivatives that are multiples of one Z, which is then written out only once."""
+
+    z: Product
+    factors: dict[Cell, mpq]
+    lost: list[Cell]  # positive, but their float means are too small for a double
+
+
+def gradient(problem: Problem, moments: Moments | None, settings: Settings, *, exact: bool) -> Array:
+    """`moments` is None if no table fits."""
     odds = np.array(problem.odds, dtype=object)
-    products = np.full(problem.shape, None)
-    if moments is not None:
-        for i, j in zip(*np.nonzero(moments.mean)):
-            products[i, j] = _times(moments.z, mpq(moments.mean[i, j]) / odds[i, j])
     zeros = (odds == 0) & np.outer(np.array(problem.row_sums) > 0, np.array(problem.col_sums) > 0)
     if zeros.any(axis=1).sum() < zeros.any(axis=0).sum():
-        _fill_zeros(problem.transposed(), zeros.T, products.T, settings, exact)
+        return gradient(problem.transposed(), moments and moments.transposed(), settings, exact=exact).T
+
+    parts = [] if moments is None else [_multiples(problem, moments, {j: j for j in range(problem.shape[1])})]
+    if exact:
+        _require_fractions(parts, settings, int(zeros.sum()))
+    parts += _at_zeros(problem, zeros, settings, exact)
+    if exact:
+        return _fractions(problem.shape, parts, settings)
+    lost = [cell for part in parts for cell in part.lost]
+    return _floats(problem.shape, [*parts, *_one_by_one(problem, lost, settings)])
+
+
+def _multiples(problem: Problem, moments: Moments, columns: dict[int, int]) -> _Multiples:
+    """Z E[U] / p in some columns of a problem. `columns` maps them to those of the gradient."""
+    if moments.mean.dtype == object:
+        known, lost = moments.mean.astype(bool), np.zeros(problem.shape, bool)
     else:
-        _fill_zeros(problem, zeros, products, settings, exact)
-    return products
+        known = moments.mean >= sys.float_info.min
+        lost = ~known if known.all() else ~known & _can_be_positive(problem)
+    cells = [(i, j, place) for i in range(problem.shape[0]) for j, place in columns.items()]
+    factors = {(i, place): mpq(moments.mean[i, j]) / problem.odds[i][j] for i, j, place in cells if known[i, j]}
+    return _Multiples(moments.z, factors, [(i, place) for i, j, place in cells if lost[i, j]])
 
 
-def _fill_zeros(problem: Problem, zeros: Array, products: Array, settings: Settings, exact: bool) -> None:
+def _can_be_positive(problem: Problem) -> Array:
+    usable = np.zeros(problem.shape, bool)
+    for block in split_into_blocks(problem):
+        usable[np.ix_(block.rows, block.cols)] |= np.array(block.problem.odds, dtype=bool)
+    return usable
+
+
+def _at_zeros(problem: Problem, zeros: Array, settings: Settings, exact: bool) -> Iterator[_Multiples]:
     """Move one unit of column j to a new column whose odds are 1 where p_ij = 0. Its Z E[U_i] is dZ/dp_ij."""
-    cols = np.flatnonzero(zeros.any(axis=0))
+    cols = np.flatnonzero(zeros.any(axis=0)).tolist()
     for done, j in enumerate(cols):
-        col_sums = (*(count - int(b == j) for b, count in enumerate(problem.col_sums)), 1)
         odds = tuple((*row, mpq(int(zero))) for row, zero in zip(problem.odds, zeros[:, j]))
-        moved = Problem(problem.row_sums, col_sums, odds)
+        moved = Problem(problem.row_sums, (*_lowered(problem.col_sums, j), 1), odds)
         with suppress(NoTableError):
-            plan = plan_evaluation(moved, settings, exact=exact)
-            rest = replace(plan, seconds=plan.seconds * (len(cols) - done))
-            rest.require(settings.max_seconds, "the gradient at the zeros of p", "elsewhere it is z() * mean() / p")
-            moments = evaluate(moved, settings, exact=exact)
-            for i in np.flatnonzero(moments.mean[:, -1]):
-                products[i, j] = _times(moments.z, mpq(moments.mean[i, -1]))
+            yield _multiples(moved, _evaluate_one_of(len(cols) - done, moved, settings, exact), {problem.shape[1]: j})
 
 
-def _times(z: Product, factor: mpq) -> Product:
-    """Z's long factor is nearly the denominator of every mean, so cancelling them is quick."""
-    ratio = mpq(*z.ratio) * factor
-    return replace(z, ratio=(ratio.numerator, ratio.denominator))
+def _one_by_one(problem: Problem, cells: list[Cell], settings: Settings) -> Iterator[_Multiples]:
+    for done, (i, j) in enumerate(cells):
+        lowered = Problem(_lowered(problem.row_sums, i), _lowered(problem.col_sums, j), problem.odds)
+        yield _Multiples(_evaluate_one_of(len(cells) - done, lowered, settings, False).z, {(i, j): mpq(1)}, [])
+
+
+def _lowered(sums: Margin, index: int) -> Margin:
+    return (*sums[:index], sums[index] - 1, *sums[index + 1 :])
+
+
+def _evaluate_one_of(count: int, problem: Problem, settings: Settings, exact: bool) -> Moments:
+    plan = plan_evaluation(problem, settings, exact=exact)
+    rest = replace(plan, seconds=plan.seconds * count)
+    rest.require(settings.max_seconds, f"{_WHAT} where p or the mean is 0", "elsewhere it is z() * mean() / p")
+    return evaluate(problem, settings, exact=exact)
+
+
+def _require_fractions(parts: list[_Multiples], settings: Settings, more: int = 0) -> None:
+    bits = max((part.z.bits() for part in parts), default=0)
+    require_fractions(bits, more + sum(len(part.factors) for part in parts), settings, _WHAT, "use mean()")
+
+
+def _fractions(shape: tuple[int, int], parts: list[_Multiples], settings: Settings) -> Array:
+    _require_fractions(parts, settings)
+    values = np.full(shape, mpq(0))
+    for part in parts:
+        z = as_fraction(part.z, settings, _WHAT, "use mean()")
+        for cell, factor in part.factors.items():
+            values[cell] = z * factor
+    return values
+
+
+def _floats(shape: tuple[int, int], parts: list[_Multiples]) -> Array:
+    """float64, or objects if some value is an mpfr."""
+    values = np.full(shape, 0.0, dtype=object)
+    with gmpy2.context(precision=LOG_PRECISION):
+        for part in parts:
+            log_z = part.z.log()
+            for cell, factor in part.factors.items():
+                values[cell] = exponential(log_z + gmpy2.log(factor), _WHAT, "use mean() and log_z()")
+    return values.astype(float) if all(isinstance(value, float) for value in values.flat) else values

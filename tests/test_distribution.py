@@ -1,8 +1,10 @@
 import math
+import pickle
 import random
 from decimal import Decimal
 from fractions import Fraction
 
+import gmpy2
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,7 +12,7 @@ import sympy
 from gmpy2 import mpfr, mpq
 from hypothesis import given, settings
 
-from hgm import InputError, TableDistribution
+from hgm import InputError, TableDistribution, TooLargeError
 from tests.truth import direct_cov, direct_gradient, direct_law, direct_mean, direct_z, reference, small_problems
 
 METHODS = ["modular", "vector", "split"]
@@ -230,3 +232,51 @@ def test_random_pivots_leave_the_users_random_state_alone():
     d.cov()
     assert "real" not in d.plan().detail
     assert (random.getstate(), np.random.get_state()[1].tolist()) == before
+
+
+@pytest.mark.parametrize("tiny", ["1e-160", "1e-200", "1e-400"])
+@pytest.mark.parametrize("transposed", [False, True])
+def test_a_float_gradient_survives_means_too_small_for_a_double(tiny, transposed):
+    rows, cols, p = [2, 2, 1, 1], [2, 2, 2], [[1, tiny, 0], [tiny, 1, 1], [0, tiny, 1], [0, tiny, 1]]
+    problem = (cols, rows, list(zip(*p))) if transposed else (rows, cols, p)
+    found, expected = TableDistribution(*problem, exact=False).gradient(), direct_gradient(*problem)
+    for value, true in zip(found.flat, np.array(expected).flat):
+        assert abs(mpq(value) - true) <= true / 10**12
+
+
+def test_z_and_the_gradient_with_many_distinct_odds():
+    n, odds = 1500, [[10**9 + j for j in range(1500)]]
+    d = TableDistribution([n - 1, 1], [1] * n, odds * 2)
+    z = n * math.prod(odds[0])
+    assert d.z() == z
+    assert d.gradient()[1].tolist() == [z // n // value for value in odds[0]]
+
+
+@pytest.mark.parametrize("exact", [True, False])
+@pytest.mark.parametrize("p", [[[1, 2, 0], [3, 1, 5]], [[1, 2, "1e-400"], [3, 6, 1]], None])
+@pytest.mark.parametrize("context", [{"precision": 5}, {"round": gmpy2.RoundUp}, {"trap_inexact": True}, {"emax": 9}])
+def test_the_callers_arithmetic_settings_change_nothing(context, p, exact):
+    def values():
+        d, table = TableDistribution([40, 57], [20, 47, 30], p, exact=exact), [[10, 30, 0], [10, 17, 30]]
+        return d.z(), d.log_z(), d.pmf(table), d.logpmf(table), d.cov().tolist(), d.gradient().tolist()
+
+    expected = values()
+    with gmpy2.context(**context), np.errstate(all="raise"):
+        found = values()
+    assert found == expected
+
+
+def test_short_floats_are_read_at_their_own_precision():
+    assert TableDistribution(np.float32([2**30, 2**30]), [2**31]).mean().tolist() == [[2**30], [2**30]]
+    p = pd.DataFrame([[0.1, 1], [1, 1]], dtype="float32")
+    assert TableDistribution([1, 1], [1, 1], p, exact=True).z() == Fraction(11, 10)
+
+
+def test_a_distribution_keeps_nothing_of_its_input_that_cannot_be_pickled():
+    d = TableDistribution({"a": 4, "b": 5}.values(), iter(MANUAL[1]), map(iter, MANUAL[2]))
+    assert pickle.loads(pickle.dumps(d)).z() == Fraction(4483, 124416)
+
+
+def test_the_limit_on_time_may_be_any_real_number():
+    with pytest.raises(TooLargeError, match=r"max_seconds = 0\.5"):
+        TableDistribution([10**9] * 2, [10**9] * 2, [[1, 2], [3, 1]], max_seconds=Fraction(1, 2)).mean()

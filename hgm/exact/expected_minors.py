@@ -8,7 +8,7 @@ from gmpy2 import mpq
 from hgm.contiguity.readout import Minor
 from hgm.errors import NoTableError
 from hgm.exact.attempts import multiply, with_free_pivot
-from hgm.exact.planning.choice import Needs, choose
+from hgm.exact.planning.choice import Needs, choose, hopeless_plan
 from hgm.exact.values import as_fraction
 from hgm.problem.problem import Problem
 from hgm.problem.support import split_into_blocks, without_empty_lines
@@ -24,6 +24,8 @@ def expected_minors(problem: Problem, wanted: Sequence[Minor], settings: Setting
     except NoTableError:
         return [mpq(0)] * len(wanted)
     filled = without_empty_lines(problem)
+    if plan := hopeless_plan(filled.problem, settings):
+        plan.require(settings.max_seconds, _WHAT, _INSTEAD)
     places = {
         (rows, cols): (tuple(map(filled.rows.index, rows)), tuple(map(filled.cols.index, cols)))
         for rows, cols in wanted

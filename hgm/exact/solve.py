@@ -5,23 +5,25 @@ from functools import partial
 from gmpy2 import mpz
 
 from hgm.exact.attempts import multiply, with_free_pivot
-from hgm.exact.planning.choice import Needs, choose
+from hgm.exact.planning.choice import Needs, WalkPlan, choose, hopeless_plan
 from hgm.exact.quotients import reduced_fractions, rounded_floats
 from hgm.exact.reading import Reading
 from hgm.problem.moments import Moments
 from hgm.problem.problem import Problem
 from hgm.problem.product import Product
-from hgm.runtime.limits import Plan
 from hgm.runtime.settings import Settings
 
 
-def plan_core(core: Problem, covariance: bool, settings: Settings, exact: bool = True) -> Plan:
-    return choose(core, Needs(covariance, exact), settings).plan
+def plan_core(core: Problem, covariance: bool, settings: Settings, exact: bool = True) -> WalkPlan:
+    return hopeless_plan(core, settings) or choose(core, Needs(covariance, exact), settings).plan
 
 
 def solve_core(core: Problem, covariance: bool, settings: Settings, exact: bool = True) -> Moments:
     """With exact=False the same walk runs, and its moments are rounded to float64."""
-    return with_free_pivot(partial(_attempt, core, Needs(covariance, exact), settings))
+    needs = Needs(covariance, exact)
+    if plan := hopeless_plan(core, settings):
+        plan.require(settings.max_seconds, "the exact walk", _instead(needs, settings))
+    return with_free_pivot(partial(_attempt, core, needs, settings))
 
 
 def _attempt(core: Problem, needs: Needs, settings: Settings, attempt: int) -> Moments:

@@ -28,17 +28,20 @@ def as_fraction(product: Product, settings: Settings, what: str, instead: str) -
 
 def as_float(product: Product, what: str, instead: str) -> float | mpfr:
     """A float, or an mpfr of the same precision where a double would overflow or lose digits."""
-    log = product.log()
+    return exponential(product.log(), what, instead)
+
+
+def exponential(log: mpfr, what: str, instead: str) -> float | mpfr:
     with gmpy2.context():
         value = gmpy2.exp(log)
-    if not gmpy2.is_regular(value):
+        if gmpy2.is_regular(value):
+            return float(value) if sys.float_info.min <= value <= sys.float_info.max else value
         raise TooLargeError(f"{what} is about 10^{float(log) / 2.302585:.4g}, past the range of any float; {instead}")
-    return float(value) if sys.float_info.min <= value <= sys.float_info.max else value
 
 
 def as_log(product: Product) -> float:
     log = product.log()
-    if abs(log) < _LOG_NOISE and not product.log_factor and product.bits() < _LONGEST_QUICK_FRACTION:
-        with gmpy2.context():
+    with gmpy2.context():
+        if abs(log) < _LOG_NOISE and not product.log_factor and product.bits() < _LONGEST_QUICK_FRACTION:
             log = gmpy2.log1p(mpq(*product.fraction()) - 1)
-    return float(log)
+        return float(log)

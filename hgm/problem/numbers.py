@@ -42,6 +42,8 @@ def is_float(value: Any) -> bool:
 
 def to_count(value: Any, place: str) -> int:
     """Read a non-negative whole number."""
+    if isinstance(value, np.float16 | np.float32) and value.is_integer():
+        value = int(value)  # it may print as another whole number: 2^30 as 1.0737418e+09
     number = to_rational(value, place)
     if number < 0:
         raise InputError(f"{place} is negative: {_quote(str(number))}")
@@ -63,7 +65,7 @@ def to_list(values: Any, name: str) -> list[Any]:
 def to_rows(matrix: Any, name: str) -> list[list[Any]]:
     """The cells of nested lists, an array or a DataFrame, checked to be a non-empty rectangle."""
     if hasattr(matrix, "itertuples"):  # unlike an array of the whole frame, this keeps each column's type
-        matrix = matrix.itertuples(index=False)
+        matrix = zip(*(column.array for _, column in matrix.items()))
     elif isinstance(matrix, np.ma.MaskedArray):
         matrix = matrix.tolist()
     elif hasattr(matrix, "__array__"):

@@ -4,12 +4,14 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import zip_longest
 
 import gmpy2
 from gmpy2 import mpfr, mpq, mpz
 
 LOG_PRECISION = 256  # bits; log Z reaches 2^70, and differences of such logs must keep their own 53
+_MOST_CANCELLED = 1000  # powers; finding common factors takes time quadratic in their number
 
 
 @dataclass(frozen=True)
@@ -50,14 +52,14 @@ class Product:
 
     def bits(self) -> float:
         """The length of `fraction()`, numerator and denominator together."""
-        powers = sum(abs(exponent) * math.log2(int(base)) for base, exponent in self._coprime_powers().items())
+        powers = sum(abs(exponent) * math.log2(int(base)) for base, exponent in self._coprime_powers.items())
         factorials = sum(abs(math.lgamma(high + 1) - math.lgamma(low + 1)) for high, low in self._factorial_ratios())
         return int(self.ratio[0].bit_length() + self.ratio[1].bit_length()) + powers + factorials / math.log(2)
 
     def fraction(self) -> tuple[mpz, mpz]:
         """Numerator and denominator, not in lowest terms."""
         sides = [self.ratio[0]], [self.ratio[1]]
-        for base, exponent in self._coprime_powers().items():
+        for base, exponent in self._coprime_powers.items():
             sides[exponent < 0].append(base ** abs(exponent))
         for high, low in self._factorial_ratios():
             length = abs(high - low)
@@ -69,13 +71,16 @@ class Product:
         pairs = zip_longest(sorted(self.above, reverse=True), sorted(self.below, reverse=True), fillvalue=0)
         return [(high, low) for high, low in pairs if high != low]
 
+    @cached_property
     def _coprime_powers(self) -> dict[mpz, int]:
+        """The powers over integer bases, with the longest cancelled against each other."""
         powers: Counter[mpz] = Counter()
         for base, exponent in self.powers:
             powers[base.numerator] += exponent
             powers[base.denominator] -= exponent
-        coprime: Counter[mpz] = Counter()
-        for number, factors in coprime_factors(number for number in powers if powers[number]).items():
+        longest = sorted(filter(powers.get, powers), key=lambda number: -abs(powers[number]) * number.bit_length())
+        coprime = Counter({number: powers[number] for number in longest[_MOST_CANCELLED:]})
+        for number, factors in coprime_factors(longest[:_MOST_CANCELLED]).items():
             for factor, multiplicity in factors.items():
                 coprime[factor] += multiplicity * powers[number]
         return coprime

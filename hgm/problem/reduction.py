@@ -7,6 +7,7 @@ Independence and every other p of rank one have no core at all.
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 from gmpy2 import mpq
@@ -42,6 +43,10 @@ class Reduction(ABC):
 
     @abstractmethod
     def moments(self, request: Request) -> Moments: ...
+
+    def merges(self) -> list["MergedColumns"]:
+        """The stages that spread the cores' moments over more cells."""
+        return []
 
 
 def reduce_problem(problem: Problem) -> Reduction:
@@ -97,6 +102,9 @@ class Transposed(Reduction):
     def cores(self) -> list[Problem]:
         return self.inner.cores()
 
+    def merges(self) -> list["MergedColumns"]:
+        return self.inner.merges()
+
     def moments(self, request: Request) -> Moments:
         return self.inner.moments(request).transposed()
 
@@ -108,6 +116,9 @@ class Blocks(Reduction):
 
     def cores(self) -> list[Problem]:
         return [core for _, inner in self.parts for core in inner.cores()]
+
+    def merges(self) -> list["MergedColumns"]:
+        return [merge for _, inner in self.parts for merge in inner.merges()]
 
     def moments(self, request: Request) -> Moments:
         z, mean = Product(), request.zeros(*self.shape)
@@ -136,6 +147,9 @@ class MergedColumns(Reduction):
     def cores(self) -> list[Problem]:
         return self.inner.cores()
 
+    def merges(self) -> list["MergedColumns"]:
+        return [self, *self.inner.merges()]
+
     def moments(self, request: Request) -> Moments:
         inner, group_sums = self.inner.moments(request), self.merged.col_sums
         z = inner.z * Product(powers=tuple(zip(self.scales, self.col_sums)), above=group_sums, below=self.col_sums)
@@ -153,15 +167,16 @@ class MergedColumns(Reduction):
         if inner.cov is None:
             return Moments(z, mean, None, var)
 
-        cov = inner.cov[:, self.group_of][..., self.group_of] * np.outer(w, w)[:, None, :]
-        rows = range(len(mean))
+        # Adding long fractions takes a gcd, so all pairs of distinct columns in a group share one sum.
+        distinct, downs = inner.cov.copy(), []
         for group, gap in enumerate(gaps):
-            cols = [j for j, home in enumerate(self.group_of) if home == group]
-            across = -np.outer(w[cols], w[cols])
-            np.fill_diagonal(across, unshared[cols])
             down = -(inner.cov[:, group, :, group] + np.outer(inner.mean[:, group], inner.mean[:, group])) / gap
             np.fill_diagonal(down, spread[:, group])
-            cov[np.ix_(rows, cols, rows, cols)] += down[:, None, :, None] * across[:, None, :]
+            distinct[:, group, :, group] -= down
+            downs.append(down)
+        cov = distinct[:, self.group_of][..., self.group_of] * np.outer(w, w)[:, None, :]
+        for j, group in enumerate(self.group_of):
+            cov[:, j, :, j] = inner.cov[:, group, :, group] * w[j] ** 2 + downs[group] * unshared[j]
         return Moments(z, mean, cov, var)
 
 
@@ -176,9 +191,10 @@ def _sums_of_others(matrix: Array) -> Array:
 def _merge_columns(problem: Problem) -> MergedColumns | None:
     groups: dict[tuple[mpq, ...], int] = {}
     group_of, scales = [], []
-    for column in problem.columns:
-        scales.append(next(filter(None, column)))
-        group_of.append(groups.setdefault(tuple(odds / scales[-1] for odds in column), len(groups)))
+    for column, copies in groupby(problem.columns):
+        scale, count = next(filter(None, column)), len(list(copies))
+        scales += [scale] * count
+        group_of += [groups.setdefault(tuple(odds / scale for odds in column), len(groups))] * count
     if len(groups) == len(group_of):
         return None
     sums = [0] * len(groups)

@@ -94,3 +94,10 @@ def test_a_bound_that_is_too_low_is_caught(monkeypatch):
     )
     with pytest.raises(VerificationError):
         TableDistribution([400, 300], [350, 350], [[1, 2], [5, 1]], method="modular").mean()
+
+
+@pytest.mark.parametrize("total", [10**3, 10**6, 2**24 // 3, 10**9])
+@pytest.mark.parametrize("bits", [10**6, 10**8, 10**9, 10**11])
+def test_the_primes_do_not_run_out(total, bits):
+    ceiling, _ = costs.vector_prime_ceiling(1, 2, total, bits)
+    assert bits < ceiling / 2  # the primes above ceiling / 2 multiply to about e^(ceiling / 2)

@@ -66,11 +66,37 @@ for call in [
     lambda: D([1, 1], [1, 1], [["1e999999999", 1], [1, 1]]),
     lambda: D([200] * 200, [200] * 200, exact=False).cov(),
     lambda: D(crimtab.row_sums, crimtab.col_sums, odds(42, 22)).z(),
+    lambda: D([1] * 30000, [1] * 30000, max_seconds=None).mean(),
+    lambda: D([1] * 30000, [1] * 30000, exact=False).log_z(),
+    lambda: D([10**5] * 2, [5] * 40000, [[1, 3] * 20000, [2, 1] * 20000], max_seconds=None).mean(),
+    lambda: D([10**5] * 2, [1000] * 200, [[1, 3] * 100, [2, 1] * 100], max_seconds=None).cov(),
     lambda: D([4, 5], [6, 3]).rvs(10**12),
     lambda: symbolic.contiguity_matrix(30, 30, 1),
 ]:
     with pytest.raises(hgm.TooLargeError):
         call()
+""")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs RLIMIT_AS")
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "[2] * 11, [2] * 11, np.random.default_rng(0).integers(1, 10**6, (11, 11)), method='vector'",
+        "[20000] * 2, [20] * 2000, [[1, 3] * 1000, [2, 1] * 1000]",
+        "range(600), range(600)",
+    ],
+)
+def test_work_that_is_just_allowed_under_a_memory_cap_runs(arguments):
+    run(f"""
+import resource, numpy as np, hgm
+d = hgm.TableDistribution({arguments}, workers=2)
+plan, cap = d.plan(), 4 * 10**9
+while plan.fits(None):
+    cap -= 10**7
+    resource.setrlimit(resource.RLIMIT_AS, (cap, resource.getrlimit(resource.RLIMIT_AS)[1]))
+resource.setrlimit(resource.RLIMIT_AS, (cap + 2 * 10**7,) * 2)
+assert d.mean()[-1].sum() == d.problem.row_sums[-1]
 """)
 
 

@@ -25,7 +25,7 @@ _TASK_SECONDS = 0.03
 
 def multiply(job: Job, settings: Settings) -> list[mpz]:
     walk = job.walk
-    ceiling, wide = vector_prime_ceiling(walk.k, len(walk.columns), sum(walk.row_sums))
+    ceiling, wide = vector_prime_ceiling(walk.k, len(walk.columns), sum(walk.row_sums), job.bits)
     lanes = vector_lanes(walk.legs[-1].rank)
     engine = Engine(CompiledWalk(walk, lanes, wide).residues, ceiling, lanes, _TASK_SECONDS, releases_gil=True)
     return multiply_modulo_primes(job, settings, engine)

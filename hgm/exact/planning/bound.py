@@ -35,6 +35,7 @@ def _log_factorials(counts: tuple[int, ...]) -> float:
     return sum(math.lgamma(count + 1) for count in counts)
 
 
+@np.errstate(under="ignore")
 def _log_bound(problem: IntegerProblem, log_content: float) -> float:
     """J! Z <= prod_j (sum_i P_ij t_i)^J_j / t^l at every t > 0. Proportional fitting finds a good t."""
     logs = np.array([[math.log(odds) if odds else -math.inf for odds in column] for column in problem.columns])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from hgm.exact.planning import costs
 from hgm.exact.planning.bound import Target, integer_target
-from hgm.exact.planning.routes import PIVOTS, Route, best_routes
+from hgm.exact.planning.routes import LARGEST_RANK, PIVOTS, Route, best_routes
 from hgm.exact.planning.scaling import likely_factors, scale_to_integers
 from hgm.exact.reading import has_tie, with_border
 from hgm.problem.problem import Problem
@@ -15,7 +15,12 @@ from hgm.runtime.settings import Settings
 from hgm.runtime.startup import numba_startup_seconds
 
 METHODS = {"modular": costs.modular_cost, "vector": costs.vector_cost, "split": costs.split_cost}
-_HOPELESS_RANK = 10**10  # no memory holds such a state, so the estimate needs no refining
+_ROUGHLY_PLANNED_RANK = 10**8  # from here the state alone takes 25 GB, and most problems are refused on that
+
+
+@dataclass(frozen=True, repr=False)
+class WalkPlan(Plan):
+    bits: float = 0.0  # of each mean's numerator and denominator
 
 
 @dataclass(frozen=True)
@@ -28,7 +33,7 @@ class Needs:
 
 @dataclass(frozen=True)
 class Choice:
-    plan: Plan
+    plan: WalkPlan
     route: Route
     bordered: bool
     target: Target
@@ -38,19 +43,30 @@ class Choice:
     seconds_lost: float  # by not loading numba
 
 
+def hopeless_plan(core: Problem, settings: Settings) -> WalkPlan | None:
+    """A rough plan, if the shape alone rules out a walk. Choosing a route for such a problem can take many seconds."""
+    m, n = sorted(core.shape)
+    if (rank := min(math.comb(m + n - 2, m - 1), LARGEST_RANK)) < _ROUGHLY_PLANNED_RANK:
+        return None
+    steps = core.total - max(*core.row_sums, *core.col_sums)
+    cost = costs.least_cost(m - 1, rank, steps)
+    method = "vector" if settings.method == "auto" else settings.method
+    plan = WalkPlan(method, cost.seconds, cost.bytes, "a rough figure, from the shape alone", steps)
+    return None if plan.fits(None) else plan
+
+
 def choose(core: Problem, needs: Needs, settings: Settings, attempt: int = 0) -> Choice:
     covariance = needs.covariance
     m, n = core.shape
     problem, odds_scale = scale_to_integers(core)
-    hopeless = math.comb(m + n - 2, m - 1) > _HOPELESS_RANK
-    bordered = covariance and not hopeless and has_tie(problem)
+    bordered = covariance and has_tie(problem)
     if bordered:
         problem = with_border(problem, attempt)
     routes = best_routes(problem, [pivot for pivot in needs.pivots if pivot != "real" or not bordered], attempt)
     entries = [odds.bit_length() for column in problem.columns[:n] for odds in column[:m]]
     entry_bits = sum(entries) / len(entries)
     # Common factors shorten the integers, which is worth a tenth of the time that the walk would take with them in.
-    search_seconds = 0.0 if hopeless else 0.1 * costs.rough_seconds(routes, core.total * entry_bits)
+    search_seconds = 0.1 * costs.rough_seconds(routes, core.total * entry_bits)
     target = integer_target(problem, likely_factors(core, search_seconds))
     # |det U[rows, cols]| is at most the product of those columns' sums.
     bits = target.bits + max(needs.largest_minor, 1 + covariance) * core.total.bit_length()
@@ -64,11 +80,11 @@ def choose(core: Problem, needs: Needs, settings: Settings, attempt: int = 0) ->
         methods = ["vector", "split" if settings.executor is None else "modular"]
     options = [(METHODS[method](route, size), method, route) for method in methods for route in routes]
 
-    def plan(cost: costs.Cost, method: str, route: Route) -> Plan:
+    def plan(cost: costs.Cost, method: str, route: Route) -> WalkPlan:
         startup = numba_startup_seconds() if method == "vector" else 0.0
         shape = f"{route.pivot} pivot{', transposed' * route.transposed}{', bordered' * bordered}"
         detail = f"{shape}, rank {route.legs[-1][0]}, {sum(steps for _, steps in route.legs)} steps, {bits} bits"
-        return Plan(method, startup + cost.seconds + finish.seconds, cost.bytes + finish.bytes, detail)
+        return WalkPlan(method, startup + cost.seconds + finish.seconds, cost.bytes + finish.bytes, detail, bits)
 
     ranked = sorted(((plan(*option), *option) for option in options), key=lambda entry: entry[0].seconds)
     best, cost, _, route = next((entry for entry in ranked if entry[0].fits(None)), ranked[0])

@@ -40,17 +40,36 @@ def rough_seconds(routes: list[Route], bits: float) -> float:
     return bits * (2e-11 * min(route.work for route in routes) + 1e-7)
 
 
+def least_cost(k: int, rank: int, steps: int) -> Cost:
+    """The kernel's cost with short odds, where each step adds about a bit to the result."""
+    return Cost(1e-10 * k * rank * steps * (1 + steps / 36), (32.0 * vector_lanes(rank) + 16 * k) * rank)
+
+
 def long_integer_cores(size: Size) -> int:
     return size.cores if size.bits >= LEAST_THREADED_BITS else 1
 
 
-def vector_prime_ceiling(k: int, columns: int, total: int) -> tuple[int, bool]:
+def moment_bytes(cells: int, bits: float, variance: bool, covariance: bool) -> float:
+    """A mean is two integers of `bits`, and a second moment is twice as long."""
+    return cells * bits / 4 * (1 + 2 * variance + 2 * covariance * cells)
+
+
+def spreading_cost(shape: tuple[int, int], columns: int, bits: float, variance: bool, covariance: bool) -> Cost:
+    """From the fractions of a merged table of this shape to those of its `columns`. Each sum takes a gcd."""
+    m, groups = shape
+    sums = (variance + covariance * m) * m * (columns + groups)
+    size = moment_bytes(m * columns, bits, variance, covariance) * (2 if variance and not covariance else 1)
+    return Cost(sums * gcd_seconds(2 * bits) + 1.5e-9 * size, size)
+
+
+def vector_prime_ceiling(k: int, columns: int, total: int, bits: float = 0) -> tuple[int, bool]:
     """The largest primes that keep a step exact in doubles, and whether the exponents must be reduced too.
 
-    With |x| <= q, each z is at most 2 N q, and y at most (2k + 1) N q, which must stay below 2^52.
+    With |x| <= q, each z is at most 2 N q, and y at most (2k + 1) N q, which must stay below 2^52. The primes
+    in the upper half of the range hold about 0.7 ceiling bits, and the check for bad primes counts on using no others.
     """
     growth, wide = (2 * k + 1) * total, False
-    if growth > 2**24:  # this would leave too few primes
+    if growth > 2**24 or growth * bits > 2**50:  # this would leave too few primes
         growth, wide = max((k + 1) * (k + columns + 2), 2**8), True
     quarter_bits = math.floor(4 * math.log2(0.99 * 2**52 / growth))  # few ceilings, so that lists of primes are reused
     return int(2 ** (quarter_bits / 4)), wide
@@ -63,7 +82,7 @@ def vector_lanes(rank: int) -> int:
 
 def vector_cost(route: Route, size: Size) -> Cost:
     k, rank = route.k, route.legs[-1][0]
-    ceiling, wide = vector_prime_ceiling(k, len(route.walked), sum(route.problem.row_sums))
+    ceiling, wide = vector_prime_ceiling(k, len(route.walked), sum(route.problem.row_sums), size.bits)
     lanes = vector_lanes(rank)
     blocks = math.ceil((size.bits / math.log2(ceiling) + 2) / lanes)
     per_prime = 0.0

@@ -14,7 +14,7 @@ from hgm.exact.planning.scaling import IntegerProblem
 
 PIVOTS = ("real", "auxiliary", "anchored")
 _REAL_CANDIDATES = 3  # a smaller column saves little as the pivot
-_LARGEST_RANK = 10**30  # far past any memory, and still safe to cube in a double
+LARGEST_RANK = 10**30  # far past any memory, and still safe to cube in a double
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Route:
         steps = [self.problem.col_sums[j] for j in self.walked]
         if self.pivot == "anchored":
             steps[0] = sum(steps[1:])
-        return [(min(comb(self.k + 1 + j, self.k), _LARGEST_RANK), count) for j, count in enumerate(steps)]
+        return [(min(comb(self.k + 1 + j, self.k), LARGEST_RANK), count) for j, count in enumerate(steps)]
 
     @property
     def work(self) -> int:
