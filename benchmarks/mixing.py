@@ -11,7 +11,8 @@ import numpy as np
 
 import hgm
 from benchmarks.measure import print_table
-from hgm.counting.reduction import SWEEPS_APART, Stage
+from hgm.counting.reduction import SWEEPS_APART
+from hgm.counting.stages import Stage
 from hgm.sampling.heat_bath import Chain, choose_sweeper, default_sweeps
 
 CASES = {

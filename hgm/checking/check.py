@@ -1,7 +1,6 @@
 """The cross-check: choose what to compare, and skip what is too large."""
 
 from collections.abc import Callable, Iterable
-from numbers import Real
 from typing import Any
 
 from numpy.random import Generator
@@ -14,13 +13,16 @@ from hgm.checking.result import Comparison, CrossCheck
 from hgm.checking.simulation import DEFAULT_SAMPLES, simulate_count, simulate_means, simulate_z
 from hgm.distribution import TableDistribution
 from hgm.errors import InputError, TooLargeError
+from hgm.runtime.arithmetic import default_arithmetic
 from hgm.runtime.settings import DEFAULT_MAX_SECONDS, positive_integer
-from hgm.sampling.streams import Tables, read_rng
+from hgm.sampling.arguments import read_probability, read_rng
+from hgm.sampling.streams import Tables
 
 LAWS = ("weighted", "uniform")
 Parts = dict[str, Callable[[], Iterable[Comparison]]]
 
 
+@default_arithmetic()
 def crosscheck(
     row_sums: Any,
     col_sums: Any,
@@ -97,8 +99,7 @@ def crosscheck(
         raise InputError("estimate and stderr must be given together")
     if estimate is None and (quantity is not None or cell is not None):
         raise InputError("quantity and cell describe an estimate, but none was given")
-    if not (isinstance(alpha, Real) and 0 < alpha < 1):
-        raise InputError(f"alpha must be between 0 and 1, not {alpha!r}")
+    alpha = read_probability(alpha, "alpha")
     samples = None if samples is None else positive_integer(samples, "samples")
     generator = read_rng(rng)
     given = TableDistribution(row_sums, col_sums, p, workers=workers, progress=progress, max_seconds=max_seconds)
@@ -121,7 +122,7 @@ def crosscheck(
             parts |= _draw_parts(exact, tables, law, generator)
     elif quantity is None:
         parts = _own_parts(exact, samples, generator)
-    return _run(parts, faults, float(alpha))
+    return _run(parts, faults, alpha)
 
 
 def _own_parts(exact: ExactValues, samples: int | None, rng: Generator) -> Parts:

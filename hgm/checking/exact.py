@@ -1,5 +1,6 @@
 """The exact values of one problem, each computed once and only if it is wanted."""
 
+import math
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,12 +14,13 @@ from hgm.evaluation import evaluate
 from hgm.problem.labels import Labels
 from hgm.problem.moments import Array, Moments
 from hgm.problem.problem import Problem
+from hgm.problem.reduction import reduce_problem
 from hgm.runtime.settings import Settings
 
 MEAN_ERROR = 1e-12  # relative, as float mode promises
 VARIANCE_ERROR = 1e-9
 UNSEEN = 1e-100  # no run can tell a smaller figure from 0, and its square would underflow
-_MOST_CELLS_FOR_COVARIANCE = 2000  # its array then takes 32 MB
+_MOST_CELLS_FOR_COVARIANCE = 2000  # in a core; its array then takes 32 MB
 
 
 @dataclass(frozen=True)
@@ -38,10 +40,10 @@ class ExactValues:
 
     @cached_property
     def moments(self) -> Moments:
-        m, n = self.problem.shape
-        if self.wants_variances and m * n <= _MOST_CELLS_FOR_COVARIANCE:
+        cores = reduce_problem(self.problem).cores()
+        if self.wants_variances and all(math.prod(core.shape) <= _MOST_CELLS_FOR_COVARIANCE for core in cores):
             with suppress(TooLargeError):
-                return evaluate(self.problem, self.settings, exact=False, covariance=True)
+                return evaluate(self.problem, self.settings, exact=False, variance=True)
         return evaluate(self.problem, self.settings, exact=False)
 
     @property
@@ -51,8 +53,8 @@ class ExactValues:
     @property
     def variances(self) -> Array:
         """Without the covariance, an upper bound: the binomial's, as a cell is a sum of 0-or-1 variables."""
-        if self.moments.cov is not None:
-            variances: Array = np.maximum(np.einsum("ijij->ij", self.moments.cov), 0.0)
+        if self.moments.var is not None:
+            variances: Array = np.maximum(self.moments.var, 0.0)
             return variances
         mean, most = self.moments.mean, np.minimum.outer(self.problem.row_sums, self.problem.col_sums)
         bound: Array = mean * np.maximum(1 - mean / np.maximum(most, 1), MEAN_ERROR)

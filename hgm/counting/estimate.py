@@ -1,23 +1,24 @@
 """The number of tables by Monte Carlo, with a standard error."""
 
 import math
-from numbers import Real
 from typing import Any
 
 from hgm.counting import importance, reduction
 from hgm.counting.margins import simplify
-from hgm.counting.reduction import Stage
 from hgm.counting.result import CountEstimate
+from hgm.counting.stages import Stage, rough_size
 from hgm.errors import InputError
 from hgm.problem.margins import read_margins
+from hgm.runtime.arithmetic import default_arithmetic
 from hgm.runtime.settings import DEFAULT_MAX_SECONDS, Settings, positive_integer
+from hgm.sampling.arguments import read_probability, read_rng
 from hgm.sampling.heat_bath import require_machine_integers
-from hgm.sampling.streams import read_rng
 
 METHODS = ("kijima-matsui", "dyer-greenhill", "importance")
 DEFAULT_SAMPLES = 10_000
 
 
+@default_arithmetic()
 def estimate_count(
     row_sums: Any,
     col_sums: Any,
@@ -75,7 +76,7 @@ def estimate_count(
     generator, settings = read_rng(rng), Settings(workers=workers, progress=progress, max_seconds=max_seconds)
     bounded = epsilon is not None or delta is not None
     if bounded:
-        _check_bounds(method, samples, epsilon, delta)
+        epsilon, delta = _read_bounds(method, samples, epsilon, delta)
     size = DEFAULT_SAMPLES if samples is None else positive_integer(samples, "samples")
     sweeps = reduction.SWEEPS_APART if steps is None else positive_integer(steps, "steps")
     if method == "importance":
@@ -98,18 +99,16 @@ def estimate_count(
 
     if epsilon is not None and delta is not None:
         # Listing the stages of a large table takes long, so first try the size for a third of their rough number.
-        require(reduction.published_samples(first, reduction.rough_size(first)[0] / 3, epsilon, delta))
+        require(reduction.published_samples(first, rough_size(first)[0] / 3, epsilon, delta))
         size = reduction.published_samples(first, len(first.all_stages()) - 1, epsilon, delta)
     require(size)
     scheme = reduction.kijima_matsui if method == "kijima-matsui" else reduction.dyer_greenhill
     return scheme(first, size, sweeps, generator, settings)
 
 
-def _check_bounds(method: str, samples: int | None, epsilon: object, delta: object) -> None:
+def _read_bounds(method: str, samples: int | None, epsilon: object, delta: object) -> tuple[float, float]:
     if method != "kijima-matsui":
         raise InputError(f"epsilon and delta apply to method 'kijima-matsui' only, not {method!r}")
     if samples is not None:
         raise InputError("give either samples, or epsilon and delta, not both")
-    for name, value in (("epsilon", epsilon), ("delta", delta)):
-        if not (isinstance(value, Real) and 0 < float(value) < 1):
-            raise InputError(f"{name} must be a number between 0 and 1, not {value!r}")
+    return read_probability(epsilon, "epsilon"), read_probability(delta, "delta")

@@ -12,6 +12,7 @@ from hgm.counting import grid, histogram, residues, two_rows
 from hgm.counting.margins import simplify
 from hgm.errors import InputError
 from hgm.problem.margins import Margin, read_margins
+from hgm.runtime.arithmetic import default_arithmetic
 from hgm.runtime.limits import Plan
 from hgm.runtime.progress import progress_bar
 from hgm.runtime.settings import DEFAULT_MAX_SECONDS, Settings
@@ -86,6 +87,7 @@ def _multinomial(parts: Margin) -> int:
     return int(divexact(fac(sum(parts)), math.prod(fac(part) ** count for part, count in repeats)))
 
 
+@default_arithmetic()
 def _choose(row_sums: Any, col_sums: Any, settings: Settings) -> tuple[Plan, Callable[[Advance], int]]:
     if settings.method not in ("auto", *METHODS):
         raise InputError(f"method must be one of auto, {', '.join(METHODS)}, not {settings.method!r}")

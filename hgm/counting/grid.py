@@ -10,19 +10,16 @@ s = t_a / t_b with a < b is a monomial. So this recurrence multiplies a power se
 import math
 from functools import partial
 from itertools import accumulate
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hgm.counting.margins import count_bits
 from hgm.counting.modular import Arithmetic, Pass, Passes
 from hgm.counting.sizes import capped_exp
 from hgm.problem.margins import Margin
+from hgm.problem.moments import Array
 from hgm.runtime.limits import Plan
 from hgm.runtime.turns import Advance
-
-Array = NDArray[Any]
 
 
 def plan(rows: Margin, cols: Margin, cores: int) -> Plan:

@@ -6,18 +6,17 @@ level down, by lowering one height at a time. All states take each step together
 
 import math
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hgm.counting.margins import count_bits
 from hgm.counting.sizes import TILTS, capped, capped_exp, log_count_within_limit
 from hgm.problem.margins import Margin
+from hgm.problem.moments import Array
 from hgm.runtime.limits import Plan
 from hgm.runtime.turns import Advance
 
-Array = NDArray[Any]
 _BLOCK = 8192  # states that go through the levels together, within the processor's cache
 _STEP_SECONDS, _MOVE_SECONDS = 6e-5, 6e-8
 _MOST_CELLS, _CELLS_PER_COLUMN = 400_000, 15  # past this diagram of the columns, planning alone would take a second

@@ -11,7 +11,9 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
+from gmpy2 import mpz
 
+from hgm.exact.engines.crt import ProductTree, make_leaves
 from hgm.exact.engines.primes import primes_below
 from hgm.runtime.limits import Plan
 from hgm.runtime.loops import Loop, choose_loop, plain_is_quicker, quicker_seconds
@@ -61,11 +63,9 @@ class Passes:
         primes = list(islice(primes_below(2**self.prime_bits), self._primes()))
         passes = [start(Arithmetic(prime, np.int64, loop, _COMPILED_CHUNK)) for prime in primes]
         residues = take_turns(passes, self._threads(), lambda done: advance(done / len(primes)))
-        count, modulus = 0, 1
-        for prime, residue in zip(primes, residues):
-            count += modulus * ((residue - count) * pow(modulus, -1, prime) % prime)
-            modulus *= prime
-        return count
+        leaves = list(make_leaves(primes, np.array([list(residues)])))
+        tree = ProductTree([leaf.modulus for leaf in leaves], mpz(1), mpz(1))
+        return int(tree.lift([leaf.values[0] for leaf in leaves], 1) % tree.modulus)
 
     def _primes(self) -> int:
         return math.ceil(self.bits / (self.prime_bits - 0.5))

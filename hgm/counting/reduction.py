@@ -1,21 +1,16 @@
-"""Estimates by reduction: the schemes of Kijima and Matsui, and of Dyer and Greenhill.
-
-A stage takes ceil(s / m) from the last column's sum s and from one row's sum. The smaller problem counts the tables
-whose cell there is at least that much, and uniform samples tell what share of all tables those are.
-"""
+"""Estimates by reduction: the schemes of Kijima and Matsui, and of Dyer and Greenhill."""
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from hgm.counting.margins import without_zeros
 from hgm.counting.result import FEWEST_SAMPLES, CountEstimate
 from hgm.counting.sizes import capped
-from hgm.problem.margins import Margin
+from hgm.counting.stages import Stage, rough_size
 from hgm.runtime.limits import Plan
 from hgm.runtime.loops import Loop
 from hgm.runtime.progress import progress_bar
@@ -30,60 +25,10 @@ _LARGEST_ERROR = 0.25  # past this the estimate is so skewed that estimate ± 2 
 _RESAMPLES = 100
 
 
-@dataclass(frozen=True)
-class Stage:
-    rows: Margin
-    cols: Margin
-
-    @staticmethod
-    def of(rows: Margin, cols: Margin) -> "Stage":
-        rows, cols = without_zeros(rows), without_zeros(cols)
-        return Stage(rows, cols) if len(rows) <= len(cols) else Stage(cols, rows)
-
-    @property
-    def known(self) -> int | None:
-        """The count, once the table is 2x2 or a single line."""
-        if len(self.rows) < 2:
-            return 1
-        return min(*self.rows, *self.cols) + 1 if len(self.cols) == 2 else None
-
-    @property
-    def threshold(self) -> int:
-        return -(-self.cols[-1] // len(self.rows))
-
-    @property
-    def largest_row(self) -> int:
-        return self.rows.index(max(self.rows))
-
-    def reduced(self, row: int) -> "Stage":
-        rows = (*self.rows[:row], self.rows[row] - self.threshold, *self.rows[row + 1 :])
-        return Stage.of(rows, (*self.cols[:-1], self.cols[-1] - self.threshold))
-
-    def all_stages(self) -> list["Stage"]:
-        """Kijima and Matsui's reduction, from this stage down to the first whose count is known."""
-        stages = [self]
-        while not stages[-1].known:
-            stages.append(stages[-1].reduced(stages[-1].largest_row))
-        return stages
-
-
 def published_samples(first: Stage, stages: float, epsilon: float, delta: float) -> int:
     """M = 108 m R^2 ln(2 R / delta) / epsilon^2, for R stages."""
     confidence = math.log(max(1, 2 * stages)) - math.log(delta)
     return math.ceil(min(1e100, 108 * len(first.rows) * stages**2 * confidence / epsilon / epsilon))
-
-
-def rough_size(first: Stage) -> tuple[float, float]:
-    """About how many stages there are, and the visits of one sweep of each, without listing them."""
-    m, n = len(first.rows), len(first.cols)
-    stages, visits, square_sum = 0.0, 0.0, sum(first.cols) / n
-    while n > 2 and m > 1:
-        # Each stage takes 1 / m of the column, and at least 1.
-        total = square_sum if n <= len(first.rows) else first.cols[n - 1]
-        steps = total if total <= m else m + (m - 0.5) * math.log(total / m) * (1 - 0.5 / math.sqrt(total / m))
-        stages, visits = stages + steps, visits + steps * heat_bath.sweep_visits(m, n)
-        m, n = min(m, n - 1), max(m, n - 1)
-    return stages, visits
 
 
 def _visits(first: Stage, samples: int, sweeps: int) -> float:

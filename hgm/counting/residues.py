@@ -11,16 +11,15 @@ from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hgm.counting.margins import count_bits
 from hgm.counting.modular import Arithmetic, Pass, Passes
 from hgm.counting.residue_terms import Terms, residue_terms
 from hgm.problem.margins import Margin
+from hgm.problem.moments import Array
 from hgm.runtime.limits import Plan
 from hgm.runtime.turns import Advance
 
-Array = NDArray[Any]
 States = dict[tuple[int, ...], tuple[Array, Array]]  # by rows used: vectors for each last row, and where P >= 0
 _MOST_ROWS, _MOST_PAIRS = 8, 10**14  # past either, the count takes years
 

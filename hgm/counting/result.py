@@ -7,8 +7,9 @@ from typing import Any
 
 import gmpy2
 
-from hgm.errors import InputError
 from hgm.report.layout import Report, Reportable
+from hgm.runtime.arithmetic import default_arithmetic
+from hgm.sampling.arguments import read_probability
 
 FEWEST_SAMPLES = 30  # for a standard error to mean anything
 _LARGEST_LOG = 709.0  # of a double
@@ -58,13 +59,13 @@ class CountEstimate(Reportable):
 
     def confidence_interval(self, confidence_level: float = 0.95) -> tuple[Any, Any]:
         """The ends of an interval for the count, from a log-normal law for the estimate."""
-        if not 0 < confidence_level < 1:
-            raise InputError(f"confidence_level must be between 0 and 1, not {confidence_level!r}")
+        tail = (1 - read_probability(confidence_level, "confidence_level")) / 2
         if not self.relative_stderr:
             return self.estimate, self.estimate
-        reach = NormalDist().inv_cdf((1 + confidence_level) / 2) * self.relative_stderr
+        reach = -NormalDist().inv_cdf(tail) * self.relative_stderr
         return _exp(self.log_estimate - reach), _exp(self.log_estimate + reach)
 
+    @default_arithmetic()
     def report(self) -> Report:
         error = f"± {self.stderr:.2g} ({100 * self.relative_stderr:.2g}%)"
         error = error if math.isfinite(self.relative_stderr) else "with unknown error"

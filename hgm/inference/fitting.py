@@ -2,25 +2,27 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from numbers import Integral, Real
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from hgm.errors import InputError, TooLargeError
-from hgm.inference.forest import Cycle
 from hgm.inference.likelihood import Likelihood
 from hgm.inference.normalisation import normalise
 from hgm.inference.notes import write_notes
 from hgm.inference.observed import read_observed
 from hgm.inference.summary import tabulate_ratios
+from hgm.problem.forest import Cycle
 from hgm.problem.labels import Labels, labels_of, without_totals
 from hgm.problem.moments import Array
 from hgm.problem.numbers import to_list
 from hgm.problem.support import Cell
 from hgm.report.layout import Grid, Report, Reportable
+from hgm.runtime.arithmetic import default_arithmetic
 from hgm.runtime.settings import DEFAULT_MAX_SECONDS, Settings
+from hgm.sampling.arguments import read_probability
 
 if TYPE_CHECKING:
     from hgm.distribution import TableDistribution
@@ -36,6 +38,7 @@ class ConfidenceInterval(NamedTuple):
     high: float
 
 
+@default_arithmetic()
 def fit(
     table: Any,
     reference: Pair | None = None,
@@ -117,6 +120,7 @@ class Fit(Reportable):
         return write_notes(self._observed, self._normalisation, self._reference_was_given, self.labels)
 
     @property
+    @default_arithmetic()
     def log_likelihood(self) -> float:
         """The log-probability of the table at p, given its margins. For a real matrix, u! is Gamma(u + 1)."""
         return self._likelihood.maximum
@@ -138,11 +142,13 @@ class Fit(Reportable):
         )
 
     @cached_property
+    @default_arithmetic()
     def sample_odds(self) -> Array:
         """The unconditional estimates, which are cross-product ratios of the counts, scaled as p is."""
         return self._normalised(np.log(np.where(self._observed.support, self._observed.values, 1)))
 
     @cached_property
+    @default_arithmetic()
     def standard_errors(self) -> Array:
         """The standard errors of log p: 0 where p is set to 1, and inf in the empty cells."""
         errors = np.where(self._observed.support, 0.0, np.inf)
@@ -150,6 +156,7 @@ class Fit(Reportable):
             errors[cell] = self._likelihood.standard_error(cycle)
         return errors
 
+    @default_arithmetic()
     def odds_ratio(self, rows: Pair = (0, 1), cols: Pair = (0, 1)) -> float:
         """The conditional estimate: 0, inf or NaN if a cell is empty above the line, below it, or both.
 
@@ -163,6 +170,7 @@ class Fit(Reportable):
         """
         return float(_exponential(self._likelihood.estimate(self._square(rows, cols))))
 
+    @default_arithmetic()
     def standard_error(self, rows: Pair = (0, 1), cols: Pair = (0, 1)) -> float:
         """The standard error of a log odds ratio: inf where the ratio is 0 or inf, and NaN where it is NaN.
 
@@ -174,6 +182,7 @@ class Fit(Reportable):
         """
         return self._likelihood.standard_error(self._square(rows, cols))
 
+    @default_arithmetic()
     def confidence_interval(
         self, rows: Pair = (0, 1), cols: Pair = (0, 1), confidence_level: float = 0.95, alternative: str = "two-sided"
     ) -> ConfidenceInterval:
@@ -201,10 +210,13 @@ class Fit(Reportable):
         """
         if not isinstance(alternative, str) or alternative not in _ALTERNATIVES:
             raise InputError(f"alternative must be one of {', '.join(map(repr, _ALTERNATIVES))}, not {alternative!r}")
-        limits = self._likelihood.interval(self._square(rows, cols), _read_level(confidence_level), alternative)
+        limits = self._likelihood.interval(
+            self._square(rows, cols), read_probability(confidence_level, "confidence_level"), alternative
+        )
         with np.errstate(over="ignore"):  # a real matrix's tiny cell can put a limit past every double
             return ConfidenceInterval(*np.exp(limits).tolist())
 
+    @default_arithmetic()
     def profile_log_likelihood(self, odds_ratios: ArrayLike, rows: Pair = (0, 1), cols: Pair = (0, 1)) -> Array:
         """The greatest log-likelihood that is possible with an odds ratio held at each of the given values.
 
@@ -224,9 +236,10 @@ class Fit(Reportable):
             log_ratios = np.asarray(np.log(ratios))
         return self._likelihood.profile(self._square(rows, cols), log_ratios)
 
+    @default_arithmetic()
     def report(self, confidence_level: float = 0.95, *, profile: bool | None = None) -> Report:
         """What `print` shows. `profile` asks for profile or Wald intervals; by default, profile ones if few."""
-        level, labels = _read_level(confidence_level), self.labels
+        level, labels = read_probability(confidence_level, "confidence_level"), self.labels
         (m, n), total = self.table.shape, sum(self._observed.row_sums)
         odds = [[f"{value:.6g}" for value in row] for row in self.p]
         row, col = self.reference
@@ -287,11 +300,6 @@ def _position(index: Any, names: Sequence[str], kind: str) -> int:
     if isinstance(index, bool) or not isinstance(index, Integral):
         raise InputError(f"a {kind} is given by its position or its label, not by {index!r}")
     if not -len(names) <= int(index) < len(names):
-        raise InputError(f"{kind} position {index} is out of range: the positions run from 0 to {len(names) - 1}")
+        hint = f"; give a label as a string, '{index}'" if str(index) in names else ""
+        raise InputError(f"{kind} position {index} is out of range: the positions run from 0 to {len(names) - 1}{hint}")
     return int(index) % len(names)
-
-
-def _read_level(level: Any) -> float:
-    if not isinstance(level, Real) or not 0 < float(level) < 1:
-        raise InputError(f"confidence_level must be between 0 and 1, such as 0.95, not {level!r}")
-    return float(level)

@@ -9,11 +9,11 @@ import numpy as np
 from gmpy2 import mpfr
 
 from hgm.inference import two_by_two
-from hgm.inference.forest import Cycle
 from hgm.inference.observed import Observed
 from hgm.inference.profile import Profile, log_ratio_around
 from hgm.inference.solver import Solution, Solver
 from hgm.inference.trial import ALL_BITS, plan_trial, try_odds
+from hgm.problem.forest import Cycle
 from hgm.problem.moments import Array
 from hgm.problem.product import LOG_PRECISION
 from hgm.runtime.limits import Plan

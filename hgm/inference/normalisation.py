@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hgm.inference.forest import Forest
+from hgm.problem.forest import Forest
 from hgm.problem.moments import Array
 from hgm.problem.support import Cell
 

@@ -8,7 +8,7 @@ import numpy as np
 from gmpy2 import mpfr, mpq
 
 from hgm.errors import InputError, TooLargeError
-from hgm.inference.forest import Cycle, Forest
+from hgm.problem.forest import Cycle, Forest
 from hgm.problem.margins import Margin
 from hgm.problem.moments import Array
 from hgm.problem.numbers import cell_name, to_non_negative_matrix, to_rows

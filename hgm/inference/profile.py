@@ -12,10 +12,10 @@ import gmpy2
 from gmpy2 import mpfr, mpq
 
 from hgm.inference.approximation import approximate_log_odds
-from hgm.inference.forest import Cycle, around
 from hgm.inference.observed import Observed
 from hgm.inference.roots import find_root
 from hgm.inference.solver import Solution, Solver
+from hgm.problem.forest import Cycle, around
 from hgm.problem.moments import Array
 from hgm.problem.product import LOG_PRECISION
 

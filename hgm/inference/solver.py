@@ -32,6 +32,7 @@ _MOST_NEWTON_CELLS = 200  # up to here, covariances add under half to the cost o
 _WORTH_ROUNDING_SECONDS = 0.02  # below this, a trial's cost is mostly overhead
 _GUARD_BITS = 3  # so that rounding adds little to the error of a guess
 _TYPICAL_BITS = 18  # the average over a fit's trials
+_STEP_SECONDS, _STEP_CELL_SECONDS = 3e-4, 1.5e-5  # the work of a step beside its evaluation
 _SECANT_LENGTH = 1e-4  # shorter differences of the approximation would be lost in its rounding
 
 
@@ -49,17 +50,19 @@ class Solver:
     settings: Settings
     newton: bool  # whether trials compute covariances from the start
     typical_trial: Plan
+    cells: int
 
     @classmethod
     def for_table(cls, observed: Observed, settings: Settings) -> "Solver":
         start = approximate_log_odds(observed.values, observed.support)
         newton = sum(map(bool, observed.row_sums)) * sum(map(bool, observed.col_sums)) <= _MOST_NEWTON_CELLS
-        return cls(settings, newton, plan_trial(observed, start, _TYPICAL_BITS, settings, newton))
+        return cls(settings, newton, plan_trial(observed, start, _TYPICAL_BITS, settings, newton), start.size)
 
     def plan(self, steps: float) -> Plan:
         """The cost of so many Newton steps. Without covariances, twice as many trials do the same."""
         trial = self.typical_trial
-        return Plan(trial.method, steps * (2 - self.newton) * trial.seconds, trial.bytes)
+        seconds = trial.seconds + _STEP_SECONDS + self.cells * _STEP_CELL_SECONDS
+        return Plan(trial.method, steps * (2 - self.newton) * seconds, trial.bytes)
 
     def solve(self, observed: Observed, offset: Array | float = 0.0, tolerance: float = _TOLERANCE) -> Solution:
         """`offset` is a guess at the error of `approximate_log_odds`."""

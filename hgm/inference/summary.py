@@ -6,9 +6,9 @@ from statistics import NormalDist
 
 import numpy as np
 
-from hgm.inference.forest import Cycle
 from hgm.inference.likelihood import Likelihood
 from hgm.inference.profile import log_ratio_around
+from hgm.problem.forest import Cycle
 from hgm.report.layout import Grid
 
 _MOST_PROFILES = 6  # by default; that covers 3x4 and 2x7

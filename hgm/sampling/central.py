@@ -1,44 +1,67 @@
 """Tables from the central hypergeometric law: independence, given the margins."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from hgm.problem.moments import Array
+from hgm.sampling import inversion
 from hgm.sampling.lookup import hypergeometric_cells
 from hgm.sampling.streams import Tables
-from hgm.sampling.variates import hypergeometric_seconds
+from hgm.sampling.variates import NUMPY_MOST_ITEMS, hypergeometric_seconds
 
 _ITEM_SECONDS = 1.5e-8
+_ROW_SECONDS, _DIAGONAL_SECONDS = 1.2e-5, 6e-5  # the calls to numpy for one row, and for one antidiagonal of a batch
 _GROUP = 8  # columns; padding a group with empty ones then wastes little
 
 
-def central_seconds(rows: int, col_sums: Sequence[int]) -> float:
-    """The cost of one table."""
-    return min(_costs(rows, col_sums)) + rows * len(col_sums) * _ITEM_SECONDS
+class Central(NamedTuple):
+    seconds: float  # a table
+    draw: Callable[[Array, Generator], Tables]  # one table for each line of row sums
 
 
-def central_tables(row_sums: Array, col_sums: Sequence[int], rng: Generator) -> Tables:
-    """One table for each row of `row_sums`."""
-    by_cell, by_item = _costs(row_sums.shape[1], col_sums)
-    if by_item < by_cell:
-        return _by_shuffling(row_sums, np.array(col_sums), rng)
-    return _in_groups(row_sums, np.tile(col_sums, (len(row_sums), 1)), rng)
+def choose_central(m: int, col_sums: Sequence[int], count: int) -> Central:
+    """The quickest way to draw `count` tables of m rows. It depends on nothing else, so that a seed has one result."""
+    n, total, count = len(col_sums), sum(col_sums), max(count, 1)
+    by_cell, diagonals = (m - 1) * (n - 1) * hypergeometric_seconds(total), min(m + n, 2 * _GROUP * min(m, n))
+    ways = {
+        _in_batches: by_cell + diagonals * _DIAGONAL_SECONDS / count if n > 1 else 0.0,
+        _by_shuffling: total * _ITEM_SECONDS,
+        _row_by_row: by_cell + m * _ROW_SECONDS if total < NUMPY_MOST_ITEMS else math.inf,
+        inversion.draw: inversion.seconds(m, n, total, count) / count,
+    }
+    way = min(ways, key=ways.__getitem__)
+    return Central(ways[way] + m * n * _ITEM_SECONDS, partial(way, np.array(col_sums)))
 
 
-def _costs(rows: int, col_sums: Sequence[int]) -> tuple[float, float]:
-    total = sum(col_sums)
-    return (rows - 1) * (len(col_sums) - 1) * hypergeometric_seconds(total), total * _ITEM_SECONDS
+def _row_by_row(col_sums: Array, row_sums: Array, rng: Generator) -> Tables:
+    """Each row is a sample, without replacement, of what the columns have left."""
+    tables = np.empty((*row_sums.shape, len(col_sums)), dtype=np.int64)
+    for table, sums in zip(tables, row_sums.tolist()):
+        table[-1] = col_sums
+        for i, total in enumerate(sums[:-1]):
+            table[i] = rng.multivariate_hypergeometric(table[-1], total)
+            table[-1] -= table[i]
+    return tables
 
 
-def _by_shuffling(row_sums: Array, col_sums: Array, rng: Generator) -> Tables:
+def _by_shuffling(col_sums: Array, row_sums: Array, rng: Generator) -> Tables:
     """Pair the items of the rows with the items of the columns in a random order."""
     (count, m), n = row_sums.shape, len(col_sums)
     cells = np.tile(np.repeat(np.arange(n), col_sums), (count, 1))
     rng.permuted(cells, axis=1, out=cells)
     cells += np.repeat(np.arange(0, count * m * n, n), row_sums.ravel()).reshape(cells.shape)
     return np.bincount(cells.ravel(), minlength=count * m * n).reshape(count, m, n)
+
+
+def _in_batches(col_sums: Array, row_sums: Array, rng: Generator) -> Tables:
+    if len(col_sums) == 1:
+        return row_sums[..., None]
+    return _in_groups(row_sums, np.tile(col_sums, (len(row_sums), 1)), rng)
 
 
 def _in_groups(row_sums: Array, col_sums: Array, rng: Generator) -> Tables:

@@ -11,12 +11,14 @@ from numpy.random import Generator
 from hgm.errors import InputError
 from hgm.problem.problem import Problem
 from hgm.problem.reduction import Blocks, Core, MergedColumns, Reduction, SingleCell, Transposed, reduce_problem
+from hgm.runtime.arithmetic import default_arithmetic
 from hgm.runtime.limits import Plan
 from hgm.runtime.settings import Settings, positive_integer
-from hgm.sampling.central import central_seconds, central_tables
+from hgm.sampling.arguments import read_rng, read_size
+from hgm.sampling.central import choose_central
 from hgm.sampling.markov import Chain
 from hgm.sampling.rejection import choose_sampler
-from hgm.sampling.streams import Tables, map_chunks, read_rng, read_size
+from hgm.sampling.streams import Tables, map_chunks
 
 METHODS = ("exact", "markov")
 _COPIES = 3  # of the result at once: the merged tables, their shares, and the blocks' sum
@@ -33,6 +35,7 @@ class Draws:
     make: Callable[[Generator], Tables]
 
 
+@default_arithmetic()
 def draw_tables(
     problem: Problem, size: Any, rng: Any, settings: Settings, method: str = "exact", steps: int | None = None
 ) -> Tables:
@@ -108,8 +111,8 @@ def _shared_out(node: MergedColumns, inner: Draws, count: int, settings: Setting
     groups: list[list[int]] = [[] for _ in node.merged.col_sums]
     for j, group in enumerate(node.group_of):
         groups[group].append(j)
-    sums = [[node.col_sums[j] for j in cols] for cols in groups]
-    table_seconds = sum(central_seconds(m, col_sums) for col_sums in sums)
+    sharers = [choose_central(m, [node.col_sums[j] for j in cols], count) for cols in groups]
+    table_seconds = sum(sharer.seconds for sharer in sharers)
 
     def make(rng: Generator) -> Tables:
         merged, tables = inner.make(rng), np.empty((count, m, n), dtype=np.int64)
@@ -117,12 +120,10 @@ def _shared_out(node: MergedColumns, inner: Draws, count: int, settings: Setting
         def fill(indices: range, child: Generator) -> None:
             part = slice(indices.start, indices.stop)
             for group, cols in enumerate(groups):
-                counts = merged[part, :, group]
-                shares = central_tables(counts, sums[group], child) if len(cols) > 1 else counts[..., None]
+                shares = sharers[group].draw(merged[part, :, group], child)
                 tables[part, :, cols if len(groups) > 1 else slice(None)] = shares
 
-        for _ in map_chunks(fill, count, math.ceil(_CHUNK_SECONDS / table_seconds), rng, settings, "Drawing tables"):
-            pass
+        list(map_chunks(fill, count, math.ceil(_CHUNK_SECONDS / table_seconds), rng, settings, "Drawing tables"))
         return tables
 
     return Draws(inner.seconds + count * table_seconds, make)

@@ -9,12 +9,13 @@ from gmpy2 import mpq
 from numpy.random import Generator
 
 from hgm.numeric.saddle import find_saddle
+from hgm.problem.forest import Cycle, Forest
 from hgm.problem.moments import Array
 from hgm.problem.problem import Problem
 from hgm.problem.support import find_table
 from hgm.runtime.progress import progress_bar
 from hgm.runtime.settings import Settings
-from hgm.sampling.moves import CellTree, Cycle, choose_cycles, pair_rows, redraw_pairs, shift
+from hgm.sampling.moves import choose_cycles, pair_rows, redraw_pairs, shift
 from hgm.sampling.streams import Tables, map_chunks
 from hgm.sampling.variates import binomial_seconds
 
@@ -69,8 +70,9 @@ class Chain:
         parts, wholes = np.modf(self._means)
         table = wholes.astype(np.int64)
         # At huge totals the means miss the margins by many counts, which only the heaviest cells can take.
-        tree = CellTree.heaviest(self._means)
-        parts[tree.rows, tree.cols] += tree.flows @ (margins - _sums(table) - _sums(parts))
+        miss = margins - _sums(table) - _sums(parts)
+        for cell, flow in Forest.heaviest(self._means).flows().items():
+            parts[cell] += flow @ miss
         table = np.maximum(table + np.floor(parts).astype(np.int64), 0)
         lacking, m = (margins - _sums(table)).tolist(), len(table)
         odds = tuple(tuple(map(mpq, row)) for row in (self._means > 0.5 / table.size).tolist())

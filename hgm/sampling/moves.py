@@ -4,58 +4,27 @@ Both kinds of move keep the law. Which cells they touch does not depend on the t
 """
 
 import math
-from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 from numpy.random import Generator
 
-from hgm.numeric.tree import heaviest_tree
+from hgm.problem.forest import Cycle, Forest
 from hgm.problem.moments import Array
 from hgm.sampling.streams import Tables
 from hgm.sampling.variates import binomial, log_binomial_weight, log_poisson
 
 
-@dataclass(frozen=True)
-class Cycle:
-    rows: Array
-    cols: Array
-    signs: Array
-
-
-@dataclass(frozen=True)
-class CellTree:
-    """Cells that join the rows and columns. Adding `flows @ change` to them changes the margins, rows first."""
-
-    rows: Array
-    cols: Array
-    flows: Array
-
-    @classmethod
-    def heaviest(cls, weights: Array) -> Self:
-        m, n = weights.shape
-        graph = np.full((m + n, m + n), -np.inf)
-        graph[:m, m:], graph[m:, :m] = weights, weights.T
-        tree = heaviest_tree(graph)
-        children, signs = np.array(tree.order[1:]), np.repeat([1, -1], [m, n])
-        rows, cols = np.minimum(children, tree.parents), np.maximum(children, tree.parents) - m
-        flows = tree.below.astype(np.int64) * signs * signs[children, None]
-        is_cell = (rows < m) & (cols >= 0)  # false only between parts that are joined by means which underflow
-        return cls(rows[is_cell], cols[is_cell], flows[is_cell])
-
-
-def _noisy_logs(weights: Array, rng: Generator) -> Array:
+def _noisy(weights: Array, rng: Generator) -> Array:
     """The largest of these falls on each entry with a chance proportional to its weight."""
-    with np.errstate(divide="ignore"):
-        logs: Array = np.log(weights) + rng.gumbel(size=weights.shape)
-    return logs
+    noisy: Array = weights * np.exp(rng.gumbel(size=weights.shape))
+    return noisy
 
 
 def pair_rows(coupling: Array, rng: Generator) -> Array:
     """Disjoint pairs, which favour rows that have much to exchange."""
     single, pairs = rng.permutation(len(coupling)), []
     while len(single) > 1:
-        partner = 1 + int(_noisy_logs(coupling[single[0], single[1:]], rng).argmax())
+        partner = 1 + int(_noisy(coupling[single[0], single[1:]], rng).argmax())
         pairs.append((single[0], single[partner]))
         single = np.delete(single, [0, partner])
     return np.transpose(pairs)
@@ -82,29 +51,25 @@ def choose_cycles(means: Array, rng: Generator) -> list[Cycle]:
     Any cycle can come up, so the chain reaches every table, whatever the zeros of p.
     """
     m, n = means.shape
-    weights = _noisy_logs(means, rng)
-    tree = CellTree.heaviest(weights)
-    weights[tree.rows, tree.cols] = -np.inf
+    weights = _noisy(means, rng)
+    forest = Forest.heaviest(weights)
+    weights *= forest.free
     closers = set()
-    for flow in tree.flows:
-        across = np.where(flow[:m, None] + flow[m:], weights, -np.inf)
-        if across.max() > -np.inf:
+    for flow in forest.flows().values():
+        across = weights * (flow[:m, None] + flow[m:] != 0)
+        if across.any():
             closers.add(divmod(int(across.argmax()), n))
-    cycles = []
-    for i, j in sorted(closers):
-        signs = -tree.flows[:, i] - tree.flows[:, m + j]
-        path = signs != 0
-        cycles.append(Cycle(np.append(tree.rows[path], i), np.append(tree.cols[path], j), np.append(signs[path], 1)))
-    return cycles
+    return [cycle for cell in sorted(closers) if (cycle := forest.cycle(cell))]
 
 
 def shift(tables: Tables, means: Array, cycle: Cycle, rng: Generator) -> None:
     """A Metropolis move round the cycle, of about two standard deviations."""
-    rates = means[cycle.rows, cycle.cols]
+    (rows, cols), signs = np.transpose(list(cycle)), np.array(list(cycle.values()))
+    rates = means[rows, cols]
     deviation = math.sqrt(rates.min() / (rates.min() / rates).sum())
     amounts = np.rint(rng.normal(0, 1 + 2 * deviation, len(tables))).astype(np.int64)
-    old = tables[:, cycle.rows, cycle.cols]
-    new = old + amounts[:, None] * cycle.signs
+    old = tables[:, rows, cols]
+    new = old + amounts[:, None] * signs
     log_old, log_new = log_poisson(np.stack([old, new]), rates).sum(axis=2)
     accepted = log_new + rng.standard_exponential(len(tables)) > log_old
-    tables[:, cycle.rows, cycle.cols] = np.where(accepted[:, None], new, old)
+    tables[:, rows, cols] = np.where(accepted[:, None], new, old)

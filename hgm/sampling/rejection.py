@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import chain
 
 import numpy as np
@@ -41,13 +42,17 @@ class Cost:
 
 def choose_sampler(block: Problem, count: int) -> "RowSampler":
     """The shorter side serves as rows, unless that is slow and the longer side is faster."""
-    means = find_saddle(block).pi * np.array(block.col_sums)
     tall = block.shape[0] > block.shape[1]
-    sampler = RowSampler(block, means, tall)
+    sampler = _sampler(block, tall)
     is_slow = sampler.cost.draw_seconds * count > _RETRY_SECONDS
     if is_slow and max(block.shape) <= _MOST_ROWS_TO_RETRY:
-        return min(sampler, RowSampler(block, means, not tall), key=lambda choice: choice.cost.draw_seconds)
+        return min(sampler, _sampler(block, not tall), key=lambda choice: choice.cost.draw_seconds)
     return sampler
+
+
+@lru_cache(maxsize=4)  # in a loop of small calls, the pilot would be most of the work
+def _sampler(block: Problem, transposed: bool) -> "RowSampler":
+    return RowSampler(block, find_saddle(block).pi * np.array(block.col_sums), transposed)
 
 
 class RowSampler:

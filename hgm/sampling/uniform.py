@@ -11,7 +11,8 @@ from hgm.problem.margins import read_margins
 from hgm.runtime.limits import Plan
 from hgm.runtime.settings import DEFAULT_MAX_SECONDS, Settings, positive_integer
 from hgm.sampling import heat_bath
-from hgm.sampling.streams import Tables, fill_tables, read_rng, read_size
+from hgm.sampling.arguments import read_rng, read_size
+from hgm.sampling.streams import Tables, map_chunks
 
 _LARGEST_CHUNK = 1024  # tables; small enough that a few thousand use several cores
 
@@ -83,11 +84,13 @@ def uniform_tables(
         max_seconds, "drawing these tables", "ask for fewer at a time"
     )
     chain = heat_bath.Chain(rows, cols, heat_bath.choose_sweeper(visits))
+    tables = np.zeros((number, *shape), np.int64)
 
-    def fill(tables: Tables, child: Generator) -> None:
-        if m:
-            drawn = np.empty((len(tables), m, n), np.int64)
-            chain.independent(drawn, sweeps, child)
-            tables[:, used[0][:, None], used[1]] = drawn.swapaxes(1, 2) if flipped else drawn
+    def fill(part: range, child: Generator) -> None:
+        drawn = np.empty((len(part), m, n), np.int64)
+        chain.independent(drawn, sweeps, child)
+        tables[part.start : part.stop, used[0][:, None], used[1]] = drawn.swapaxes(1, 2) if flipped else drawn
 
-    return fill_tables(fill, axes, shape, chunk, generator, settings)
+    if m:
+        list(map_chunks(fill, number, chunk, generator, settings, "Drawing tables"))
+    return tables.reshape(*axes, *shape)

@@ -10,7 +10,7 @@ from hgm.problem.moments import Array
 
 # numpy's draws have relative errors near 1e-16 times the number of items. Past a variance of 42 its binomial
 # also gives the tails up to 0.3% too much weight.
-_NUMPY_MOST_ITEMS = 10**7
+NUMPY_MOST_ITEMS = 10**7
 _NUMPY_MOST_VARIANCE = 42.0
 _NUMPY_SECONDS = 8e-8
 _OWN_SECONDS = 2.5e-7  # for each side of a cell: a binomial has one, and a hypergeometric two
@@ -25,7 +25,7 @@ def binomial_seconds(trials: Array, chance: Array) -> float:
 
 
 def hypergeometric_seconds(total: int) -> float:
-    return 1.5 * _NUMPY_SECONDS if total < _NUMPY_MOST_ITEMS else 2 * _OWN_SECONDS
+    return 2 * _NUMPY_SECONDS if total < NUMPY_MOST_ITEMS else 2 * _OWN_SECONDS
 
 
 def log_poisson(count: Array, mean: Array) -> Array:
@@ -66,7 +66,7 @@ def binomial(trials: Array, chance: Array, rng: Generator) -> Array:
 def hypergeometric(good: Array, bad: Array, sample: Array, rng: Generator) -> Array:
     """The good items in a sample without replacement."""
     total = good + bad
-    if total.max(initial=0) < _NUMPY_MOST_ITEMS:
+    if total.max(initial=0) < NUMPY_MOST_ITEMS:
         return rng.hypergeometric(good, bad, sample)
     # Draw the smallest cell of the 2x2 table: only its mean is known to well within one count.
     few_good, small_sample, total = good <= bad, 2 * sample <= total, total.ravel()
@@ -85,7 +85,7 @@ def hypergeometric(good: Array, bad: Array, sample: Array, rng: Generator) -> Ar
 
 
 def _suits_numpy(trials: Array, chance: Array) -> Array:
-    suits: Array = (trials < _NUMPY_MOST_ITEMS) & (trials * (chance * (1 - chance)) <= _NUMPY_MOST_VARIANCE)
+    suits: Array = (trials < NUMPY_MOST_ITEMS) & (trials * (chance * (1 - chance)) <= _NUMPY_MOST_VARIANCE)
     return suits
 
 

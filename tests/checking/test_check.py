@@ -73,6 +73,7 @@ def test_the_error_of_z_holds():
 
 def test_a_fault_in_our_own_sampler_is_caught(monkeypatch):
     ceiling = rejection.chance_ceiling
+    monkeypatch.setattr(rejection, "_sampler", rejection._sampler.__wrapped__)  # without its cache
     monkeypatch.setattr(rejection, "chance_ceiling", lambda *arguments: ceiling(*arguments) / 2)
     assert "Z" in failed(crosscheck(ROWS, COLS, P, rng=0))
 
@@ -208,12 +209,22 @@ def test_what_is_too_large_is_listed_and_the_rest_is_compared():
 
 
 def test_without_the_covariance_the_means_are_still_judged():
+    rows, cols, p = [5005] * 2, [10] * 1001, [[1] * 1001, np.linspace(1, 2, 1001)]
+    draws = TableDistribution(rows, cols, p).rvs(200, rng=0)
+    check = crosscheck(rows, cols, p, draws=draws)
+    assert check.ok
+    assert check.skipped[0].startswith("Var[U]")
+    assert not crosscheck(rows, cols, p, draws=draws[..., ::-1]).ok
+
+
+def test_variances_of_a_large_independent_table_are_judged():
     sums = [50] * 50
     draws = TableDistribution(sums, sums).rvs(200, rng=0)
     check = crosscheck(sums, sums, draws=draws)
     assert check.ok
-    assert check.skipped[0].startswith("Var[U]")
+    assert not check.skipped
     assert not crosscheck(sums, sums, draws=[*draws[:190], *[50 * np.eye(50)] * 10]).ok
+    assert "Var" in failed(crosscheck(sums, sums, draws=hgm.uniform_tables(sums, sums, 200, rng=0)))
 
 
 @pytest.mark.parametrize(

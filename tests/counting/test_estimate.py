@@ -7,9 +7,9 @@ from hypothesis import given, settings
 
 import hgm
 from benchmarks import kijima_matsui_figure as figure
-from hgm.counting import importance, reduction
+from hgm.counting import importance
 from hgm.counting.estimate import METHODS
-from hgm.counting.reduction import Stage
+from hgm.counting.stages import Stage, rough_size
 from tests.truth import DATA, all_tables, small_problems
 
 PAPER = [42, 38], [10] * 8
@@ -90,7 +90,7 @@ def test_epsilon_and_delta_give_the_published_sample_size():
 @pytest.mark.parametrize("margins", [PAPER, LOPSIDED, ([1] * 40, [1] * 40), ([10**9] * 5, [10**9] * 5)])
 def test_the_rough_number_of_stages(margins):
     first = Stage.of(*margins)
-    assert 0.6 < reduction.rough_size(first)[0] / (len(first.all_stages()) - 1) < 2.1
+    assert 0.6 < rough_size(first)[0] / (len(first.all_stages()) - 1) < 2.1
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -187,3 +187,9 @@ def test_bad_input(options, message):
 def test_work_past_the_limits_is_refused(margins, options):
     with pytest.raises(hgm.TooLargeError):
         hgm.estimate_count(*margins, **options)
+
+
+@pytest.mark.parametrize("level", ["high", None, 95])
+def test_a_bad_confidence_level_is_named(level):
+    with pytest.raises(hgm.InputError, match="confidence_level"):
+        hgm.estimate_count([2, 2], [2, 2]).confidence_interval(level)

@@ -183,6 +183,7 @@ def test_a_large_table_is_refused():
         (lambda: hgm.fit(DRUGS).odds_ratio(rows=(0, -2)), "two different rows"),
         (lambda: hgm.fit(DRUGS).odds_ratio(cols=(0, 1, 2)), "cols must be a pair"),
         (lambda: hgm.fit(DRUGS).odds_ratio(cols=("a", "b")), "no column is labelled 'a'"),
+        (lambda: hgm.fit(DRUGS).odds_ratio(cols=(0, 3)), "give a label as a string, '3'"),
         (lambda: hgm.fit(DRUGS).confidence_interval(confidence_level=95), "between 0 and 1"),
         (lambda: hgm.fit(DRUGS).confidence_interval(alternative="both"), "alternative must be"),
         (lambda: hgm.fit(DRUGS).profile_log_likelihood([-1]), "must not be negative"),

@@ -134,7 +134,7 @@ def test_published_problems_with_a_single_table():
 
 
 @pytest.mark.parametrize("problem", [LAWS["generic"], LAWS["tied"], ([3], [3]), ([2, 1], [3]), ([0], [0, 0])])
-@pytest.mark.parametrize(("size", "axes"), [(None, ()), (0, (0,)), (1, (1,)), ((2, 3), (2, 3))])
+@pytest.mark.parametrize(("size", "axes"), [(None, ()), (0, (0,)), (1, (1,)), ((2, 3), (2, 3)), (np.array([2]), (2,))])
 @pytest.mark.parametrize("method", ["exact", "markov"])
 def test_shapes(problem, size, axes, method):
     draws = TableDistribution(*problem).rvs(size, rng=0, method=method, steps=1 if method == "markov" else None)

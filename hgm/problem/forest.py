@@ -66,6 +66,14 @@ class Forest:
         sums[~self.free] = 0
         return sums
 
+    def flows(self) -> dict[Cell, Array]:
+        """Adding `flows[cell] @ change` to each cell of the forest changes the margins, rows first, by `change`."""
+        signs = np.repeat([1, -1], self.mask.shape)
+        beyond = np.diag(signs)  # for each node, the signs of the nodes that hang from it
+        for node, (parent, _) in reversed(self.links.items()):
+            beyond[parent] += beyond[node]
+        return {cell: signs[node] * beyond[node] for node, (_, cell) in self.links.items()}
+
     def cycle(self, cell: Cell) -> Cycle | None:
         """The cycle that a cell outside the forest closes; None if no path joins its row and column."""
         ends = cell[0], len(self.mask) + cell[1]
