@@ -9,14 +9,16 @@ from typing import Any
 import numpy as np
 from gmpy2 import mpfr, mpq
 
-from hgm.errors import InputError, NoTableError
+from hgm.errors import InputError, NoTableError, TooLargeError
 from hgm.evaluation import METHODS, evaluate, plan_evaluation
 from hgm.exact.values import as_float, as_fraction, as_log
 from hgm.gradient import gradient
 from hgm.problem.labels import align_odds, without_totals
 from hgm.problem.moments import Array, Moments
+from hgm.problem.numbers import cell_name
 from hgm.problem.problem import read_problem
 from hgm.problem.product import Product
+from hgm.problem.support import underflowed_cells
 from hgm.problem.weights import read_counts, weight
 from hgm.report.layout import Grid, Report, Reportable
 from hgm.report.numbers import format_decimal, format_number, is_short
@@ -108,15 +110,17 @@ class TableDistribution(Reportable):
 
     def mean(self) -> Array:
         """E[U_ij], of shape (m, n)."""
-        return self._moments().mean.copy()
+        return self._in_range(self._moments().mean, "the mean")
 
     def cov(self) -> Array:
         """Cov[U_ij, U_ab], of shape (m, n, m, n)."""
-        return np.array(self._moments(covariance=True).cov)
+        moments = self._moments(covariance=True)
+        self._in_range(moments.var, "the variance")
+        return np.array(moments.cov)
 
     def var(self) -> Array:
         """Var[U_ij], of shape (m, n)."""
-        return np.array(self._moments(variance=True).var)
+        return self._in_range(self._moments(variance=True).var, "the variance")
 
     def gradient(self) -> Array:
         """dZ/dp_ij, of shape (m, n). Zeros in p cost one more evaluation for each line that holds them."""
@@ -175,6 +179,13 @@ class TableDistribution(Reportable):
             known = evaluate(self.problem, self.settings, exact=self.exact, variance=variance, covariance=covariance)
             self._known = known
         return known
+
+    def _in_range(self, values: Array | None, what: str) -> Array:
+        """A copy of the means or variances. One that a double cannot hold is refused rather than given as 0."""
+        copy = np.array(values)
+        if not self.exact and len(cells := np.argwhere(underflowed_cells(self.problem, copy))):
+            raise TooLargeError(f"{cell_name(what, *cells[0])} is under 2e-308, too small for a double; use exact=True")
+        return copy
 
     def _z(self) -> Product | None:
         try:

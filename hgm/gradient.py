@@ -16,7 +16,7 @@ from hgm.problem.margins import Margin
 from hgm.problem.moments import Array, Moments
 from hgm.problem.problem import Problem
 from hgm.problem.product import LOG_PRECISION, Product
-from hgm.problem.support import Cell, split_into_blocks
+from hgm.problem.support import Cell, underflowed_cells
 from hgm.runtime.settings import Settings
 
 _WHAT = "the gradient"
@@ -54,17 +54,10 @@ def _multiples(problem: Problem, moments: Moments, columns: dict[int, int]) -> _
         known, lost = moments.mean.astype(bool), np.zeros(problem.shape, bool)
     else:
         known = moments.mean >= sys.float_info.min
-        lost = ~known if known.all() else ~known & _can_be_positive(problem)
+        lost = underflowed_cells(problem, moments.mean)
     cells = [(i, j, place) for i in range(problem.shape[0]) for j, place in columns.items()]
     factors = {(i, place): mpq(moments.mean[i, j]) / problem.odds[i][j] for i, j, place in cells if known[i, j]}
     return _Multiples(moments.z, factors, [(i, place) for i, j, place in cells if lost[i, j]])
-
-
-def _can_be_positive(problem: Problem) -> Array:
-    usable = np.zeros(problem.shape, bool)
-    for block in split_into_blocks(problem):
-        usable[np.ix_(block.rows, block.cols)] |= np.array(block.problem.odds, dtype=bool)
-    return usable
 
 
 def _at_zeros(problem: Problem, zeros: Array, settings: Settings, exact: bool) -> Iterator[_Multiples]:

@@ -147,6 +147,14 @@ def test_variances_of_a_wide_table_under_independence(exact):
         assert var[:, j].astype(float) == pytest.approx([float(expected)] * 2, rel=1e-14, abs=0)
 
 
+@pytest.mark.parametrize("moment", ["mean", "var", "cov"])
+def test_a_moment_too_small_for_a_double_is_never_a_silent_zero(moment):
+    problem = [5, 5], [5, 5], [[1e300, 1], [1, 1e300]]
+    with pytest.raises(TooLargeError, match=r"at row 1, column \d is under 2e-308"):
+        getattr(TableDistribution(*problem), moment)()
+    assert getattr(TableDistribution(*problem, exact=True), moment)().all()
+
+
 def test_a_table_that_cannot_occur_has_probability_zero():
     d = TableDistribution([2, 2], [2, 2], [[0, 1], [1, 1]])
     assert d.pmf([[[0, 2], [2, 0]], [[1, 1], [1, 1]], [[0, 2], [2, 1]]]).tolist() == [1, 0, 0]
@@ -253,7 +261,7 @@ def test_z_and_the_gradient_with_many_distinct_odds():
 
 
 @pytest.mark.parametrize("exact", [True, False])
-@pytest.mark.parametrize("p", [[[1, 2, 0], [3, 1, 5]], [[1, 2, "1e-400"], [3, 6, 1]], None])
+@pytest.mark.parametrize("p", [[[1, 2, 0], [3, 1, 5]], [[1, 2, "1e-300"], [3, 6, 1]], None])
 @pytest.mark.parametrize("context", [{"precision": 5}, {"round": gmpy2.RoundUp}, {"trap_inexact": True}, {"emax": 9}])
 def test_the_callers_arithmetic_settings_change_nothing(context, p, exact):
     def values():

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 _FLOAT_DIGITS = 17  # all that a double has
 _FLAGS = {  # the library's advice, as the command line spells it
     r"exact=False \(--float\)": "--float",
+    r"use exact=True": "leave out --float",
     r"rvs \(hgm sample\)": "hgm sample",
     r"max_seconds( =)?": "--max-seconds",
     r'(method|quantity)="([\w-]+)"': r"--\1 \2",

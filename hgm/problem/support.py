@@ -1,5 +1,6 @@
 """What the zeros of p imply: whether a table exists, which cells can vary, and which vary together."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -42,6 +43,16 @@ def without_empty_lines(problem: Problem) -> Block:
     odds = tuple(tuple(problem.odds[i][j] for j in cols) for i in rows)
     row_sums, col_sums = tuple(filter(None, problem.row_sums)), tuple(filter(None, problem.col_sums))
     return Block(rows, cols, Problem(row_sums, col_sums, odds))
+
+
+def underflowed_cells(problem: Problem, values: Array) -> Array:
+    """Where float means or variances are too small for a double, though the cell varies and so they are positive."""
+    small = values < sys.float_info.min
+    varies = np.zeros(problem.shape, bool)
+    for block in split_into_blocks(problem) if small.any() else []:
+        if min(block.problem.shape) > 1:
+            varies[np.ix_(block.rows, block.cols)] |= np.array(block.problem.odds, dtype=bool)
+    return np.asarray(small & varies)
 
 
 def find_table(problem: Problem) -> Table:
