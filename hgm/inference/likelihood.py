@@ -1,6 +1,7 @@
 """The conditional likelihood of one table: its maximum, its curvature there, and intervals. All ratios are logs."""
 
 import math
+from dataclasses import replace
 from functools import cached_property
 from statistics import NormalDist
 
@@ -22,6 +23,7 @@ from hgm.runtime.settings import Settings
 
 _STEPS_PER_FIT, _STEPS_PER_LIMIT, _STEPS_PER_POINT = 3, 6, 4  # of Newton's method, on average
 _QUICK_SECONDS = 0.1  # a trial that is worth repeating for the last digits of the standard errors
+_INVERSE_SECONDS = 1e-10  # times the cube of the number of free cells
 _WALD_REACH = 1e-4  # standard errors within which the profile is a parabola, and its drop mostly rounding
 
 
@@ -72,7 +74,8 @@ class Likelihood:
     def plan_standard_errors(self) -> Plan:
         if self.solution.information is not None:
             return self._solver.plan(0)
-        return plan_trial(self.observed, self.solution.log_odds, ALL_BITS, self.settings, covariance=True)
+        trial = plan_trial(self.observed, self.solution.log_odds, ALL_BITS, self.settings, covariance=True)
+        return replace(trial, seconds=trial.seconds + _INVERSE_SECONDS * int(self.observed.forest.free.sum()) ** 3)
 
     def plan_intervals(self, count: float) -> Plan:
         return self._solver.plan(2 * count * _STEPS_PER_LIMIT)

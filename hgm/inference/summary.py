@@ -10,9 +10,10 @@ from hgm.inference.likelihood import Likelihood
 from hgm.inference.profile import log_ratio_around
 from hgm.problem.forest import Cycle
 from hgm.report.layout import Grid
+from hgm.runtime.limits import Plan
 
 _MOST_PROFILES = 6  # by default; that covers 3x4 and 2x7
-_PATIENCE_SECONDS = 2.0  # for standard errors that nobody has asked for
+_PATIENCE_SECONDS, _PATIENCE_BYTES = 2.0, 5e8  # for figures that nobody has asked for
 
 
 def tabulate_ratios(
@@ -23,12 +24,12 @@ def tabulate_ratios(
     exact = likelihood.has_exact_interval
     if profile is None:
         profile = len(cycles) <= _MOST_PROFILES and (
-            exact or likelihood.plan_intervals(len(cycles)).fits(_patience(likelihood))
+            exact or _is_cheap(likelihood.plan_intervals(len(cycles)), likelihood)
         )
     elif profile and not exact:
         plan = likelihood.plan_intervals(len(cycles))
         plan.require(likelihood.settings.max_seconds, "the profile intervals", "ask for one at a time")
-    true_errors = exact or profile or likelihood.plan_standard_errors().fits(_patience(likelihood))
+    true_errors = exact or profile or _is_cheap(likelihood.plan_standard_errors(), likelihood)
     sample = np.log(np.where(observed.support, observed.values, 1))
     z = -NormalDist().inv_cdf((1 - level) / 2)
     lines = []
@@ -60,5 +61,5 @@ def _format_log(log_value: float) -> str:
         return f"{np.exp(log_value):.6g}"
 
 
-def _patience(likelihood: Likelihood) -> float:
-    return min(_PATIENCE_SECONDS, likelihood.settings.max_seconds or math.inf)
+def _is_cheap(plan: Plan, likelihood: Likelihood) -> bool:
+    return plan.bytes <= _PATIENCE_BYTES and plan.fits(_PATIENCE_SECONDS) and plan.fits(likelihood.settings.max_seconds)

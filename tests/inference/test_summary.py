@@ -76,3 +76,8 @@ def test_labels_stay_text_in_html():
 def test_a_fit_pickles():
     fit = hgm.fit(read("drugs"))
     assert str(pickle.loads(pickle.dumps(fit))) == str(fit)
+
+
+def test_printing_a_long_table_does_not_take_gigabytes():
+    table = [[1 + j % 7 for j in range(2000)], [1 + j % 5 for j in range(2000)]]
+    assert "large-sample" in repr(hgm.fit(table))
