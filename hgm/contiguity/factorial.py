@@ -5,7 +5,7 @@ from functools import cached_property
 
 import gmpy2
 import numpy as np
-from gmpy2 import mpz
+from gmpy2 import mpq, mpz
 
 from hgm.contiguity.step import Step, minors
 from hgm.contiguity.walk import Leg, PivotNotFree, Walk
@@ -41,11 +41,10 @@ def matrix_factorials(walk: Walk) -> list[MatrixFactorial]:
     table = dict(zip(vectors, minors([list(map(mpz, vector)) for vector in vectors], walk.columns[:-1]).T))
     factorials = []
     for leg in walk.legs:
-        above, below = table[leg.target][: leg.rank], table[leg.source][: leg.rank]
-        if above[below == 0].any():
+        pairs = list(zip(table[leg.target][: leg.rank], table[leg.source][: leg.rank]))
+        if any(above and not below for above, below in pairs):
             raise PivotNotFree
-        below = np.where(below == 0, 1, below)
-        common = np.frompyfunc(gmpy2.gcd, 2, 1)(above, below)
+        ratios = np.array([mpq(above, below or 1).as_integer_ratio() for above, below in pairs], dtype=object)
         if leg.steps:
-            factorials.append(MatrixFactorial(leg, walk.step(leg), above // common, below // common))
+            factorials.append(MatrixFactorial(leg, walk.step(leg), *ratios.T))
     return factorials

@@ -59,11 +59,13 @@ class Reading:
 
     def numerators(self, values: list[mpz]) -> tuple[mpz, Array, Array | None]:
         minors = dict(zip(self._minors, values))
-        whole, mean = values[0], np.full((self._m, self._n), mpz(0), dtype=object)
-        for i, j in product(range(self._m - 1), self._cols):
-            mean[i, j] = self._moment(minors[(i,), (j,)], (i,), (j,))
-        mean[-1, self._cols] = [self._problem.col_sums[j] * whole - mean[:, j].sum() for j in self._cols]
-        mean[:, self._skipped] = [self._problem.row_sums[i] * whole - mean[i].sum() for i in range(self._m)]
+        whole, mean = values[0], np.empty((self._m, self._n), dtype=object)
+        for j in self._cols:
+            column = [self._moment(minors[(i,), (j,)], (i,), (j,)) for i in range(self._m - 1)]
+            for i, value in enumerate([*column, self._problem.col_sums[j] * whole - sum(column)]):
+                mean[i, j] = value
+        for i, row in enumerate(mean):
+            row[self._skipped] = self._problem.row_sums[i] * whole - sum(row[j] for j in self._cols)
         return whole, mean, self._cov(minors, whole, mean) if self._covariance else None
 
     def _cov(self, minors: dict[Minor, mpz], whole: mpz, mean: Array) -> Array:

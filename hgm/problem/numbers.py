@@ -1,5 +1,6 @@
 """Users' numbers, of any type, as exact rationals."""
 
+import math
 import re
 from collections.abc import Mapping, Set
 from decimal import Decimal
@@ -19,6 +20,8 @@ def to_rational(value: Any, place: str) -> mpq:
     """Read a finite number of either sign. A float is the decimal that it prints as: 0.1 is 1/10."""
     if type(value) is int or isinstance(value, mpq):
         return mpq(value)
+    if isinstance(value, float) and math.isfinite(value):  # the common case of float mode, without the pattern below
+        return mpq(repr(float(value)))
     if isinstance(value, bool | np.bool_):
         raise InputError(f"{place} is the boolean {value}, not a number")
     if isinstance(value, Integral):

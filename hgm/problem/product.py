@@ -11,6 +11,7 @@ import gmpy2
 from gmpy2 import mpfr, mpq, mpz
 
 LOG_PRECISION = 256  # bits; log Z reaches 2^70, and differences of such logs must keep their own 53
+_LONG = gmpy2.context(precision=LOG_PRECISION)
 _MOST_CANCELLED = 1000  # powers; finding common factors takes time quadratic in their number
 
 
@@ -28,17 +29,13 @@ class Product:
     log_factor: mpfr | float = 0.0
 
     def __mul__(self, other: "Product") -> "Product":
-        with gmpy2.context(precision=LOG_PRECISION):
-            log_factor = mpfr(self.log_factor) + other.log_factor
         ratio = self.ratio[0] * other.ratio[0], self.ratio[1] * other.ratio[1]
-        powers = self.powers + other.powers
-        return Product(ratio, powers, self.above + other.above, self.below + other.below, log_factor)
+        powers, above, below = self.powers + other.powers, self.above + other.above, self.below + other.below
+        return Product(ratio, powers, above, below, _LONG.add(self.log_factor, other.log_factor))
 
     def __truediv__(self, other: "Product") -> "Product":
-        with gmpy2.context(precision=LOG_PRECISION):
-            log_factor = -other.log_factor
         powers = tuple((base, -exponent) for base, exponent in other.powers)
-        return self * Product((other.ratio[1], other.ratio[0]), powers, other.below, other.above, log_factor)
+        return self * Product(other.ratio[::-1], powers, other.below, other.above, _LONG.minus(other.log_factor))
 
     def log(self, precision: int = LOG_PRECISION) -> mpfr:
         """The natural logarithm, with an absolute error near 2^-precision times its largest term."""

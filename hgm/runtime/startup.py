@@ -4,7 +4,7 @@ import sys
 
 _LOAD_SECONDS = 0.45  # import numba and read one cached kernel
 _NEVER_WORTH_IT_SECONDS = 0.008
-_EXPECTED_REPEATS = 4  # a process that has lost time once is likely to lose it again
+_EXPECTED_REPEATS = 10  # a process that has lost time once is likely to lose it again
 
 _seconds_lost = 0.0
 

@@ -175,7 +175,10 @@ def run_walk(
                 if pulse[STOP]:
                     return
                 pulse[DONE] += ranks[joined] * (primes.itemsize // 8)
-                _step((x, z, ratio), joined, left, alpha, tables, field, wide)
+                if wide:  # a copy for each case keeps the test out of the inner loops
+                    _step((x, z, ratio), joined, left, alpha, tables, field, True)
+                else:
+                    _step((x, z, ratio), joined, left, alpha, tables, field, False)
                 left = float(legs[leg, 3] - step)
             if legs[leg, 5]:  # Step.join_pivot
                 for subset in range(m):

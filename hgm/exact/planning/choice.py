@@ -66,8 +66,8 @@ def choose(core: Problem, needs: Needs, settings: Settings, attempt: int = 0) ->
     entries = [odds.bit_length() for column in problem.columns[:n] for odds in column[:m]]
     entry_bits = sum(entries) / len(entries)
     # Common factors shorten the integers, which is worth a tenth of the time that the walk would take with them in.
-    search_seconds = 0.1 * costs.rough_seconds(routes, core.total * entry_bits)
-    target = integer_target(problem, likely_factors(core, search_seconds))
+    bit_seconds = costs.rough_bit_seconds(routes)
+    target = integer_target(problem, likely_factors(core, 0.1 * bit_seconds * core.total * entry_bits), bit_seconds)
     # |det U[rows, cols]| is at most the product of those columns' sums.
     bits = target.bits + max(needs.largest_minor, 1 + covariance) * core.total.bit_length()
     outputs = 1 + (m - 1) * (n - 1) + covariance * math.comb(m, 2) * math.comb(n, 2)

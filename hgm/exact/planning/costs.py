@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from hgm.exact.planning.routes import Route
 from hgm.exact.threads import LEAST_THREADED_BITS
 
+_LEAST_BLOCK_BITS = 4000  # shorter products cost less than the calls that make them
 _CACHED_STATE_BYTES = 400_000  # a state that fits the second-level cache
 
 
@@ -36,8 +37,9 @@ def gcd_seconds(bits: float) -> float:
     return 1e-6 + product_seconds(bits) * (2 + 1.1 * math.log2(bits / 64 + 1))
 
 
-def rough_seconds(routes: list[Route], bits: float) -> float:
-    return bits * (2e-11 * min(route.work for route in routes) + 1e-7)
+def rough_bit_seconds(routes: list[Route]) -> float:
+    """The time of the walk and the gcds, for each bit of the result."""
+    return 2e-11 * min(route.work for route in routes) + 1e-7
 
 
 def least_cost(k: int, rank: int, steps: int) -> Cost:
@@ -125,7 +127,7 @@ def modular_cost(route: Route, size: Size) -> Cost:
 
 def _lift_cost(size: Size) -> Cost:
     tree = product_seconds(size.bits) * (1 + 0.25 * math.log2(size.bits / 64 + 1)) + size.bits * 1.5e-9
-    seconds = tree * (4 + size.outputs / long_integer_cores(size)) + size.bits * 1e-8
+    seconds = tree * (4 + size.outputs / long_integer_cores(size)) + size.bits * 4e-8
     return Cost(seconds, size.bits * (0.3 * size.outputs + 6))
 
 
@@ -138,12 +140,12 @@ def split_leg(
     single = steps * (8e-6 + 3e-6 * k + rank * (k + 1.5) * (2.5e-7 + middle_bits * 3e-11))
     # A block's entries grow by this much a step. Building and applying it balance at middle_bits / rank.
     block_growth = growth + denominator_bits
-    length = max(2, min(steps, int(max(middle_bits / rank, 4000) / block_growth)))
+    length = max(2, min(steps, int(max(middle_bits / rank, _LEAST_BLOCK_BITS) / block_growth)))
     block_bits = length * block_growth
     build = length * (3e-7 if rank <= 4 else 1.5e-6 + 2e-8 * rank**3)
     build += rank**3 * product_seconds(block_bits / 2) * (1 + 0.2 * math.log2(length))
     apply = 5e-6 + (rank**2 + 2 * rank) * product_seconds(block_bits) * max(middle_bits / block_bits, 0.3)
-    blocked = 1.5e-4 + 6e-7 * k * rank**2 + 1.4 * steps / length * (build + apply)
+    blocked = 1.5e-4 + 6e-7 * k * rank**2 + (1.2 if rank == 2 else 1.4) * steps / length * (build + apply)
     return (single, 1) if single <= blocked else (blocked, length)
 
 
