@@ -24,4 +24,6 @@ def print_table(title, header, rows):
     """Print Markdown, a row as soon as it is ready."""
     print(f"\n{title}\n\n| {' | '.join(header)} |\n|{' --- |' * len(header)}")
     for row in rows:
-        print("|", " | ".join(f"{float(f'{c:.3g}'):g}" if isinstance(c, float) else str(c) for c in row), "|", flush=True)
+        print(
+            "|", " | ".join(f"{float(f'{c:.3g}'):g}" if isinstance(c, float) else str(c) for c in row), "|", flush=True
+        )

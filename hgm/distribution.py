@@ -13,17 +13,18 @@ from hgm.errors import InputError, NoTableError, TooLargeError
 from hgm.evaluation import METHODS, evaluate, plan_evaluation
 from hgm.exact.values import as_float, as_fraction, as_log
 from hgm.gradient import gradient
-from hgm.problem.labels import align_odds, without_totals
+from hgm.problem.labels import align_odds
 from hgm.problem.moments import Array, Moments
 from hgm.problem.numbers import cell_name
 from hgm.problem.problem import read_problem
 from hgm.problem.product import Product
 from hgm.problem.support import underflowed_cells
+from hgm.problem.totals import without_totals
 from hgm.problem.weights import read_counts, weight
 from hgm.report.layout import Grid, Report, Reportable
 from hgm.report.numbers import format_decimal, format_number, is_short
 from hgm.runtime.limits import Plan
-from hgm.runtime.settings import DEFAULT_MAX_SECONDS, Settings
+from hgm.runtime.settings import DEFAULT_MAX_SECONDS, Settings, require_one_of
 
 # Quadrature gives logarithms an absolute error near 1e-14, so below these sizes it cannot give their digits.
 _SMALL_LOG_Z = 0.5
@@ -75,8 +76,7 @@ class TableDistribution(Reportable):
         progress: bool = False,
         max_seconds: float | None = DEFAULT_MAX_SECONDS,
     ) -> None:
-        if method not in METHODS:
-            raise InputError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
+        require_one_of(METHODS, method, "method")
         if exact is not None and not isinstance(exact, bool | np.bool_):
             raise InputError(f"exact must be True, False or None, not {exact!r}")
         if exact and method == "quadrature":

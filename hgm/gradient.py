@@ -12,11 +12,12 @@ from gmpy2 import mpq
 from hgm.errors import NoTableError
 from hgm.evaluation import evaluate, plan_evaluation
 from hgm.exact.values import as_fraction, exponential, require_fractions
+from hgm.problem.forest import Cell
 from hgm.problem.margins import Margin
 from hgm.problem.moments import Array, Moments
 from hgm.problem.problem import Problem
 from hgm.problem.product import LOG_PRECISION, Product
-from hgm.problem.support import Cell, underflowed_cells
+from hgm.problem.support import underflowed_cells
 from hgm.runtime.settings import Settings
 
 _WHAT = "the gradient"

@@ -9,8 +9,9 @@ import numpy as np
 
 from hgm.distribution import TableDistribution
 from hgm.errors import InputError
-from hgm.problem.labels import LabelledSums, labels_of, without_totals
+from hgm.problem.labels import LabelledSums, labels_of
 from hgm.problem.numbers import to_non_negative_matrix, to_rows
+from hgm.problem.totals import without_totals
 from hgm.report.layout import printable
 
 if TYPE_CHECKING:

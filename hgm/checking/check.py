@@ -14,7 +14,7 @@ from hgm.checking.simulation import DEFAULT_SAMPLES, simulate_count, simulate_me
 from hgm.distribution import TableDistribution
 from hgm.errors import InputError, TooLargeError
 from hgm.runtime.arithmetic import default_arithmetic
-from hgm.runtime.settings import DEFAULT_MAX_SECONDS, positive_integer
+from hgm.runtime.settings import DEFAULT_MAX_SECONDS, positive_integer, require_one_of
 from hgm.sampling.arguments import read_probability, read_rng
 from hgm.sampling.streams import Tables
 
@@ -91,8 +91,7 @@ def crosscheck(
     <BLANKLINE>
     FAILED: 1 of 1 comparison (false alarm rate 0.001)
     """
-    if law not in LAWS:
-        raise InputError(f"law must be one of {', '.join(LAWS)}, not {law!r}")
+    require_one_of(LAWS, law, "law")
     if law == "uniform" and (draws is None or p is not None or estimate is not None):
         raise InputError('law="uniform" describes draws, so it needs draws, and goes with neither p nor an estimate')
     if (estimate is None) != (stderr is None):

@@ -7,9 +7,10 @@ import numpy as np
 from gmpy2 import mpq
 
 from hgm.errors import InputError
+from hgm.problem.forest import Cell
 from hgm.problem.labels import align_odds
 from hgm.problem.numbers import cell_name, to_rational, to_rows
-from hgm.problem.support import Cell
+from hgm.runtime.settings import require_one_of
 from hgm.sampling.streams import Tables
 
 QUANTITIES = ("count", "z", "log_count", "log_z", "mean")
@@ -44,8 +45,7 @@ def read_quantity(quantity: str | None, estimate: Any, cell: Any, has_odds: bool
     is_matrix = isinstance(estimate, list | tuple) or np.ndim(estimate) > 0
     if quantity is None:
         return "mean" if is_matrix or cell is not None else "z" if has_odds else "count"
-    if quantity not in QUANTITIES:
-        raise InputError(f"quantity must be one of {', '.join(QUANTITIES)}, not {quantity!r}")
+    require_one_of(QUANTITIES, quantity, "quantity")
     if quantity != "mean" and cell is not None:
         raise InputError(f'cell goes with quantity="mean", not {quantity!r}')
     if quantity == "mean" and not is_matrix and cell is None:
@@ -79,7 +79,7 @@ def read_means(
         return {(int(cell[0]), int(cell[1])): read_floats(estimate, stderr)}
     matrices = []
     for name, matrix in [("the estimate", estimate), ("stderr", stderr)]:
-        matrices.append(rows := to_rows(align_odds(*margins, matrix)[0], name))
+        matrices.append(rows := to_rows(align_odds(*margins, matrix, name)[0], name))
         if (len(rows), len(rows[0])) != shape:
             raise InputError(f"{name} is {len(rows)}x{len(rows[0])} but the margins are {m}x{n}")
     values, errors = matrices

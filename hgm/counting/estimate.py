@@ -10,7 +10,7 @@ from hgm.counting.stages import Stage, rough_size
 from hgm.errors import InputError
 from hgm.problem.margins import read_margins
 from hgm.runtime.arithmetic import default_arithmetic
-from hgm.runtime.settings import DEFAULT_MAX_SECONDS, Settings, positive_integer
+from hgm.runtime.settings import DEFAULT_MAX_SECONDS, Settings, positive_integer, require_one_of
 from hgm.sampling.arguments import read_probability, read_rng
 from hgm.sampling.heat_bath import require_machine_integers
 
@@ -70,8 +70,7 @@ def estimate_count(
     >>> result.reliable, abs(result.estimate - 9_162_736) < 3 * result.stderr
     (True, True)
     """
-    if method not in METHODS:
-        raise InputError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
+    require_one_of(METHODS, method, "method")
     rows, cols = read_margins(row_sums, col_sums)
     generator, settings = read_rng(rng), Settings(workers=workers, progress=progress, max_seconds=max_seconds)
     bounded = epsilon is not None or delta is not None

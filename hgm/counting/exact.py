@@ -15,7 +15,7 @@ from hgm.problem.margins import Margin, read_margins
 from hgm.runtime.arithmetic import default_arithmetic
 from hgm.runtime.limits import Plan
 from hgm.runtime.progress import progress_bar
-from hgm.runtime.settings import DEFAULT_MAX_SECONDS, Settings
+from hgm.runtime.settings import DEFAULT_MAX_SECONDS, Settings, require_one_of
 from hgm.runtime.turns import Advance
 
 # Each has plan(rows, cols, cores) and count(rows, cols, cores, advance), for ascending margins of length 2 or more.
@@ -89,8 +89,7 @@ def _multinomial(parts: Margin) -> int:
 
 @default_arithmetic()
 def _choose(row_sums: Any, col_sums: Any, settings: Settings) -> tuple[Plan, Callable[[Advance], int]]:
-    if settings.method not in ("auto", *METHODS):
-        raise InputError(f"method must be one of auto, {', '.join(METHODS)}, not {settings.method!r}")
+    require_one_of(("auto", *METHODS), settings.method, "method")
     rows, cols = simplify(*read_margins(row_sums, col_sums))
     if len(rows) < 2:
         return Plan("one table", 0.0, 0.0), lambda advance: 1

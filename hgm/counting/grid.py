@@ -15,10 +15,9 @@ import numpy as np
 
 from hgm.counting.margins import count_bits
 from hgm.counting.modular import Arithmetic, Pass, Passes
-from hgm.counting.sizes import capped_exp
 from hgm.problem.margins import Margin
 from hgm.problem.moments import Array
-from hgm.runtime.limits import Plan
+from hgm.runtime.limits import Plan, capped_exp
 from hgm.runtime.turns import Advance
 
 

@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from hgm.counting.margins import count_bits
-from hgm.counting.sizes import TILTS, capped, capped_exp, log_count_within_limit
+from hgm.counting.sizes import TILTS, log_count_within_limit
 from hgm.problem.margins import Margin
 from hgm.problem.moments import Array
-from hgm.runtime.limits import Plan
+from hgm.runtime.limits import Plan, capped, capped_exp
 from hgm.runtime.turns import Advance
 
 _BLOCK = 8192  # states that go through the levels together, within the processor's cache

@@ -7,10 +7,9 @@ from numpy.random import Generator
 
 from hgm.counting.proposal import Floats, Proposal
 from hgm.counting.result import FEWEST_SAMPLES, CountEstimate
-from hgm.counting.sizes import capped
 from hgm.errors import TooLargeError
 from hgm.problem.margins import Margin
-from hgm.runtime.limits import Plan
+from hgm.runtime.limits import Plan, capped
 from hgm.runtime.progress import progress_bar
 from hgm.runtime.settings import Settings
 from hgm.runtime.turns import Advance, take_turns

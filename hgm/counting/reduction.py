@@ -9,9 +9,8 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from hgm.counting.result import FEWEST_SAMPLES, CountEstimate
-from hgm.counting.sizes import capped
 from hgm.counting.stages import Stage, rough_size
-from hgm.runtime.limits import Plan
+from hgm.runtime.limits import Plan, capped
 from hgm.runtime.loops import Loop
 from hgm.runtime.progress import progress_bar
 from hgm.runtime.settings import Settings
@@ -28,7 +27,7 @@ _RESAMPLES = 100
 def published_samples(first: Stage, stages: float, epsilon: float, delta: float) -> int:
     """M = 108 m R^2 ln(2 R / delta) / epsilon^2, for R stages."""
     confidence = math.log(max(1, 2 * stages)) - math.log(delta)
-    return math.ceil(min(1e100, 108 * len(first.rows) * stages**2 * confidence / epsilon / epsilon))
+    return math.ceil(capped(108 * len(first.rows) * stages**2 * confidence / epsilon / epsilon))
 
 
 def _visits(first: Stage, samples: int, sweeps: int) -> float:

@@ -1,21 +1,10 @@
 """Approximate numbers of states, for the cost models."""
 
-import math
-
 import numpy as np
 from numpy.typing import NDArray
 
 _STEP = 0.25
 TILTS = np.exp(np.arange(-2, 7, _STEP))
-
-
-def capped_exp(logarithm: float) -> float:
-    """exp, stopping at a size that no machine reaches but that a cost model can still multiply."""
-    return math.exp(min(logarithm, 230.0))
-
-
-def capped(number: int) -> float:
-    return capped_exp(math.log(number)) if number else 0.0
 
 
 def log_count_within_limit(log_sums: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -15,9 +15,9 @@ from gmpy2 import comb, divexact, mpz
 from numpy.typing import NDArray
 
 from hgm.counting.margins import count_bits
-from hgm.counting.sizes import TILTS, capped, capped_exp, log_count_within_limit
+from hgm.counting.sizes import TILTS, log_count_within_limit
 from hgm.problem.margins import Margin
-from hgm.runtime.limits import Plan
+from hgm.runtime.limits import Plan, capped, capped_exp
 from hgm.runtime.turns import Advance
 
 Factors = list[tuple[int, int]]  # (w, k) for (1 - t^w)^k

@@ -14,8 +14,9 @@ from hgm.files.options import CHOICES
 from hgm.files.source import Source, errors_named_after, read_source
 from hgm.files.table import Table
 from hgm.files.totals import drop_margins, drop_totals
-from hgm.problem.labels import names_a_total
 from hgm.problem.numbers import to_rational
+from hgm.problem.totals import names_a_total
+from hgm.runtime.settings import require_one_of
 
 MAX_BYTES = 2_000_000
 
@@ -74,8 +75,8 @@ def read_table(
     (9, 11)
     """
     for name, value in {"labels": labels, "form": form, "totals": totals, "decimal": decimal}.items():
-        if value is not None and value not in CHOICES[name]:
-            raise InputError(f"{name} must be one of {', '.join(map(repr, CHOICES[name]))}, not {value!r}")
+        if value is not None:
+            require_one_of(CHOICES[name], value, name)
     with errors_named_after(source):
         lines, separator = read_lines(read_source(source, MAX_BYTES), encoding, sheet)
         layout = arrange(find_body(lines), form, labels, shape)

@@ -14,14 +14,14 @@ from hgm.inference.normalisation import normalise
 from hgm.inference.notes import write_notes
 from hgm.inference.observed import read_observed
 from hgm.inference.summary import tabulate_ratios
-from hgm.problem.forest import Cycle
-from hgm.problem.labels import Labels, labels_of, without_totals
+from hgm.problem.forest import Cell, Cycle
+from hgm.problem.labels import Labels, labels_of
 from hgm.problem.moments import Array
 from hgm.problem.numbers import to_list
-from hgm.problem.support import Cell
+from hgm.problem.totals import without_totals
 from hgm.report.layout import Grid, Report, Reportable
 from hgm.runtime.arithmetic import default_arithmetic
-from hgm.runtime.settings import DEFAULT_MAX_SECONDS, Settings
+from hgm.runtime.settings import DEFAULT_MAX_SECONDS, Settings, require_one_of
 from hgm.sampling.arguments import read_probability
 
 if TYPE_CHECKING:
@@ -208,8 +208,7 @@ class Fit(Reportable):
         >>> hgm.fit([[9, 0], [4, 2]]).confidence_interval()
         ConfidenceInterval(low=0.29848029949..., high=inf)
         """
-        if not isinstance(alternative, str) or alternative not in _ALTERNATIVES:
-            raise InputError(f"alternative must be one of {', '.join(map(repr, _ALTERNATIVES))}, not {alternative!r}")
+        require_one_of(_ALTERNATIVES, alternative, "alternative")
         limits = self._likelihood.interval(
             self._square(rows, cols), read_probability(confidence_level, "confidence_level"), alternative
         )

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hgm.problem.forest import Forest
+from hgm.problem.forest import Cell, Forest
 from hgm.problem.moments import Array
-from hgm.problem.support import Cell
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from hgm.numeric.quadrature import Quadrature, cheapest_quadrature, pass_seconds
 from hgm.numeric.rule import ATTEMPTS, Attempt
 from hgm.problem.moments import Moments
 from hgm.problem.problem import Problem
-from hgm.runtime.limits import Plan
+from hgm.runtime.limits import Plan, capped
 from hgm.runtime.settings import Settings
 
 _FEWEST_POINTS_PER_AXIS = 7.0  # where the counts are small enough for the walk
@@ -72,5 +72,5 @@ def _rough_walk_seconds(core: Problem) -> float:
     steps = core.total - max(*core.row_sums, *core.col_sums)
     odds = core.odds[-1][-1] or core.odds[0][0]
     bits = steps * int(odds.numerator.bit_length() + odds.denominator.bit_length() + core.total.bit_length())
-    state_bits = min(math.comb(m + n - 2, m - 1) * bits, 10**100)
+    state_bits = capped(math.comb(m + n - 2, m - 1) * bits)
     return float(steps * (_WALK_SECONDS_PER_STEP + _WALK_SECONDS_PER_BIT * state_bits))

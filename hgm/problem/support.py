@@ -1,7 +1,6 @@
 """What the zeros of p imply: whether a table exists, which cells can vary, and which vary together."""
 
 import sys
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -9,10 +8,10 @@ import numpy as np
 from gmpy2 import mpq
 
 from hgm.errors import NoTableError
+from hgm.problem.forest import Cell, Forest
 from hgm.problem.moments import Array
 from hgm.problem.problem import Problem
 
-Cell = tuple[int, int]
 Table = list[list[int]]
 
 
@@ -35,7 +34,7 @@ def split_into_blocks(problem: Problem) -> list[Block]:
     if all(map(all, filled.problem.odds)):
         return [filled] if filled.rows else []
     table = find_table(problem)
-    return [_block(problem, table, cells) for cells in _cycle_classes(_usable_cells(problem, table))]
+    return [_block(problem, table, cells) for cells in _cycle_classes(problem.shape, _usable_cells(problem, table))]
 
 
 def without_empty_lines(problem: Problem) -> Block:
@@ -129,39 +128,17 @@ def _on_cycles(allowed: Array, filled: Array) -> Array:
     return np.asarray(allowed & (leads.T @ filled))
 
 
-def _cycle_classes(cells: list[Cell]) -> list[list[Cell]]:
+def _cycle_classes(shape: tuple[int, int], cells: list[Cell]) -> list[list[Cell]]:
     """The biconnected components of the graph whose edges are the cells: fundamental cycles, joined."""
-    touching = defaultdict(list)
-    for i, j in cells:  # column j is the node ~j
-        touching[i].append((~j, (i, j)))
-        touching[~j].append((i, (i, j)))
-    path_to_root: dict[int, frozenset[Cell]] = {}
-    for root in touching:
-        if root in path_to_root:
-            continue
-        path_to_root[root] = frozenset()
-        queue = [root]
-        for node in queue:
-            for neighbour, cell in touching[node]:
-                if neighbour not in path_to_root:
-                    path_to_root[neighbour] = path_to_root[node] | {cell}
-                    queue.append(neighbour)
-
-    leader = {cell: cell for cell in cells}
-
-    def find(cell: Cell) -> Cell:
-        while leader[cell] != cell:
-            leader[cell] = leader[leader[cell]]
-            cell = leader[cell]
-        return cell
-
-    for i, j in cells:
-        for other in path_to_root[i] ^ path_to_root[~j]:
-            leader[find((i, j))] = find(other)
-    classes = defaultdict(list)
+    forest = Forest(shape, cells)
+    classes = {cell: [cell] for cell in cells}
     for cell in cells:
-        classes[find(cell)].append(cell)
-    return list(classes.values())
+        for other in (forest.free[cell] and forest.cycle(cell)) or ():
+            if classes[other] is not classes[cell]:
+                smaller, larger = sorted([classes[cell], classes[other]], key=len)
+                larger += smaller
+                classes.update(dict.fromkeys(smaller, larger))
+    return list({id(members): members for members in classes.values()}.values())
 
 
 def _block(problem: Problem, table: Table, cells: list[Cell]) -> Block:

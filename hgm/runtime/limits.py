@@ -11,6 +11,7 @@ from pathlib import Path
 from hgm.errors import TooLargeError
 
 _ALWAYS_AVAILABLE = 32 * 2**20  # below this, asking the system costs more than the work
+_UNREACHABLE = 1e100
 _USABLE = 0.8  # of the free memory, since estimates can be low
 _RESERVED_ADDRESSES = 500 * 10**6  # numba's libraries and the threads' heaps map this much, and hardly touch it
 
@@ -55,6 +56,15 @@ def available_bytes() -> int:
     with suppress(OSError, ValueError):  # the file holds "max" where there is no limit
         room.append(int(Path("/sys/fs/cgroup/memory.max").read_text()) - process.memory_info().rss)
     return max(0, int(_USABLE * min(room)))
+
+
+def capped(number: float) -> float:
+    """The number, stopping at a size that no machine reaches but that a cost model can still multiply."""
+    return float(min(number, _UNREACHABLE))
+
+
+def capped_exp(logarithm: float) -> float:
+    return math.exp(min(logarithm, math.log(_UNREACHABLE)))
 
 
 def describe_seconds(seconds: float) -> str:

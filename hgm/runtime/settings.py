@@ -1,6 +1,7 @@
 """The user's choices about how work runs."""
 
 import os
+from collections.abc import Collection
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import TYPE_CHECKING
@@ -39,3 +40,8 @@ def positive_integer(value: object, name: str) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
         raise InputError(f"{name} must be a positive integer, not {value!r}")
     return int(value)
+
+
+def require_one_of(choices: Collection[str], value: object, name: str) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")

@@ -13,7 +13,7 @@ from hgm.problem.problem import Problem
 from hgm.problem.reduction import Blocks, Core, MergedColumns, Reduction, SingleCell, Transposed, reduce_problem
 from hgm.runtime.arithmetic import default_arithmetic
 from hgm.runtime.limits import Plan
-from hgm.runtime.settings import Settings, positive_integer
+from hgm.runtime.settings import Settings, positive_integer, require_one_of
 from hgm.sampling.arguments import read_rng, read_size
 from hgm.sampling.central import choose_central
 from hgm.sampling.markov import Chain
@@ -41,8 +41,7 @@ def draw_tables(
 ) -> Tables:
     """Independent tables, of shape (*size, m, n). Only method="markov" is approximate."""
     axes, generator = read_size(size), read_rng(rng)
-    if method not in METHODS:
-        raise InputError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
+    require_one_of(METHODS, method, "method")
     if steps is not None:
         steps = positive_integer(steps, "steps")
         if method != "markov":

@@ -13,6 +13,7 @@ from hgm.problem.forest import Cycle, Forest
 from hgm.problem.moments import Array
 from hgm.problem.problem import Problem
 from hgm.problem.support import find_table
+from hgm.runtime.limits import capped
 from hgm.runtime.progress import progress_bar
 from hgm.runtime.settings import Settings
 from hgm.sampling.moves import choose_cycles, pair_rows, redraw_pairs, shift
@@ -42,7 +43,7 @@ class Chain:
     def seconds(self, count: int) -> float:
         m, n = self._core.shape
         fixed = (self._pairings + m + n) * _CALL_SECONDS + (m + n) * m * n * _SEARCH_SECONDS
-        return min(self._steps, 10**100) * (count * self._table_seconds + fixed)
+        return capped(self._steps) * (count * self._table_seconds + fixed)
 
     def draw(self, count: int, rng: Generator, settings: Settings) -> Tables:
         tables = np.tile(self._start(), (count, 1, 1))

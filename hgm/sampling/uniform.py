@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from hgm.problem.margins import read_margins
-from hgm.runtime.limits import Plan
+from hgm.runtime.limits import Plan, capped
 from hgm.runtime.settings import DEFAULT_MAX_SECONDS, Settings, positive_integer
 from hgm.sampling import heat_bath
 from hgm.sampling.arguments import read_rng, read_size
@@ -76,10 +76,10 @@ def uniform_tables(
     chunk = min(heat_bath.tables_per_call(m or 1, n or 1, sweeps), _LARGEST_CHUNK)
     if not chunk:  # Ctrl-C can break into a long run on the main thread only
         chunk, settings = 1, replace(settings, workers=1)
-    number = min(math.prod(axes), 10**100)
-    visits = float(number * min(sweeps, 10**100) * heat_bath.sweep_visits(m, n))
+    number = math.prod(axes)
+    visits = capped(number) * capped(sweeps) * heat_bath.sweep_visits(m, n)
     cores = max(1, min(settings.cores, number // chunk))
-    memory = 8.0 * (number * math.prod(shape) + cores * (chunk + 3) * m * n)
+    memory = 8.0 * (capped(number) * math.prod(shape) + cores * (chunk + 3) * m * n)
     Plan("heat-bath", heat_bath.chain_seconds(visits, cores), memory).require(
         max_seconds, "drawing these tables", "ask for fewer at a time"
     )

@@ -2,7 +2,8 @@ import pandas as pd
 import pytest
 
 from hgm import InputError, TableDistribution
-from hgm.problem.labels import Labels, align_odds, without_totals
+from hgm.problem.labels import Labels, align_odds
+from hgm.problem.totals import without_totals
 
 TABLE = pd.DataFrame([[1, 2, 3], [4, 5, 7]], index=["a", "b"], columns=["x", "y", "z"])
 ROWS, COLS = TABLE.sum(axis=1), TABLE.sum(axis=0)

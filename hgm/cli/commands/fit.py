@@ -59,6 +59,8 @@ def fit(
       hgm fit drugs
       hgm fit hair_eye_color --ratio Blond Black Blue Brown
     """
+    if profile is not None and (output.json or output.csv):
+        raise InputError("--profile and --wald are for the printed table; --json gives the interval of --ratio")
     table = inputs.table
     if min(table.shape) < 2 and (ratio or picture.path or alternative != "two-sided"):
         raise InputError("an odds ratio needs a table of two rows and two columns at least")

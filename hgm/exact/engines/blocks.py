@@ -6,10 +6,7 @@ import numpy as np
 from flint import fmpz_mat, fmpz_poly
 
 from hgm.contiguity.factorial import MatrixFactorial
-
-# A polynomial block costs rank^2 evaluations, where single steps cost two matrix operations each.
-_LARGEST_POLYNOMIAL_RANK = 4
-_LONGEST_POLYNOMIAL_BLOCK = 32
+from hgm.exact.planning.costs import polynomial_length
 
 
 class Blocks:
@@ -20,10 +17,9 @@ class Blocks:
         self.slope, self.constant = fmpz_mat(slope.tolist()), fmpz_mat(constant.tolist())
         self._rank = len(slope)
         self._length, self._polynomials = 1, []
-        if self._rank <= _LARGEST_POLYNOMIAL_RANK:
+        if (length := polynomial_length(self._rank, len(factorial.lefts))) > 1:
             block = np.frompyfunc(lambda low, high: fmpz_poly([low, high]), 2, 1)(constant, slope)
-            # Double the length while that saves more leaves than its rank^3 polynomial products cost.
-            while self._length < _LONGEST_POLYNOMIAL_BLOCK and self._length**2 * self._rank**3 < len(factorial.lefts):
+            while self._length < length:  # a block of steps as a matrix of polynomials in its first t
                 later = np.frompyfunc(lambda entry: entry(fmpz_poly([-self._length, 1])), 1, 1)(block)
                 block, self._length = later.dot(block), 2 * self._length
             self._polynomials = list(block.flat)

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 from hgm.exact.planning.routes import Route
 from hgm.exact.threads import LEAST_THREADED_BITS
+from hgm.runtime.limits import capped
 
+_LONGEST_POLYNOMIAL = 32
 _LEAST_BLOCK_BITS = 4000  # shorter products cost less than the calls that make them
 _CACHED_STATE_BYTES = 400_000  # a state that fits the second-level cache
 
@@ -29,7 +31,7 @@ class Size:
 
 def product_seconds(bits: float) -> float:
     """One product of two integers of this length: Toom-Cook, then FFT."""
-    limbs = min(bits, 1e100) / 64 + 1
+    limbs = capped(bits) / 64 + 1
     return 2e-8 + min(1.7e-9 * math.pow(limbs, 1.55), 1.4e-8 * limbs * math.log2(limbs + 1))
 
 
@@ -131,6 +133,17 @@ def _lift_cost(size: Size) -> Cost:
     return Cost(seconds, size.bits * (0.3 * size.outputs + 6))
 
 
+def polynomial_length(rank: int, steps: int) -> int:
+    """How many steps to multiply out as polynomials in t, whose values are then the leaves of binary splitting.
+
+    Doubling a block costs rank^3 products and halves the leaves. A leaf costs rank^2 evaluations.
+    """
+    length = 1
+    while length < _LONGEST_POLYNOMIAL and length**2 * rank**3 < steps:
+        length *= 2
+    return length if 2 * length > rank**2 else 1
+
+
 def split_leg(
     k: int, rank: int, steps: int, left: int, state_bits: float, ratio_bits: float, denominator_bits: float
 ) -> tuple[float, int]:
@@ -142,10 +155,16 @@ def split_leg(
     block_growth = growth + denominator_bits
     length = max(2, min(steps, int(max(middle_bits / rank, _LEAST_BLOCK_BITS) / block_growth)))
     block_bits = length * block_growth
-    build = length * (3e-7 if rank <= 4 else 1.5e-6 + 2e-8 * rank**3)
+    leaf = polynomial_length(rank, steps)
+    build = length / leaf * (2e-6 + 2e-8 * rank**3 + (leaf > 1) * 6e-7 * rank**2)
     build += rank**3 * product_seconds(block_bits / 2) * (1 + 0.2 * math.log2(length))
     apply = 5e-6 + (rank**2 + 2 * rank) * product_seconds(block_bits) * max(middle_bits / block_bits, 0.3)
-    blocked = 1.5e-4 + 6e-7 * k * rank**2 + (1.2 if rank == 2 else 1.4) * steps / length * (build + apply)
+    blocked = (
+        1e-4
+        + 3e-6 * rank**3 * math.log2(leaf)
+        + 6e-7 * k * rank**2
+        + (1.2 if rank == 2 else 1.4) * steps / length * (build + apply)
+    )
     return (single, 1) if single <= blocked else (blocked, length)
 
 
