@@ -17,8 +17,8 @@ from benchmarks.exact import warm_up
 from benchmarks.measure import best_seconds, peak_megabytes, print_table
 
 PROBLEMS = 200
+LARGE_PROBLEMS, LARGE_SECONDS, LARGE_BYTES = 10, 12.0, 2e7  # less memory than this is lost in the noise
 LONGEST_SECONDS = 2.0
-LEAST_MEASURABLE_MEGABYTES = 10
 
 
 def margin(rng, size, total, lopsided):
@@ -46,10 +46,10 @@ def odds_of_kind(rng, kind, m, n):
     return odds, generic
 
 
-def problems(seed):
+def problems(seed, wanted=lambda plan: plan.seconds < LONGEST_SECONDS, largest=9):
     rng = random.Random(seed)
     while True:
-        m, n = rng.randint(2, 9), rng.randint(2, 9)
+        m, n = rng.randint(2, largest), rng.randint(2, largest)
         if rng.random() < 0.15:
             m, n = rng.sample([rng.randint(2, 3), rng.randint(10, 60)], 2)
         total = max(m, n, round(10 ** rng.uniform(1, 5)))
@@ -57,7 +57,7 @@ def problems(seed):
         rows, cols = margin(rng, m, total, lopsided), margin(rng, n, total, lopsided and rng.random() < 0.7)
         odds, generic = odds_of_kind(rng, kind, m, n)
         plan = hgm.TableDistribution(rows, cols, odds).plan()
-        if plan.method != "closed form" and plan.seconds < LONGEST_SECONDS:
+        if plan.method != "closed form" and wanted(plan):
             yield f"{m}x{n} N={total} {kind}{' lopsided' * lopsided}", rows, cols, odds, generic
 
 
@@ -84,11 +84,13 @@ def ratios(rows, cols, odds, generic):
     }
     if odds != generic:
         result["degenerate / generic"] = auto / seconds(rows, cols, generic)
-    with multiprocessing.get_context("fork").Pool(1) as pool:
-        used = pool.apply(megabytes, (rows, cols, odds))
-    if max(used, plan.bytes / 1e6) > 2 * LEAST_MEASURABLE_MEGABYTES:
-        result["memory, plan against truth"] = apart(plan.bytes / 1e6, max(used, LEAST_MEASURABLE_MEGABYTES))
     return result
+
+
+def memory_ratio(rows, cols, odds):
+    plan = hgm.TableDistribution(rows, cols, odds).plan()
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        return apart(plan.bytes / 1e6, pool.apply(megabytes, (rows, cols, odds)))
 
 
 def apart(a, b):
@@ -96,7 +98,7 @@ def apart(a, b):
 
 
 if __name__ == "__main__":
-    seed = int(sys.argv[1]) if sys.argv[1:] else 2027
+    seed = int(sys.argv[1]) if sys.argv[1:] else 31
     warm_up()
     targets = {"auto / best method": 1.5, "time, plan against truth": 3, "memory, plan against truth": 3}
     targets["degenerate / generic"] = 3
@@ -104,9 +106,11 @@ if __name__ == "__main__":
     for _, (name, *problem) in zip(range(PROBLEMS), problems(seed)):
         for measure, value in ratios(*problem).items():
             found[measure].append((value, name))
+    large = problems(seed, lambda plan: plan.bytes > LARGE_BYTES and plan.seconds < LARGE_SECONDS, largest=12)
+    for _, (name, *problem) in zip(range(LARGE_PROBLEMS), large):
+        found["memory, plan against truth"].append((memory_ratio(*problem[:3]), name))
     rows = [
         (name, len(values), statistics.median(v for v, _ in values), *max(values), targets[name])
         for name, values in found.items()
-        if values
     ]
     print_table("Breadth", ["Ratio", "Problems", "Median", "Worst", "Worst problem", "Target"], rows)

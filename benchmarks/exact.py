@@ -14,6 +14,7 @@ LIMITS = {"2x2 N=10000": "1 s", "5x5 N=1000": "1.5 s", "7x7 N=100": "1.5 s"}
 
 
 def warm_up():
+    """Load numba and the kernel."""
     hgm.TableDistribution([3, 4], [5, 2], [[1, 2], [3, 1]], method="vector").mean()
 
 
