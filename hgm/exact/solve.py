@@ -5,7 +5,7 @@ from functools import partial
 from gmpy2 import mpz
 
 from hgm.exact.attempts import multiply, with_free_pivot
-from hgm.exact.planning.choice import Needs, WalkPlan, choose, hopeless_plan
+from hgm.exact.planning.choice import Choice, Needs, WalkPlan, choose, hopeless_plan
 from hgm.exact.quotients import reduced_fractions, rounded_floats
 from hgm.exact.reading import Reading
 from hgm.problem.moments import Moments
@@ -15,31 +15,47 @@ from hgm.runtime.settings import Settings
 
 
 def plan_core(core: Problem, covariance: bool, settings: Settings, exact: bool = True) -> WalkPlan:
-    return hopeless_plan(core, settings) or choose(core, Needs(covariance, exact), settings).plan
+    return CoreWalk(core, Needs(covariance, exact), settings).plan
 
 
 def solve_core(core: Problem, covariance: bool, settings: Settings, exact: bool = True) -> Moments:
     """With exact=False the same walk runs, and its moments are rounded to float64."""
-    needs = Needs(covariance, exact)
-    if plan := hopeless_plan(core, settings):
-        plan.require(settings.max_seconds, "the exact walk", _instead(needs, settings))
-    return with_free_pivot(partial(_attempt, core, needs, settings))
+    return CoreWalk(core, Needs(covariance, exact), settings).moments()
 
 
-def _attempt(core: Problem, needs: Needs, settings: Settings, attempt: int) -> Moments:
-    choice = choose(core, needs, settings, attempt)
-    choice.plan.require(settings.max_seconds, "the exact walk", _instead(needs, settings))
-    reading = Reading(choice.route, needs.covariance, choice.bordered)
-    whole, mean, cov = reading.numerators(multiply(choice, reading.wanted, settings))
+class CoreWalk:
+    """Building one plans the walk; `moments` runs it."""
 
-    divide = partial(reduced_fractions, settings=settings) if needs.fractions else rounded_floats
-    z = Product(ratio=(whole, mpz(1))) * choice.target.unit * choice.odds_scale
-    moments = Moments(z, divide(mean, whole), None if cov is None else divide(cov, whole * whole))
-    return moments.transposed() if choice.route.transposed else moments
+    def __init__(self, core: Problem, needs: Needs, settings: Settings) -> None:
+        self._core, self._needs, self._settings = core, needs, settings
+        hopeless = hopeless_plan(core, settings)
+        self._first = None if hopeless else choose(core, needs, settings)
+        self.plan = hopeless or self._choice(0).plan
 
+    def moments(self) -> Moments:
+        self._require(self.plan)
+        return with_free_pivot(self._attempt)
 
-def _instead(needs: Needs, settings: Settings) -> str:
-    if settings.method != "auto":
-        return 'use method="auto"'
-    floats = "use exact=False (--float) for 12 digits, or " if needs.fractions else ""
-    return f"{floats}estimate from draws with rvs (hgm sample)"
+    def _choice(self, attempt: int) -> Choice:
+        return self._first if self._first and not attempt else choose(self._core, self._needs, self._settings, attempt)
+
+    def _attempt(self, attempt: int) -> Moments:
+        choice, needs, settings = self._choice(attempt), self._needs, self._settings
+        if attempt:
+            self._require(choice.plan)
+        reading = Reading(choice.route, needs.covariance, choice.bordered)
+        whole, mean, cov = reading.numerators(multiply(choice, reading.wanted, settings))
+
+        divide = partial(reduced_fractions, settings=settings) if needs.fractions else rounded_floats
+        z = Product(ratio=(whole, mpz(1))) * choice.target.unit * choice.odds_scale
+        moments = Moments(z, divide(mean, whole), None if cov is None else divide(cov, whole * whole))
+        return moments.transposed() if choice.route.transposed else moments
+
+    def _require(self, plan: WalkPlan) -> None:
+        floats = "use exact=False (--float) for 12 digits, or " if self._needs.fractions else ""
+        instead = f"{floats}estimate from draws with rvs (hgm sample)"
+        plan.require(
+            self._settings.max_seconds,
+            "the exact walk",
+            instead if self._settings.method == "auto" else 'use method="auto"',
+        )

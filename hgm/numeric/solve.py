@@ -5,7 +5,8 @@ from contextlib import suppress
 from functools import cache
 
 from hgm.errors import VerificationError
-from hgm.exact import solve as walk
+from hgm.exact.planning.choice import Needs
+from hgm.exact.solve import CoreWalk
 from hgm.numeric.quadrature import Quadrature, cheapest_quadrature, pass_seconds
 from hgm.numeric.rule import ATTEMPTS, Attempt
 from hgm.problem.moments import Moments
@@ -31,38 +32,40 @@ def solve_core(core: Problem, covariance: bool, settings: Settings) -> Moments:
     instead = "estimate from draws with rvs (hgm sample)" if auto else 'use method="auto"'
     what = "the floating-point values"
     for attempt in ATTEMPTS:
-        plan, quadrature = _choose(core, covariance, settings, attempt)
+        plan, route = _choose(core, covariance, settings, attempt)
         plan.require(settings.max_seconds, what, instead)
-        if quadrature is None:
-            break
+        if isinstance(route, CoreWalk):
+            return route.moments()
         with suppress(VerificationError):
-            return quadrature.moments(covariance)
+            return route.moments(covariance)
         what = "a quadrature failed its check, and the next route"
     if not auto:
         raise VerificationError(f"the quadrature could not reach 12 digits; {instead}")
-    return walk.solve_core(core, covariance, settings, exact=False)
+    return CoreWalk(core, Needs(covariance, fractions=False), settings).moments()
 
 
-def _choose(core: Problem, covariance: bool, settings: Settings, attempt: Attempt) -> tuple[Plan, Quadrature | None]:
+def _choose(
+    core: Problem, covariance: bool, settings: Settings, attempt: Attempt
+) -> tuple[Plan, Quadrature | CoreWalk]:
     """On a small table a plan costs as much as an answer, so neither route is planned unless it could win."""
-    walk_plan = cache(lambda: walk.plan_core(core, covariance, settings, exact=False))
+    walk = cache(lambda: CoreWalk(core, Needs(covariance, fractions=False), settings))
     m, n = sorted(core.shape)
 
     def walk_beats(seconds: float) -> bool:
-        return settings.method == "auto" and walk_plan().seconds < seconds and walk_plan().fits(None)
+        return settings.method == "auto" and walk().plan.seconds < seconds and walk().plan.fits(None)
 
     setup = pass_seconds((m, n), 0, covariance)
     least = min(pass_seconds((m, n), _FEWEST_POINTS_PER_AXIS ** min(m - 1, 9), covariance), _ALWAYS_COMPARE_SECONDS)
     if _WALK_SETUP * setup + _rough_walk_seconds(core) < least and walk_beats(_WALK_PREFERENCE * least):
-        return walk_plan(), None
+        return walk().plan, walk()
     quadrature = cheapest_quadrature(core, settings, attempt)
-    worth_comparing = 3 * setup
+    worth_comparing = 2 * setup
     if quadrature.seconds(covariance) > worth_comparing and walk_beats(quadrature.seconds(covariance)):
-        return walk_plan(), None
+        return walk().plan, walk()
     plan = quadrature.plan(covariance)
     seconds = plan.seconds if plan.fits(None) else math.inf
     if seconds > worth_comparing and walk_beats(seconds):
-        return walk_plan(), None
+        return walk().plan, walk()
     return plan, quadrature
 
 
