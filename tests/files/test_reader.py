@@ -63,7 +63,9 @@ WRITERS = {
     "R print": lambda t: "      second\n" + aligned(t, str.rjust, " ", "a/b"),
     "flush right": lambda t: "A title in 5 words\n\n" + aligned(t, str.rjust, " ", ""),
     "flush left": lambda t: aligned(t, str.ljust, "  ", ""),
-    "markdown": lambda t: ("|" + t.to_csv(sep="|", lineterminator="|\n|")).replace("\n", "\n|---|:--:|\n", 1),
+    "markdown": lambda t: "".join(f"|{line}|\n" for line in t.to_csv(sep="|").splitlines()).replace(
+        "\n", "\n|---|:--:|\n", 1
+    ),
     "xlsx": lambda t: workbook(t),
     "xlsx, offset": lambda t: workbook(with_totals(t, "Total"), startrow=2, startcol=1),
 }
