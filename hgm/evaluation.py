@@ -25,7 +25,7 @@ def evaluate(
     """Raise NoTableError if no table fits the zeros of p, and TooLargeError past the limits."""
     variance = variance or covariance
     what = "the covariances" if variance else "the means"
-    instead = "use exact=False (--float)" if exact else "estimate from draws with rvs (hgm sample)"
+    instead = "use exact=False (--float)" if exact else exact_solve.USE_DRAWS
     _plan_arrays(problem, exact, variance, covariance).require(settings.max_seconds, what, instead)
     reduction = reduce_problem(problem)
     if len(reduction.cores()) > 1 or (exact and reduction.merges()):  # otherwise the core's own check is enough

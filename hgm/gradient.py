@@ -13,7 +13,7 @@ from hgm.errors import NoTableError
 from hgm.evaluation import evaluate, plan_evaluation
 from hgm.exact.values import as_fraction, exponential, require_fractions
 from hgm.problem.forest import Cell
-from hgm.problem.margins import Margin
+from hgm.problem.margins import shifted
 from hgm.problem.moments import Array, Moments
 from hgm.problem.problem import Problem
 from hgm.problem.product import LOG_PRECISION, Product
@@ -66,19 +66,15 @@ def _at_zeros(problem: Problem, zeros: Array, settings: Settings, exact: bool) -
     cols = np.flatnonzero(zeros.any(axis=0)).tolist()
     for done, j in enumerate(cols):
         odds = tuple((*row, mpq(int(zero))) for row, zero in zip(problem.odds, zeros[:, j]))
-        moved = Problem(problem.row_sums, (*_lowered(problem.col_sums, j), 1), odds)
+        moved = Problem(problem.row_sums, (*shifted(problem.col_sums, j, -1), 1), odds)
         with suppress(NoTableError):
             yield _multiples(moved, _evaluate_one_of(len(cols) - done, moved, settings, exact), {problem.shape[1]: j})
 
 
 def _one_by_one(problem: Problem, cells: list[Cell], settings: Settings) -> Iterator[_Multiples]:
     for done, (i, j) in enumerate(cells):
-        lowered = Problem(_lowered(problem.row_sums, i), _lowered(problem.col_sums, j), problem.odds)
+        lowered = problem.lowered(i, j)
         yield _Multiples(_evaluate_one_of(len(cells) - done, lowered, settings, False).z, {(i, j): mpq(1)}, [])
-
-
-def _lowered(sums: Margin, index: int) -> Margin:
-    return (*sums[:index], sums[index] - 1, *sums[index + 1 :])
 
 
 def _evaluate_one_of(count: int, problem: Problem, settings: Settings, exact: bool) -> Moments:

@@ -13,6 +13,8 @@ from hgm.problem.problem import Problem
 from hgm.problem.product import Product
 from hgm.runtime.settings import Settings
 
+USE_DRAWS = "estimate from draws with rvs (hgm sample)"  # the last resort that a refusal names
+
 
 def plan_core(core: Problem, covariance: bool, settings: Settings, exact: bool = True) -> WalkPlan:
     return CoreWalk(core, Needs(covariance, exact), settings).plan
@@ -53,7 +55,7 @@ class CoreWalk:
 
     def _require(self, plan: WalkPlan) -> None:
         floats = "use exact=False (--float) for 12 digits, or " if self._needs.fractions else ""
-        instead = f"{floats}estimate from draws with rvs (hgm sample)"
+        instead = floats + USE_DRAWS
         plan.require(
             self._settings.max_seconds,
             "the exact walk",

@@ -11,11 +11,12 @@ from hgm.numeric.covariance import complete_covariance, follower_covariance
 from hgm.numeric.integrand import NO_SUMS, Integrand, Sums
 from hgm.numeric.rule import Attempt, Rule
 from hgm.numeric.saddle import find_saddle
-from hgm.numeric.tiny import LEAST_RATIO, TinyMeans, likely_tiny_cells, lowered
+from hgm.numeric.tiny import LEAST_RATIO, TinyMeans, likely_tiny_cells
 from hgm.numeric.tree import heaviest_tree
 from hgm.problem.moments import Array, Moments
 from hgm.problem.problem import Problem
 from hgm.problem.product import Product
+from hgm.problem.reduction import reduce_problem
 from hgm.runtime.limits import Plan
 from hgm.runtime.progress import progress_bar
 from hgm.runtime.settings import Settings
@@ -74,7 +75,7 @@ class Quadrature:
         each = self.seconds()
         if len(self._variances) > 2:  # the rules of the lowered problems may then be far larger than this one
             sample = list(zip(rows, cols))[:: math.ceil(len(rows) / _SAMPLED_CELLS)]
-            cores = [core for i, j in sample for core in lowered(self._core, i, j).cores()]
+            cores = [core for i, j in sample for core in reduce_problem(self._core.lowered(i, j)).cores()]
             each = sum(self._for(core).seconds() for core in cores) / len(sample)
         detail = f"{plan.detail}; about {count} more rules for tiny means"
         return Plan(plan.method, plan.seconds + _TINY_OVERHEAD * count * each, plan.bytes, detail)

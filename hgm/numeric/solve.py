@@ -6,7 +6,7 @@ from functools import cache
 
 from hgm.errors import VerificationError
 from hgm.exact.planning.choice import Needs
-from hgm.exact.solve import CoreWalk
+from hgm.exact.solve import USE_DRAWS, CoreWalk
 from hgm.numeric.quadrature import Quadrature, cheapest_quadrature, pass_seconds
 from hgm.numeric.rule import ATTEMPTS, Attempt
 from hgm.problem.moments import Moments
@@ -29,7 +29,7 @@ def plan_core(core: Problem, covariance: bool, settings: Settings) -> Plan:
 def solve_core(core: Problem, covariance: bool, settings: Settings) -> Moments:
     """A quadrature that fails its check gives way to a finer one, or to the walk if that is then cheaper."""
     auto = settings.method == "auto"
-    instead = "estimate from draws with rvs (hgm sample)" if auto else 'use method="auto"'
+    instead = USE_DRAWS if auto else 'use method="auto"'
     what = "the floating-point values"
     for attempt in ATTEMPTS:
         plan, route = _choose(core, covariance, settings, attempt)

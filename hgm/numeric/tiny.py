@@ -13,10 +13,11 @@ import numpy as np
 from gmpy2 import mpq
 
 from hgm.numeric.tree import LEAST_COUPLING, Tree
+from hgm.problem.margins import shifted
 from hgm.problem.moments import Array, Moments
 from hgm.problem.problem import Problem
 from hgm.problem.product import Product
-from hgm.problem.reduction import Reduction, Request, reduce_problem
+from hgm.problem.reduction import Request, reduce_problem
 
 LEAST_RATIO = 0.02  # a mean below this share of its saddle-point count has lost too many digits
 
@@ -29,11 +30,6 @@ def likely_tiny_cells(tree: Tree, variances: Array, pi: Array) -> tuple[Array, .
     return np.nonzero((between_rows[:, pi.argmax(axis=0)] < math.log(LEAST_RATIO)) & (pi > 0))
 
 
-def lowered(core: Problem, i: int, j: int) -> Reduction:
-    """The problem with one count taken from row i and column j."""
-    return reduce_problem(Problem(_add(core.row_sums, i, -1), _add(core.col_sums, j, -1), core.odds))
-
-
 class TinyMeans:
     """`solve_core` must give Z, and means whose errors are small beside their column sums."""
 
@@ -44,7 +40,7 @@ class TinyMeans:
 
     def with_others(self, i: int, j: int) -> tuple[float, Array]:
         """E[U_ij] = p_ij Z(l - e_i, J - e_j) / Z, and all the means of that lowered problem."""
-        moments = lowered(self._core, i, j).moments(self._request)
+        moments = reduce_problem(self._core.lowered(i, j)).moments(self._request)
         return _times(self._over_z(moments), self._core.odds[i][j]), moments.mean
 
     def alone(self, i: int, j: int, leader: int) -> float:
@@ -55,7 +51,7 @@ class TinyMeans:
         return _times(ratio, mpq(means[leader, j]) * self._core.odds[i][j] / self._core.odds[leader][j])
 
     def _solve_moved(self, i: int, leader: int) -> tuple[gmpy2.mpfr, Array]:
-        rows = _add(_add(self._core.row_sums, i, -1), leader, 1)
+        rows = shifted(shifted(self._core.row_sums, i, -1), leader, 1)
         moments = reduce_problem(Problem(rows, self._core.col_sums, self._core.odds)).moments(self._request)
         return self._over_z(moments), moments.mean
 
@@ -68,7 +64,3 @@ def _times(ratio: gmpy2.mpfr, factor: mpq) -> float:
     """Either may lie outside the range of a double."""
     with gmpy2.context():
         return float(ratio * factor)
-
-
-def _add(sums: tuple[int, ...], index: int, change: int) -> tuple[int, ...]:
-    return (*sums[:index], sums[index] + change, *sums[index + 1 :])

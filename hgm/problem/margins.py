@@ -17,6 +17,10 @@ def read_margins(row_sums: Any, col_sums: Any) -> tuple[Margin, Margin]:
     return rows, cols
 
 
+def shifted(sums: Margin, index: int, change: int) -> Margin:
+    return (*sums[:index], sums[index] + change, *sums[index + 1 :])
+
+
 def _read_margin(sums: Any, kind: str) -> Margin:
     values = to_list(sums, f"the {kind} sums")
     if not values:

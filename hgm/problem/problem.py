@@ -6,7 +6,7 @@ from typing import Any, Self
 from gmpy2 import mpq
 
 from hgm.errors import InputError, TooLargeError
-from hgm.problem.margins import Margin, read_margins
+from hgm.problem.margins import Margin, read_margins, shifted
 from hgm.problem.numbers import is_float, to_non_negative_matrix, to_rows
 
 MAX_TOTAL = 10**15  # every count is then exact in a double
@@ -34,6 +34,10 @@ class Problem:
 
     def transposed(self) -> Self:
         return type(self)(self.col_sums, self.row_sums, self.columns)
+
+    def lowered(self, i: int, j: int) -> Self:
+        """With one count taken from row i and column j. Its Z is dZ/dp_ij."""
+        return type(self)(shifted(self.row_sums, i, -1), shifted(self.col_sums, j, -1), self.odds)
 
 
 def read_problem(row_sums: Any, col_sums: Any, p: Any) -> tuple[Problem, bool]:

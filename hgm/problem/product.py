@@ -37,9 +37,9 @@ class Product:
         powers = tuple((base, -exponent) for base, exponent in other.powers)
         return self * Product(other.ratio[::-1], powers, other.below, other.above, _LONG.minus(other.log_factor))
 
-    def log(self, precision: int = LOG_PRECISION) -> mpfr:
-        """The natural logarithm, with an absolute error near 2^-precision times its largest term."""
-        with gmpy2.context(precision=precision):
+    def log(self) -> mpfr:
+        """The natural logarithm, with an absolute error near 2^-LOG_PRECISION times its largest term."""
+        with gmpy2.context(precision=LOG_PRECISION):
             total = gmpy2.log(mpfr(self.ratio[0]) / self.ratio[1]) + self.log_factor
             for base, exponent in self.powers:
                 total += exponent * gmpy2.log(mpfr(base))
