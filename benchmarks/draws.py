@@ -69,7 +69,7 @@ def breadth():
     rng = np.random.default_rng(2718)
     for _ in range(20):
         name, law = generated(rng, 14)
-        estimate = plan_draws(law.problem, 1000, law.settings).seconds / 1000
+        estimate = plan_draws(law.problem, 1000, law.context).seconds / 1000
         size = int(np.clip(0.3 / estimate, 1, 200_000))
         seconds = best_seconds(partial(law.rvs, size, 0), budget=0.2) / size
         yield name, 1e6 * seconds, estimate / seconds

@@ -8,9 +8,9 @@ from scipy.stats.contingency import odds_ratio
 
 import hgm
 from benchmarks.measure import best_seconds, peak_megabytes, print_table
-from hgm.inference.likelihood import Likelihood
-from hgm.inference.observed import read_observed
-from hgm.runtime.settings import Settings
+from hgm.models.likelihood import Likelihood
+from hgm.models.observed import read_observed
+from hgm.runtime.context import Context
 from tests.truth import DATA
 
 TWO_BY_TWO = [([[75, 285], [1, 1140]], "2"), ([[4155, 4903], [805463, 8507517]], "50")]
@@ -61,7 +61,7 @@ def breadth():
     for m, n, total in BREADTH:
         shares = np.outer(rng.lognormal(size=m), rng.lognormal(size=n)) ** 0.5 * rng.lognormal(size=(m, n))
         table = rng.multinomial(total, shares.ravel() / shares.sum()).reshape(m, n)
-        planned = Likelihood(read_observed(table), Settings()).plan_fit().seconds
+        planned = Likelihood(read_observed(table), Context()).plan_fit().seconds
         seconds = best_seconds(lambda table=table: hgm.fit(table), budget=0.2)
         fit, filled = hgm.fit(table), table > 0
         error = np.abs(fit.distribution.mean()[filled] / table[filled] - 1).max()

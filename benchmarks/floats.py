@@ -9,9 +9,9 @@ import numpy as np
 
 import hgm
 from benchmarks.measure import best_seconds, peak_megabytes, print_table
-from hgm.evaluation import evaluate, plan_evaluation
-from hgm.runtime.settings import Settings
-from tests.numeric.cases import awkward_core, errors
+from hgm.engines.choose import evaluate, plan_evaluation
+from hgm.runtime.context import Context
+from tests.engines.quadrature.cases import awkward_core, errors
 
 TARGET_MS = {(2, 2): 2, (3, 3): 2, (4, 4): 10, (5, 5): 100, (2, 200): 10}
 TOTALS = [10**3, 10**4, 10**6, 10**9, 10**12]
@@ -73,7 +73,7 @@ def biased_urn_rows():
 
 def breadth_rows(count=80, longest=0.3):
     """Lopsided, nearly diagonal and nearly blocked cores up to 7x7, with odds up to 1e±30 and totals up to 1e13."""
-    rng, routes = random.Random(2718), [Settings(method) for method in ("auto", "quadrature", "vector", "split")]
+    rng, routes = random.Random(2718), [Context(method) for method in ("auto", "quadrature", "vector", "split")]
     choices, estimates, mistakes = [], [], []
     while len(choices) < count:
         core = awkward_core(rng, 7, (1, 2, 3, 4, 6, 12))

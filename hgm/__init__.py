@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from hgm.files.datasets import table_names as table_names
     from hgm.files.reader import read_table as read_table
     from hgm.files.table import Table as Table
-    from hgm.inference import Fit as Fit
-    from hgm.inference import fit as fit
+    from hgm.models import Fit as Fit
+    from hgm.models import fit as fit
     from hgm.sampling.uniform import uniform_tables as uniform_tables
 
 # Names load on first use, so that `hgm --help` does not wait for numpy.
@@ -38,8 +38,8 @@ _HOMES = {
     "read_table": "hgm.files.reader",
     "table_names": "hgm.files.datasets",
     "TableDistribution": "hgm.distribution",
-    "Fit": "hgm.inference",
-    "fit": "hgm.inference",
+    "Fit": "hgm.models",
+    "fit": "hgm.models",
 }
 __all__ = ["HGMError", "InputError", "TooLargeError", "VerificationError", "symbolic"]
 __all__ += _HOMES

@@ -1,7 +1,7 @@
 """The distribution of a table with fixed margins."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import replace
 from typing import Any
@@ -9,22 +9,22 @@ from typing import Any
 import numpy as np
 from gmpy2 import mpfr, mpq
 
+from hgm.arithmetic.arrays import Array
+from hgm.arithmetic.product import Product
+from hgm.arithmetic.values import as_float, as_fraction, as_log
+from hgm.engines.choose import METHODS, evaluate, plan_evaluation
+from hgm.engines.gradient import gradient
 from hgm.errors import InputError, NoTableError, TooLargeError
-from hgm.evaluation import METHODS, evaluate, plan_evaluation
-from hgm.exact.values import as_float, as_fraction, as_log
-from hgm.gradient import gradient
-from hgm.problem.labels import align_odds
-from hgm.problem.moments import Array, Moments
-from hgm.problem.numbers import cell_name
-from hgm.problem.problem import read_problem
-from hgm.problem.product import Product
+from hgm.problem.moments import Moments
 from hgm.problem.support import underflowed_cells
-from hgm.problem.totals import without_totals
-from hgm.problem.weights import read_counts, weight
+from hgm.problem.weights import weight
 from hgm.report.layout import Grid, Report, Reportable
 from hgm.report.numbers import format_decimal, format_number, is_short
+from hgm.runtime.arguments import require_one_of
+from hgm.runtime.context import DEFAULT_MAX_SECONDS, Context
 from hgm.runtime.limits import Plan
-from hgm.runtime.settings import DEFAULT_MAX_SECONDS, Settings, require_one_of
+from hgm.tables.arguments import read_problem, read_stack
+from hgm.tables.numbers import cell_name
 
 # Quadrature gives logarithms an absolute error near 1e-14, so below these sizes it cannot give their digits.
 _SMALL_LOG_Z = 0.5
@@ -83,11 +83,9 @@ class TableDistribution(Reportable):
             raise InputError('method="quadrature" gives floats, so it cannot go with exact=True')
         if executor is not None and method in ("split", "quadrature"):
             raise InputError(f'method="{method}" has no blocks of primes to send to an executor')
-        row_sums, col_sums = (list(sums) if isinstance(sums, Iterator) else sums for sums in (row_sums, col_sums))
-        p, self.labels = align_odds(row_sums, col_sums, p)
-        self.problem, has_float = read_problem(row_sums, col_sums, p)
+        self.problem, self.labels, has_float = read_problem(row_sums, col_sums, p)
         self.exact = not has_float and method != "quadrature" if exact is None else bool(exact)
-        self.settings = Settings(method, workers, executor, progress, max_seconds)
+        self.context = Context(method, workers, executor, progress, max_seconds)
         self._known: Moments | None = None
 
     def z(self) -> mpq | float | mpfr:
@@ -125,7 +123,7 @@ class TableDistribution(Reportable):
     def gradient(self) -> Array:
         """dZ/dp_ij, of shape (m, n). Zeros in p cost one more evaluation for each line that holds them."""
         moments = self._moments() if self._z() else None
-        return gradient(self.problem, moments, self.settings, exact=self.exact)
+        return gradient(self.problem, moments, self.context, exact=self.exact)
 
     def pmf(self, table: Any) -> Any:
         """The probability of a table, or of each in a stack of tables. A table off the margins has probability 0."""
@@ -151,12 +149,12 @@ class TableDistribution(Reportable):
         """
         from hgm.sampling.draw import draw_tables
 
-        return draw_tables(self.problem, size, rng, self.settings, method, steps)
+        return draw_tables(self.problem, size, rng, self.context, method, steps)
 
     def plan(self, covariance: bool = False) -> Plan:
         """What `mean` (or `cov`) would run, with estimated `seconds` and `bytes`. It computes nothing heavy."""
         try:
-            return plan_evaluation(self.problem, self.settings, exact=self.exact, covariance=covariance)
+            return plan_evaluation(self.problem, self.context, exact=self.exact, covariance=covariance)
         except NoTableError:
             return Plan("closed form", 0.0, 0.0, "no table fits")
 
@@ -176,7 +174,7 @@ class TableDistribution(Reportable):
     def _moments(self, variance: bool = False, covariance: bool = False) -> Moments:
         known = self._known
         if known is None or (variance and known.var is None) or (covariance and known.cov is None):
-            known = evaluate(self.problem, self.settings, exact=self.exact, variance=variance, covariance=covariance)
+            known = evaluate(self.problem, self.context, exact=self.exact, variance=variance, covariance=covariance)
             self._known = known
         return known
 
@@ -196,28 +194,24 @@ class TableDistribution(Reportable):
     def _number(self, product: Product | None, what: str, instead: str) -> mpq | float | mpfr:
         if product is None:
             return mpq(0) if self.exact else 0.0
-        return as_fraction(product, self.settings, what, instead) if self.exact else as_float(product, what, instead)
+        return as_fraction(product, self.context, what, instead) if self.exact else as_float(product, what, instead)
 
     def _log(self, of_z: Callable[[Product], Product], small: float) -> float:
         """The logarithm of a multiple of Z or 1/Z. One near 0 takes its digits from the exact Z, if that is quick."""
         moments = self._moments()
         log = as_log(of_z(moments.z))
-        if abs(log) >= small or not moments.z.log_factor or self.settings.method != "auto":
+        if abs(log) >= small or not moments.z.log_factor or self.context.method != "auto":
             return log
-        if not plan_evaluation(self.problem, self.settings, exact=True).fits(_QUICK_SECONDS):
+        if not plan_evaluation(self.problem, self.context, exact=True).fits(_QUICK_SECONDS):
             return log
-        z = evaluate(self.problem, self.settings, exact=True).z
+        z = evaluate(self.problem, self.context, exact=True).z
         self._known = replace(moments, z=z)
         return as_log(of_z(z))
 
     def _map_weights(self, tables: Any, function: Callable[[Product | None], Any]) -> Any:
-        if _is_stack(tables):
-            return np.array([self._map_weights(table, function) for table in tables])
-        cells = self.labels.align(without_totals(tables), "the table")
-        return function(weight(self.problem, read_counts(cells, self.problem.shape)))
+        def apply(counts: Array) -> Any:
+            if counts.ndim > 2:
+                return np.array(list(map(apply, counts)))
+            return function(weight(self.problem, counts.tolist()))
 
-
-def _is_stack(tables: Any) -> bool:
-    if isinstance(tables, np.ndarray):
-        return tables.ndim > 2
-    return isinstance(tables, list | tuple) and bool(tables) and np.array(tables[0], dtype=object).ndim > 1
+        return apply(read_stack(tables, self.labels))

@@ -1,8 +1,46 @@
-"""The exceptions that hgm raises. Every message is one line."""
+"""The exceptions that hgm raises. Every message is one line: a cause, and any remedies."""
+
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Remedy:
+    """Advice that Python and the command line spell differently. The spelling goes at the {} of `phrase`."""
+
+    phrase: str
+    in_python: str
+    in_shell: str
+
+
+def option(name: str, value: Any = None, phrase: str = "use {}") -> Remedy:
+    """The advice to set a keyword whose flag has the same name.
+
+    >>> option("method", "markov")
+    Remedy(phrase='use {}', in_python='method="markov"', in_shell='--method markov')
+    """
+    flag = "--" + name.replace("_", "-")
+    if value is None:
+        return Remedy(phrase, name, flag)
+    return Remedy(phrase, f'{name}="{value}"' if isinstance(value, str) else f"{name}={value}", f"{flag} {value}")
 
 
 class HGMError(Exception):
-    """The base of every error that hgm raises."""
+    """The base of every error that hgm raises. It has a `cause`, and `remedies` that are alternatives."""
+
+    def __init__(self, cause: str, *remedies: str | Remedy) -> None:
+        super().__init__(cause, *remedies)
+        self.cause, self.remedies = cause, remedies
+
+    def __str__(self) -> str:
+        return self.message()
+
+    def message(self, *, in_shell: bool = False) -> str:
+        def spell(remedy: Remedy) -> str:
+            return remedy.phrase.format(remedy.in_shell if in_shell else remedy.in_python)
+
+        advice = ", or ".join(remedy if isinstance(remedy, str) else spell(remedy) for remedy in self.remedies)
+        return f"{self.cause}; {advice}" if advice else self.cause
 
 
 class InputError(HGMError, ValueError):

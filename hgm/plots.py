@@ -9,16 +9,16 @@ import numpy as np
 
 from hgm.distribution import TableDistribution
 from hgm.errors import InputError
-from hgm.problem.labels import LabelledSums, labels_of
-from hgm.problem.numbers import to_non_negative_matrix, to_rows
-from hgm.problem.totals import without_totals
 from hgm.report.layout import printable
+from hgm.tables.labels import LabelledSums, labels_of
+from hgm.tables.numbers import to_non_negative_matrix, to_rows
+from hgm.tables.totals import without_totals
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from hgm.checking.result import CrossCheck
-    from hgm.inference import Fit
+    from hgm.models import Fit
 
 _MOST_LINES = 30  # more labels than this cannot be read down the side of one picture
 _CURVE_POINTS = 41

@@ -230,7 +230,7 @@ def test_the_rows_and_columns_at_fault_are_named():
 def test_one_walk_serves_z_mean_and_gradient(monkeypatch):
     d = TableDistribution(*MANUAL)
     d.mean()[0, 0] = 0  # the caller's copy
-    monkeypatch.setattr("hgm.exact.solve.solve_core", None)
+    monkeypatch.setattr("hgm.engines.walk.solve.solve_core", None)
     assert (d.z(), d.mean()[0, 0], d.gradient()[0, 0]) == (mpq(4483, 124416), mpq(5648, 4483), mpq(353, 7776))
 
 

@@ -13,9 +13,9 @@ from hgm.checking.result import Comparison, CrossCheck
 from hgm.checking.simulation import DEFAULT_SAMPLES, simulate_count, simulate_means, simulate_z
 from hgm.distribution import TableDistribution
 from hgm.errors import InputError, TooLargeError
+from hgm.runtime.arguments import positive_integer, read_probability, read_rng, require_one_of
 from hgm.runtime.arithmetic import default_arithmetic
-from hgm.runtime.settings import DEFAULT_MAX_SECONDS, positive_integer, require_one_of
-from hgm.sampling.arguments import read_probability, read_rng
+from hgm.runtime.context import DEFAULT_MAX_SECONDS
 from hgm.sampling.streams import Tables
 
 LAWS = ("weighted", "uniform")
@@ -103,7 +103,7 @@ def crosscheck(
     generator = read_rng(rng)
     given = TableDistribution(row_sums, col_sums, p, workers=workers, progress=progress, max_seconds=max_seconds)
     quantity = None if estimate is None else read_quantity(quantity, estimate, cell, p is not None)
-    exact = ExactValues(given.problem, given.labels, given.settings, draws is not None or quantity in (None, "mean"))
+    exact = ExactValues(given.problem, given.labels, given.context, draws is not None or quantity in (None, "mean"))
 
     parts: Parts = {}
     faults = []

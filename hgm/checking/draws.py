@@ -95,13 +95,13 @@ def _compare_repeats(draws: Tables, log_chance: Callable[[Tables], float]) -> It
 
 def compare_uniform_tails(exact: ExactValues, draws: Tables, rng: Generator) -> Iterator[Comparison]:
     """One tail of each cell. The tables with U_ij >= k match those with k taken from row i and column j."""
-    rows, cols, settings = exact.problem.row_sums, exact.problem.col_sums, exact.settings
-    plan = plan_count(rows, cols, workers=settings.workers)
+    rows, cols, context = exact.problem.row_sums, exact.problem.col_sums, exact.context
+    plan = plan_count(rows, cols, workers=context.workers)
     pairs = {(row, col) for row in rows for col in cols if row and col}  # cells with equal margins have one law
     Plan(plan.method, plan.seconds * len(pairs), plan.bytes).require(
-        settings.max_seconds, "the exact counts", "raise max_seconds"
+        context.max_seconds, "the exact counts", "raise max_seconds"
     )
-    pilot = uniform_tables(rows, cols, _PILOT_TABLES, rng, workers=settings.workers, max_seconds=settings.max_seconds)
+    pilot = uniform_tables(rows, cols, _PILOT_TABLES, rng, workers=context.workers, max_seconds=context.max_seconds)
 
     @cache
     def tail(row: int, col: int) -> tuple[int, float]:
@@ -113,7 +113,7 @@ def compare_uniform_tails(exact: ExactValues, draws: Tables, rng: Generator) -> 
         advance(1)
         return k, count / exact.count
 
-    with progress_bar(settings.progress, len(pairs), "Counting tails") as advance:
+    with progress_bar(context.progress, len(pairs), "Counting tails") as advance:
         for i, j in np.ndindex(exact.problem.shape):
             if rows[i] and cols[j]:
                 k, chance = tail(rows[i], cols[j])

@@ -8,11 +8,11 @@ from statistics import median
 import gmpy2
 from gmpy2 import mpfr
 
+from hgm.arithmetic.product import LOG_PRECISION
 from hgm.checking.exact import MEAN_ERROR, UNSEEN, ExactValues
 from hgm.checking.result import Comparison
 from hgm.checking.significance import beyond, normal_p, poisson_p, z_score
 from hgm.problem.forest import Cell
-from hgm.problem.product import LOG_PRECISION
 
 _LOG_ERROR = 1e-9  # of the exact log Z, and of a logarithm that was summed in doubles
 _LARGEST_LOG = 600.0  # leaves room in a double for the standard error

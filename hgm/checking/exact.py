@@ -8,14 +8,15 @@ from functools import cached_property
 import numpy as np
 from gmpy2 import mpfr
 
+from hgm.arithmetic.arrays import Array
 from hgm.counting.exact import count_tables
+from hgm.engines.choose import evaluate
 from hgm.errors import TooLargeError
-from hgm.evaluation import evaluate
-from hgm.problem.labels import Labels
-from hgm.problem.moments import Array, Moments
+from hgm.problem.moments import Moments
 from hgm.problem.problem import Problem
 from hgm.problem.reduction import reduce_problem
-from hgm.runtime.settings import Settings
+from hgm.runtime.context import Context
+from hgm.tables.labels import Labels
 
 MEAN_ERROR = 1e-12  # relative, as float mode promises
 VARIANCE_ERROR = 1e-9
@@ -27,7 +28,7 @@ _MOST_CELLS_FOR_COVARIANCE = 2000  # in a core; its array then takes 32 MB
 class ExactValues:
     problem: Problem
     labels: Labels
-    settings: Settings
+    context: Context
     wants_variances: bool
 
     @cached_property
@@ -35,7 +36,7 @@ class ExactValues:
         return self.count_with(self.problem.row_sums, self.problem.col_sums)
 
     def count_with(self, row_sums: object, col_sums: object) -> int:
-        run = self.settings
+        run = self.context
         return count_tables(row_sums, col_sums, workers=run.workers, progress=run.progress, max_seconds=run.max_seconds)
 
     @cached_property
@@ -43,8 +44,8 @@ class ExactValues:
         cores = reduce_problem(self.problem).cores()
         if self.wants_variances and all(math.prod(core.shape) <= _MOST_CELLS_FOR_COVARIANCE for core in cores):
             with suppress(TooLargeError):
-                return evaluate(self.problem, self.settings, exact=False, variance=True)
-        return evaluate(self.problem, self.settings, exact=False)
+                return evaluate(self.problem, self.context, exact=False, variance=True)
+        return evaluate(self.problem, self.context, exact=False)
 
     @property
     def log_z(self) -> mpfr:

@@ -8,10 +8,10 @@ from gmpy2 import mpq
 
 from hgm.errors import InputError
 from hgm.problem.forest import Cell
-from hgm.problem.labels import align_odds
-from hgm.problem.numbers import cell_name, to_rational, to_rows
-from hgm.runtime.settings import require_one_of
+from hgm.runtime.arguments import require_one_of
 from hgm.sampling.streams import Tables
+from hgm.tables.labels import align_odds
+from hgm.tables.numbers import cell_name, to_rational, to_rows
 
 QUANTITIES = ("count", "z", "log_count", "log_z", "mean")
 _LARGEST_COUNT = 2**62

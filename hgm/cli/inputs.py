@@ -14,7 +14,7 @@ from hgm.errors import InputError
 if TYPE_CHECKING:
     from hgm.files.source import Source
     from hgm.files.table import Table
-    from hgm.problem.labels import LabelledSums, Labels
+    from hgm.tables.labels import LabelledSums, Labels
 
 STANDARD_INPUT = "-"
 
@@ -63,7 +63,7 @@ class Inputs:
     @cached_property
     def names(self) -> "Labels":
         """The labels of the table, or else of the odds, or else numbers."""
-        from hgm.problem.labels import align_odds
+        from hgm.tables.labels import align_odds
 
         return align_odds(*self.margins, self.odds)[1]
 

@@ -11,7 +11,7 @@ import click
 from hgm.cli.inputs import Inputs
 from hgm.cli.output import Output, Picture
 from hgm.files.options import CHOICES
-from hgm.runtime.settings import DEFAULT_MAX_SECONDS
+from hgm.runtime.context import DEFAULT_MAX_SECONDS
 
 Command = Callable[..., None]
 Decorator = Callable[[Command], Command]

@@ -1,6 +1,7 @@
 """Results go to standard output, messages to standard error, and pictures to files."""
 
 import io
+import json
 import os
 import re
 import sys
@@ -16,8 +17,8 @@ from hgm.report.layout import Grid, Report, as_text, printable
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from hgm.problem.labels import Labels
     from hgm.runtime.limits import Plan
+    from hgm.tables.labels import Labels
 
 _FLOAT_DIGITS = 17  # all that a double has
 _FLAGS = {  # the library's advice, as the command line spells it
@@ -57,7 +58,7 @@ class Output:
         return number_grid(title, labels.rows, labels.cols, matrix, self._digits(matrix[0][0]), **style)
 
     def write_plan(self, plan: "Plan") -> None:
-        write_json(vars(plan)) if self.json else write_report([repr(plan)])
+        write_json({k: v for k, v in vars(plan).items() if k != "run"}) if self.json else write_report([repr(plan)])
 
     def write_matrix(self, labels: "Labels", matrix: Any) -> None:
         """CSV for a spreadsheet, which would take the fraction 1/2 for a date: decimals, unless asked otherwise."""
@@ -123,9 +124,10 @@ def write_report(report: Report) -> None:
 
 
 def write_json(result: Mapping[str, Any], labels: "Labels | None" = None) -> None:
-    from hgm.report.strict_json import as_json
+    from hgm.report.strict_json import as_plain
 
-    write(as_json({**result, **({"row_labels": labels.rows, "col_labels": labels.cols} if labels else {})}) + "\n")
+    named = {"row_labels": labels.rows, "col_labels": labels.cols} if labels else {}
+    write(json.dumps(as_plain({**result, **named}), allow_nan=False) + "\n")
 
 
 def with_flags(message: str) -> str:

@@ -61,6 +61,8 @@ def run(arguments: Sequence[str]) -> int:
         return CLOSED_PIPE
     except click.ClickException as error:
         note(error.format_message())
-    except (HGMError, OSError) as error:
+    except HGMError as error:
+        note(error.message(in_shell=True))
+    except OSError as error:
         note(str(error))
     return BAD_INPUT

@@ -7,9 +7,9 @@ import gmpy2
 import numpy as np
 from gmpy2 import mpq, mpz
 
+from hgm.arithmetic.arrays import Array
 from hgm.contiguity.step import Step, minors
 from hgm.contiguity.walk import Leg, PivotNotFree, Walk
-from hgm.problem.moments import Array
 
 
 @dataclass(frozen=True)

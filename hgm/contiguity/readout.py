@@ -6,8 +6,8 @@ from functools import lru_cache
 
 import numpy as np
 
+from hgm.arithmetic.arrays import Array
 from hgm.contiguity.subsets import position
-from hgm.problem.moments import Array
 
 Minor = tuple[tuple[int, ...], tuple[int, ...]]  # as many rows as columns
 

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from hgm.arithmetic.arrays import Array
 from hgm.contiguity.subsets import Subsets, subset_table
-from hgm.problem.moments import Array
 
 
 class Step:

@@ -7,10 +7,10 @@ from typing import Literal
 
 from gmpy2 import mpq
 
+from hgm.arithmetic.arrays import Array
+from hgm.arithmetic.product import Product
 from hgm.contiguity.readout import Minor, Readout, readout
 from hgm.contiguity.step import Step
-from hgm.problem.moments import Array
-from hgm.problem.product import Product
 
 Vector = tuple[int, ...]
 

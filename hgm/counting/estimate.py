@@ -8,11 +8,11 @@ from hgm.counting.margins import simplify
 from hgm.counting.result import CountEstimate
 from hgm.counting.stages import Stage, rough_size
 from hgm.errors import InputError
-from hgm.problem.margins import read_margins
+from hgm.runtime.arguments import positive_integer, read_probability, read_rng, require_one_of
 from hgm.runtime.arithmetic import default_arithmetic
-from hgm.runtime.settings import DEFAULT_MAX_SECONDS, Settings, positive_integer, require_one_of
-from hgm.sampling.arguments import read_probability, read_rng
+from hgm.runtime.context import DEFAULT_MAX_SECONDS, Context
 from hgm.sampling.heat_bath import require_machine_integers
+from hgm.tables.arguments import read_margins
 
 METHODS = ("kijima-matsui", "dyer-greenhill", "importance")
 DEFAULT_SAMPLES = 10_000
@@ -72,7 +72,7 @@ def estimate_count(
     """
     require_one_of(METHODS, method, "method")
     rows, cols = read_margins(row_sums, col_sums)
-    generator, settings = read_rng(rng), Settings(workers=workers, progress=progress, max_seconds=max_seconds)
+    generator, context = read_rng(rng), Context(workers=workers, progress=progress, max_seconds=max_seconds)
     bounded = epsilon is not None or delta is not None
     if bounded:
         epsilon, delta = _read_bounds(method, samples, epsilon, delta)
@@ -86,14 +86,14 @@ def estimate_count(
     if first.known:
         return CountEstimate(method, 0, 0, math.log(first.known), 0.0, known=first.known)
     if method == "importance":
-        importance.plan(rows, cols, size, settings.cores).require(max_seconds, "the estimate", "use fewer samples")
-        return importance.estimate(rows, cols, size, generator, settings)
+        importance.plan(rows, cols, size, context.cores).require(max_seconds, "the estimate", "use fewer samples")
+        return importance.estimate(rows, cols, size, generator, context)
 
     require_machine_integers(rows)
 
     def require(size: int) -> None:
         instead = 'give samples in place of epsilon and delta, or use method="importance"' if bounded else None
-        plan = reduction.plan(method, first, size, sweeps, settings.cores)
+        plan = reduction.plan(method, first, size, sweeps, context.cores)
         plan.require(max_seconds, "the estimate", instead or 'use fewer samples, or method="importance"')
 
     if epsilon is not None and delta is not None:
@@ -102,7 +102,7 @@ def estimate_count(
         size = reduction.published_samples(first, len(first.all_stages()) - 1, epsilon, delta)
     require(size)
     scheme = reduction.kijima_matsui if method == "kijima-matsui" else reduction.dyer_greenhill
-    return scheme(first, size, sweeps, generator, settings)
+    return scheme(first, size, sweeps, generator, context)
 
 
 def _read_bounds(method: str, samples: int | None, epsilon: object, delta: object) -> tuple[float, float]:

@@ -11,12 +11,14 @@ from gmpy2 import divexact, fac
 from hgm.counting import grid, histogram, residues, two_rows
 from hgm.counting.margins import simplify
 from hgm.errors import InputError
-from hgm.problem.margins import Margin, read_margins
+from hgm.problem.margins import Margin
+from hgm.runtime.arguments import require_one_of
 from hgm.runtime.arithmetic import default_arithmetic
+from hgm.runtime.context import DEFAULT_MAX_SECONDS, Context
 from hgm.runtime.limits import Plan
 from hgm.runtime.progress import progress_bar
-from hgm.runtime.settings import DEFAULT_MAX_SECONDS, Settings, require_one_of
 from hgm.runtime.turns import Advance
+from hgm.tables.arguments import read_margins
 
 # Each has plan(rows, cols, cores) and count(rows, cols, cores, advance), for ascending margins of length 2 or more.
 METHODS = {"two-rows": two_rows, "residues": residues, "grid": grid, "histogram": histogram}
@@ -63,7 +65,7 @@ def count_tables(
     >>> hgm.count_tables([220, 215, 93, 64], [108, 286, 71, 127])
     1225914276768514
     """
-    plan, run = _choose(row_sums, col_sums, Settings(method, workers, max_seconds=max_seconds))
+    plan, run = _choose(row_sums, col_sums, Context(method, workers, max_seconds=max_seconds))
     instead = "use estimate_count for an estimate" if method == "auto" else 'use method="auto", or estimate_count'
     plan.require(max_seconds, "the exact count", instead)
     with progress_bar(progress, 1.0, "Counting tables") as advance:
@@ -79,7 +81,7 @@ def plan_count(row_sums: Any, col_sums: Any, *, method: str = "auto", workers: i
     >>> hgm.plan_count([10] * 10, [10] * 10).method
     'histogram'
     """
-    return _choose(row_sums, col_sums, Settings(method, workers))[0]
+    return _choose(row_sums, col_sums, Context(method, workers))[0]
 
 
 def _multinomial(parts: Margin) -> int:
@@ -88,18 +90,18 @@ def _multinomial(parts: Margin) -> int:
 
 
 @default_arithmetic()
-def _choose(row_sums: Any, col_sums: Any, settings: Settings) -> tuple[Plan, Callable[[Advance], int]]:
-    require_one_of(("auto", *METHODS), settings.method, "method")
+def _choose(row_sums: Any, col_sums: Any, context: Context) -> tuple[Plan, Callable[[Advance], int]]:
+    require_one_of(("auto", *METHODS), context.method, "method")
     rows, cols = simplify(*read_margins(row_sums, col_sums))
     if len(rows) < 2:
         return Plan("one table", 0.0, 0.0), lambda advance: 1
-    if settings.method == "auto" and cols[-1] == 1:  # each column picks a row
+    if context.method == "auto" and cols[-1] == 1:  # each column picks a row
         return Plan("multinomial", 1e-6 * len(cols), 50.0 * len(cols)), lambda advance: _multinomial(rows)
-    if settings.method == "two-rows" and len(rows) > 2:
+    if context.method == "two-rows" and len(rows) > 2:
         raise InputError(f"method 'two-rows' needs two rows or two columns, not {len(rows)} by {len(cols)}")
     options: list[tuple[Plan, Callable[[Advance], int]]] = []
-    cores, quickest = settings.cores, math.inf  # of the plans that fit in memory
-    for module in METHODS.values() if settings.method == "auto" else [METHODS[settings.method]]:
+    cores, quickest = context.cores, math.inf  # of the plans that fit in memory
+    for module in METHODS.values() if context.method == "auto" else [METHODS[context.method]]:
         for margins in dict.fromkeys([(rows, cols), (cols, rows)]):
             if module is histogram and histogram.least_seconds(*margins) > quickest:
                 continue

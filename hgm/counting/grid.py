@@ -13,10 +13,10 @@ from itertools import accumulate
 
 import numpy as np
 
+from hgm.arithmetic.arrays import Array
 from hgm.counting.margins import count_bits
 from hgm.counting.modular import Arithmetic, Pass, Passes
 from hgm.problem.margins import Margin
-from hgm.problem.moments import Array
 from hgm.runtime.limits import Plan, capped_exp
 from hgm.runtime.turns import Advance
 

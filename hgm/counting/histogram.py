@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hgm.arithmetic.arrays import Array
 from hgm.counting.margins import count_bits
 from hgm.counting.sizes import TILTS, log_count_within_limit
 from hgm.problem.margins import Margin
-from hgm.problem.moments import Array
 from hgm.runtime.limits import Plan, capped, capped_exp
 from hgm.runtime.turns import Advance
 

@@ -9,9 +9,9 @@ from hgm.counting.proposal import Floats, Proposal
 from hgm.counting.result import FEWEST_SAMPLES, CountEstimate
 from hgm.errors import TooLargeError
 from hgm.problem.margins import Margin
+from hgm.runtime.context import Context
 from hgm.runtime.limits import Plan, capped
 from hgm.runtime.progress import progress_bar
-from hgm.runtime.settings import Settings
 from hgm.runtime.turns import Advance, take_turns
 from hgm.sampling.streams import map_chunks
 
@@ -33,14 +33,14 @@ def plan(rows: Margin, cols: Margin, samples: int, cores: int) -> Plan:
     return Plan("importance", 2e-3 + (m - 1) * (n - 1) * per_cell, memory)
 
 
-def estimate(rows: Margin, cols: Margin, samples: int, rng: Generator, settings: Settings) -> CountEstimate:
+def estimate(rows: Margin, cols: Margin, samples: int, rng: Generator, context: Context) -> CountEstimate:
     proposal = Proposal(rows, cols)
-    with progress_bar(settings.progress, samples + _PILOT_ROUNDS * _pilot_size(rows), "Drawing tables") as advance:
+    with progress_bar(context.progress, samples + _PILOT_ROUNDS * _pilot_size(rows), "Drawing tables") as advance:
         tilts = _tune(proposal, _pilot_size(rows), rng, advance)
         tasks = map_chunks(
-            lambda part, child: proposal.draw(len(part), tilts, child), samples, _CHUNK, rng, Settings(workers=1), ""
+            lambda part, child: proposal.draw(len(part), tilts, child), samples, _CHUNK, rng, Context(workers=1), ""
         )
-        return summarize(np.concatenate(list(take_turns(tasks, settings.cores, advance))))
+        return summarize(np.concatenate(list(take_turns(tasks, context.cores, advance))))
 
 
 def _pilot_size(rows: Margin) -> int:

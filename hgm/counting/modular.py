@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 from gmpy2 import mpz
 
-from hgm.exact.engines.crt import ProductTree, make_leaves
-from hgm.exact.engines.primes import primes_below
+from hgm.arithmetic.crt import ProductTree, make_leaves
+from hgm.arithmetic.primes import primes_below
 from hgm.runtime.limits import Plan
 from hgm.runtime.loops import Loop, choose_loop, plain_is_quicker, quicker_seconds
 from hgm.runtime.turns import Advance, Task, take_turns

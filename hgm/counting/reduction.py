@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from hgm.counting.result import FEWEST_SAMPLES, CountEstimate
 from hgm.counting.stages import Stage, rough_size
+from hgm.runtime.context import Context
 from hgm.runtime.limits import Plan, capped
 from hgm.runtime.loops import Loop
 from hgm.runtime.progress import progress_bar
-from hgm.runtime.settings import Settings
 from hgm.sampling import heat_bath
 from hgm.sampling.streams import map_chunks
 
@@ -75,41 +75,41 @@ def _selection_bias(batches: NDArray[np.int64], rng: Generator) -> float:
 
 
 def _sampler(
-    first: Stage, samples: int, sweeps: int, rng: Generator, settings: Settings
+    first: Stage, samples: int, sweeps: int, rng: Generator, context: Context
 ) -> Callable[[list[Stage]], list[NDArray[np.int64]]]:
     """A function that samples some stages side by side, each in runs of a length that depends on the problem alone."""
     sweeper = heat_bath.choose_sweeper(_visits(first, samples, sweeps))
     runs = -(-samples // _chunk(first, sweeps))
     m, n = len(first.rows), len(first.cols)
     if not heat_bath.tables_per_call(m, n, sweeps) or samples * sweeps * m * n < _THREADED_VISITS:
-        settings = replace(settings, workers=1)
+        context = replace(context, workers=1)
 
     def sample(stages: list[Stage]) -> list[NDArray[np.int64]]:
         def work(task: range, child: Generator) -> NDArray[np.int64]:
             index, run = divmod(task.start, runs)
             return _sample(stages[index], (samples + run) // runs, math.isqrt(samples), sweeps, sweeper, child)
 
-        parts = list(map_chunks(work, len(stages) * runs, 1, rng, settings, "Sampling stages"))
+        parts = list(map_chunks(work, len(stages) * runs, 1, rng, context, "Sampling stages"))
         return [np.concatenate(parts[start : start + runs]) for start in range(0, len(parts), runs)]
 
     return sample
 
 
-def kijima_matsui(first: Stage, samples: int, sweeps: int, rng: Generator, settings: Settings) -> CountEstimate:
+def kijima_matsui(first: Stage, samples: int, sweeps: int, rng: Generator, context: Context) -> CountEstimate:
     """The largest row at every stage, and (U + 1) / (M + 1) for the share."""
     *stages, last = first.all_stages()
     log_estimate, variance = math.log(last.known or 1), 0.0
-    for stage, batches in zip(stages, _sampler(first, samples, sweeps, rng, settings)(stages)):
+    for stage, batches in zip(stages, _sampler(first, samples, sweeps, rng, context)(stages)):
         log_estimate -= math.log((batches[:, stage.largest_row].sum() + 1) / (samples + 1))
         variance += _relative_variance(batches, stage.largest_row)
     return _result("kijima-matsui", samples, len(stages), log_estimate, variance)
 
 
-def dyer_greenhill(first: Stage, samples: int, sweeps: int, rng: Generator, settings: Settings) -> CountEstimate:
+def dyer_greenhill(first: Stage, samples: int, sweeps: int, rng: Generator, context: Context) -> CountEstimate:
     """The row with most hits at every stage, and U / M for the share. The error includes the bias of that choice."""
-    sample = _sampler(first, samples, sweeps, rng, replace(settings, progress=False))
+    sample = _sampler(first, samples, sweeps, rng, replace(context, progress=False))
     stage, stages, log_estimate, variance, bias = first, 0, 0.0, 0.0, 0.0
-    with progress_bar(settings.progress, len(first.all_stages()) - 1, "Sampling stages") as advance:
+    with progress_bar(context.progress, len(first.all_stages()) - 1, "Sampling stages") as advance:
         while not (known := stage.known):
             (batches,) = sample([stage])
             hits = batches[:, :-1].sum(axis=0)

@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hgm.arithmetic.arrays import Array
 from hgm.counting.margins import count_bits
 from hgm.counting.modular import Arithmetic, Pass, Passes
 from hgm.counting.residue_terms import Terms, residue_terms
 from hgm.problem.margins import Margin
-from hgm.problem.moments import Array
 from hgm.runtime.limits import Plan
 from hgm.runtime.turns import Advance
 

@@ -8,8 +8,8 @@ from typing import Any
 import gmpy2
 
 from hgm.report.layout import Report, Reportable
+from hgm.runtime.arguments import read_probability
 from hgm.runtime.arithmetic import default_arithmetic
-from hgm.sampling.arguments import read_probability
 
 FEWEST_SAMPLES = 30  # for a standard error to mean anything
 _LARGEST_LOG = 709.0  # of a double

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from hgm.arithmetic.arrays import Array
 from hgm.errors import InputError
 from hgm.files.numerals import is_numeral
 from hgm.files.source import Source, decode, errors_named_after, read_source
-from hgm.problem.labels import Labels
-from hgm.problem.moments import Array
 from hgm.report.matrices import csv_labels
+from hgm.tables.labels import Labels
 
 MAX_BYTES = 200_000_000
 _CELLS_AT_ONCE = 100_000

@@ -10,7 +10,7 @@ from hgm.errors import InputError, TooLargeError
 from hgm.files.body import Body
 from hgm.files.cells import MAX_CELLS, Line
 from hgm.files.numerals import is_numeral, respell
-from hgm.problem.totals import names_a_total
+from hgm.tables.totals import names_a_total
 
 _COUNT_HEADING = re.compile(
     r"counts?|freq(uency)?|n|number|size|values?|weights?|odds|p|proportion|anzahl|häufigkeit|effectifs?|0",

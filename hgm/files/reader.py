@@ -14,9 +14,9 @@ from hgm.files.options import CHOICES
 from hgm.files.source import Source, errors_named_after, read_source
 from hgm.files.table import Table
 from hgm.files.totals import drop_margins, drop_totals
-from hgm.problem.numbers import to_rational
-from hgm.problem.totals import names_a_total
-from hgm.runtime.settings import require_one_of
+from hgm.runtime.arguments import require_one_of
+from hgm.tables.numbers import to_rational
+from hgm.tables.totals import names_a_total
 
 MAX_BYTES = 2_000_000
 

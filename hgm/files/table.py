@@ -8,9 +8,9 @@ import numpy as np
 from gmpy2 import mpq
 from numpy.typing import NDArray
 
-from hgm.problem.labels import LabelledSums, labels_of
 from hgm.report.layout import Report, Reportable
 from hgm.report.matrices import number_grid
+from hgm.tables.labels import LabelledSums, labels_of
 
 
 @dataclass(frozen=True, repr=False)

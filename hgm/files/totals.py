@@ -8,7 +8,7 @@ from gmpy2 import mpq
 
 from hgm.errors import InputError
 from hgm.files.table import Table
-from hgm.problem.totals import lines_of_data, names_a_total
+from hgm.tables.totals import lines_of_data, names_a_total
 
 _UNLIKELY = 50  # a line with a label of its own adds up by design if chance would do it less than once in so many
 

@@ -1,13 +1,18 @@
 """What every method computes."""
 
 from dataclasses import dataclass
-from typing import Any
 
-from numpy.typing import NDArray
+from hgm.arithmetic.arrays import Array
+from hgm.arithmetic.product import Product
 
-from hgm.problem.product import Product
 
-Array = NDArray[Any]
+@dataclass(frozen=True)
+class Wanted:
+    """Which moments to compute beside Z and the means, and whether as fractions or as floats."""
+
+    exact: bool
+    variance: bool = False
+    covariance: bool = False  # it brings the variances with it
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,10 @@ from itertools import groupby
 import numpy as np
 from gmpy2 import mpq
 
-from hgm.problem.moments import Array, Moments
+from hgm.arithmetic.arrays import Array
+from hgm.arithmetic.product import Product
+from hgm.problem.moments import Moments
 from hgm.problem.problem import Problem
-from hgm.problem.product import Product
 from hgm.problem.support import Block, split_into_blocks
 
 

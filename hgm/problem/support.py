@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from gmpy2 import mpq
 
+from hgm.arithmetic.arrays import Array
 from hgm.errors import NoTableError
 from hgm.problem.forest import Cell, Forest
-from hgm.problem.moments import Array
 from hgm.problem.problem import Problem
 
 Table = list[list[int]]

@@ -1,18 +1,7 @@
 """One table's term of Z."""
 
-from typing import Any
-
-from hgm.errors import InputError
-from hgm.problem.numbers import cell_name, to_count, to_rows
+from hgm.arithmetic.product import Product
 from hgm.problem.problem import Problem
-from hgm.problem.product import Product
-
-
-def read_counts(table: Any, shape: tuple[int, int]) -> list[list[int]]:
-    rows = to_rows(table, "the table")
-    if (len(rows), len(rows[0])) != shape:
-        raise InputError(f"the table is {len(rows)}x{len(rows[0])} but the margins are {shape[0]}x{shape[1]}")
-    return [[to_count(u, cell_name("the table", i, j)) for j, u in enumerate(row)] for i, row in enumerate(rows)]
 
 
 def weight(problem: Problem, table: list[list[int]]) -> Product | None:

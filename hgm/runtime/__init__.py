@@ -1,1 +1,1 @@
-"""How work runs: settings, limits, threads, progress and compilation. It knows nothing of tables."""
+"""How work runs: options, limits, threads, progress and compilation. It knows nothing of tables."""

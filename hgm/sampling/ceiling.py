@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from hgm.problem.moments import Array
+from hgm.arithmetic.arrays import Array
 from hgm.sampling.split import NEGLIGIBLE, Split
 from hgm.sampling.variates import log_poisson
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from hgm.problem.moments import Array
+from hgm.arithmetic.arrays import Array
 from hgm.sampling import inversion
 from hgm.sampling.lookup import hypergeometric_cells
 from hgm.sampling.streams import Tables

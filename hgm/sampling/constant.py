@@ -5,11 +5,11 @@ import math
 from gmpy2 import mpfr
 from numpy.random import Generator
 
+from hgm.arithmetic.product import Product
 from hgm.problem.problem import Problem
-from hgm.problem.product import Product
 from hgm.problem.support import find_table, split_into_blocks
 from hgm.problem.weights import weight
-from hgm.runtime.settings import Settings
+from hgm.runtime.context import Context
 from hgm.sampling.rejection import RowSampler, choose_sampler
 
 _PADDING = 8  # Agresti and Coull's z^2 / 2 at z = 4: a run with no failures still has an error
@@ -23,14 +23,14 @@ class ConstantEstimator:
         self._samplers = [choose_sampler(block, 1) if min(block.shape) > 1 else None for block in self._blocks]
         self.draw_seconds = sum(sampler.cost.draw_seconds for sampler in self._samplers if sampler)
 
-    def estimate_log(self, samples: int, rng: Generator, settings: Settings) -> tuple[mpfr, float]:
+    def estimate_log(self, samples: int, rng: Generator, context: Context) -> tuple[mpfr, float]:
         """log Z and its standard error, from at least `samples` successes in each block."""
         z, variance = Product(), 0.0
         for block, sampler in zip(self._blocks, self._samplers):
             if sampler is None:  # a single row or column, with a single table
                 table = find_table(block)
             else:
-                table, log_chance, share = _estimate_chance(sampler, samples, rng, settings)
+                table, log_chance, share = _estimate_chance(sampler, samples, rng, context)
                 z, variance = z / Product(log_factor=log_chance), variance + share
             term = weight(block, table)
             assert term is not None
@@ -39,12 +39,12 @@ class ConstantEstimator:
 
 
 def _estimate_chance(
-    sampler: RowSampler, samples: int, rng: Generator, settings: Settings
+    sampler: RowSampler, samples: int, rng: Generator, context: Context
 ) -> tuple[list[list[int]], float, float]:
     """One table, the log of its chance weight / Z, and the variance of that log."""
     trials = successes = 0
     while successes < samples:
-        made, batches = sampler.run_trials(samples - successes, rng, settings)
+        made, batches = sampler.run_trials(samples - successes, rng, context)
         trials += made
         for batch in batches:
             successes += len(batch)

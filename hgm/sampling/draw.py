@@ -11,10 +11,10 @@ from numpy.random import Generator
 from hgm.errors import InputError
 from hgm.problem.problem import Problem
 from hgm.problem.reduction import Blocks, Core, MergedColumns, Reduction, SingleCell, Transposed, reduce_problem
+from hgm.runtime.arguments import positive_integer, read_rng, read_size, require_one_of
 from hgm.runtime.arithmetic import default_arithmetic
+from hgm.runtime.context import Context
 from hgm.runtime.limits import Plan
-from hgm.runtime.settings import Settings, positive_integer, require_one_of
-from hgm.sampling.arguments import read_rng, read_size
 from hgm.sampling.central import choose_central
 from hgm.sampling.markov import Chain
 from hgm.sampling.rejection import choose_sampler
@@ -37,7 +37,7 @@ class Draws:
 
 @default_arithmetic()
 def draw_tables(
-    problem: Problem, size: Any, rng: Any, settings: Settings, method: str = "exact", steps: int | None = None
+    problem: Problem, size: Any, rng: Any, context: Context, method: str = "exact", steps: int | None = None
 ) -> Tables:
     """Independent tables, of shape (*size, m, n). Only method="markov" is approximate."""
     axes, generator = read_size(size), read_rng(rng)
@@ -47,18 +47,18 @@ def draw_tables(
         if method != "markov":
             raise InputError('steps is the length of a chain, so it goes with method="markov"')
     count = math.prod(axes)
-    _storage(problem, count).require(settings.max_seconds, "the draws", "ask for fewer at a time")
-    draws = plan_draws(problem, count, settings, method, steps)
+    _storage(problem, count).require(context.max_seconds, "the draws", "ask for fewer at a time")
+    draws = plan_draws(problem, count, context, method, steps)
     if method == "exact":
         instead = 'ask for fewer, or for approximate ones with method="markov" (--method markov)'
     else:
         instead = "ask for fewer draws or fewer steps"
-    Plan(method, draws.seconds / settings.cores, 0).require(settings.max_seconds, f"{method} draws", instead)
+    Plan(method, draws.seconds / context.cores, 0).require(context.max_seconds, f"{method} draws", instead)
     return np.require(draws.make(generator), requirements=["C", "W"]).reshape(*axes, *problem.shape)
 
 
 def plan_draws(
-    problem: Problem, count: int, settings: Settings, method: str = "exact", steps: int | None = None
+    problem: Problem, count: int, context: Context, method: str = "exact", steps: int | None = None
 ) -> Draws:
     """Raise NoTableError if no table fits the zeros of p."""
 
@@ -69,7 +69,7 @@ def plan_draws(
             case MergedColumns() if node.merged.shape[0] == 1:
                 return _constant([node.col_sums], count)
             case MergedColumns():
-                return _shared_out(node, plan(node.inner), count, settings)
+                return _shared_out(node, plan(node.inner), count, context)
             case Transposed(inner):
                 turned = plan(inner)
                 return Draws(turned.seconds, lambda rng: turned.make(rng).swapaxes(1, 2))
@@ -78,9 +78,9 @@ def plan_draws(
         assert isinstance(node, Core)
         if method == "markov":
             chain = Chain(node.problem, steps)
-            return Draws(chain.seconds(count), lambda rng: chain.draw(count, rng, settings))
+            return Draws(chain.seconds(count), lambda rng: chain.draw(count, rng, context))
         sampler = choose_sampler(node.problem, count)
-        return Draws(count * sampler.cost.draw_seconds, lambda rng: sampler.draw(count, rng, settings))
+        return Draws(count * sampler.cost.draw_seconds, lambda rng: sampler.draw(count, rng, context))
 
     return plan(reduce_problem(problem))
 
@@ -105,7 +105,7 @@ def _summed(node: Blocks, parts: list[Draws], count: int) -> Draws:
     return Draws(sum(part.seconds for part in parts), make)
 
 
-def _shared_out(node: MergedColumns, inner: Draws, count: int, settings: Settings) -> Draws:
+def _shared_out(node: MergedColumns, inner: Draws, count: int, context: Context) -> Draws:
     m, n = node.merged.shape[0], len(node.col_sums)
     groups: list[list[int]] = [[] for _ in node.merged.col_sums]
     for j, group in enumerate(node.group_of):
@@ -122,7 +122,7 @@ def _shared_out(node: MergedColumns, inner: Draws, count: int, settings: Setting
                 shares = sharers[group].draw(merged[part, :, group], child)
                 tables[part, :, cols if len(groups) > 1 else slice(None)] = shares
 
-        list(map_chunks(fill, count, math.ceil(_CHUNK_SECONDS / table_seconds), rng, settings, "Drawing tables"))
+        list(map_chunks(fill, count, math.ceil(_CHUNK_SECONDS / table_seconds), rng, context, "Drawing tables"))
         return tables
 
     return Draws(inner.seconds + count * table_seconds, make)

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.random import Generator
 
-from hgm.problem.moments import Array
+from hgm.arithmetic.arrays import Array
 from hgm.runtime.loops import compiled
 from hgm.sampling.streams import Tables
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from hgm.problem.moments import Array
+from hgm.arithmetic.arrays import Array
 from hgm.sampling.variates import hypergeometric
 
 _LEAST_TO_TABULATE = 2000  # tables; for fewer, the calls to numpy cost more than they save

@@ -8,14 +8,14 @@ import numpy as np
 from gmpy2 import mpq
 from numpy.random import Generator
 
-from hgm.numeric.saddle import find_saddle
+from hgm.arithmetic.arrays import Array
 from hgm.problem.forest import Cycle, Forest
-from hgm.problem.moments import Array
 from hgm.problem.problem import Problem
+from hgm.problem.saddle import find_saddle
 from hgm.problem.support import find_table
+from hgm.runtime.context import Context
 from hgm.runtime.limits import capped
 from hgm.runtime.progress import progress_bar
-from hgm.runtime.settings import Settings
 from hgm.sampling.moves import choose_cycles, pair_rows, redraw_pairs, shift
 from hgm.sampling.streams import Tables, map_chunks
 from hgm.sampling.variates import binomial_seconds
@@ -45,12 +45,12 @@ class Chain:
         fixed = (self._pairings + m + n) * _CALL_SECONDS + (m + n) * m * n * _SEARCH_SECONDS
         return capped(self._steps) * (count * self._table_seconds + fixed)
 
-    def draw(self, count: int, rng: Generator, settings: Settings) -> Tables:
+    def draw(self, count: int, rng: Generator, context: Context) -> Tables:
         tables = np.tile(self._start(), (count, 1, 1))
-        chunk, quiet = math.ceil(_CHUNK_SECONDS / self._table_seconds), replace(settings, progress=False)
+        chunk, quiet = math.ceil(_CHUNK_SECONDS / self._table_seconds), replace(context, progress=False)
         shares = self._means / self._means.sum(axis=0)
         coupling = self._means @ shares.T
-        with progress_bar(settings.progress, self._steps, "Running chains") as advance:
+        with progress_bar(context.progress, self._steps, "Running chains") as advance:
             for _ in range(self._steps):
                 pairings = [pair_rows(coupling, rng) for _ in range(self._pairings)]
                 step = partial(self._step, tables, pairings, choose_cycles(self._means, rng))

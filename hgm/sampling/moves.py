@@ -8,8 +8,8 @@ import math
 import numpy as np
 from numpy.random import Generator
 
+from hgm.arithmetic.arrays import Array
 from hgm.problem.forest import Cycle, Forest
-from hgm.problem.moments import Array
 from hgm.sampling.streams import Tables
 from hgm.sampling.variates import binomial, log_binomial_weight, log_poisson
 

@@ -9,10 +9,10 @@ from itertools import chain
 import numpy as np
 from numpy.random import Generator
 
-from hgm.numeric.saddle import find_saddle
-from hgm.problem.moments import Array
+from hgm.arithmetic.arrays import Array
 from hgm.problem.problem import Problem
-from hgm.runtime.settings import Settings
+from hgm.problem.saddle import find_saddle
+from hgm.runtime.context import Context
 from hgm.sampling.ceiling import chance_ceiling, surprise
 from hgm.sampling.split import Split
 from hgm.sampling.streams import Tables, map_chunks
@@ -81,12 +81,12 @@ class RowSampler:
         multinomials = log_poisson(table, self._means).sum() - log_poisson(self._col_sums, expected).sum()
         return float(multinomials) - sum(map(math.log, self._ceilings))
 
-    def draw(self, count: int, rng: Generator, settings: Settings) -> Tables:
+    def draw(self, count: int, rng: Generator, context: Context) -> Tables:
         """The first `count` successes in a stream of trials."""
         tables = np.empty((count, *self._means.shape), dtype=np.int64)
         filled = 0
         while filled < count:
-            for batch in self.run_trials(count - filled, rng, settings)[1]:
+            for batch in self.run_trials(count - filled, rng, context)[1]:
                 batch = batch[: count - filled]
                 tables[filled : filled + len(batch)] = batch
                 filled += len(batch)
@@ -94,7 +94,7 @@ class RowSampler:
                     break
         return tables
 
-    def run_trials(self, successes: int, rng: Generator, settings: Settings) -> tuple[int, Iterator[Tables]]:
+    def run_trials(self, successes: int, rng: Generator, context: Context) -> tuple[int, Iterator[Tables]]:
         """Start enough trials to make this many successes likely: their number, and their tables in batches."""
         chunk = max(1, min(_LARGEST_BATCH, int(_BATCH_SECONDS / self.cost.trial_seconds)))
         wanted = _SPARE_TRIALS * (successes + 2 * math.sqrt(successes)) / self.cost.rate
@@ -103,7 +103,7 @@ class RowSampler:
         def work(indices: range, child: Generator) -> Tables:
             return self._trials(len(indices), child)
 
-        return trials, map_chunks(work, trials, chunk, rng, settings, "Drawing tables")
+        return trials, map_chunks(work, trials, chunk, rng, context, "Drawing tables")
 
     def _trials(self, count: int, rng: Generator) -> Tables:
         rows: list[Array] = []

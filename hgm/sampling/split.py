@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from numpy.random import Generator
 
-from hgm.problem.moments import Array
+from hgm.arithmetic.arrays import Array
 from hgm.sampling.variates import binomial, first_successes, log_binomial_weight, log_poisson
 
 NEGLIGIBLE = 42.0  # a chance of exp(-42) = 6e-19 is far below the spacing of uniform doubles, 1e-16

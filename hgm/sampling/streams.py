@@ -7,8 +7,8 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from hgm.runtime.context import Context
 from hgm.runtime.progress import progress_bar
-from hgm.runtime.settings import Settings
 from hgm.runtime.threads import map_on_threads
 
 Result = TypeVar("Result")
@@ -16,7 +16,7 @@ Tables = NDArray[np.int64]
 
 
 def map_chunks(
-    work: Callable[[range, Generator], Result], total: int, chunk: int, rng: Generator, settings: Settings, label: str
+    work: Callable[[range, Generator], Result], total: int, chunk: int, rng: Generator, context: Context, label: str
 ) -> Iterator[Result]:
     """Yield `work(indices, generator)` for each run of `chunk` indices below `total`, in order, on threads.
 
@@ -29,7 +29,7 @@ def map_chunks(
         child = np.random.default_rng(np.random.SeedSequence(entropy, spawn_key=(start // chunk,)))
         return work(range(start, min(start + chunk, total)), child)
 
-    with progress_bar(settings.progress, total, label) as advance:
-        for start, result in zip(starts, map_on_threads(run, starts, settings.cores)):
+    with progress_bar(context.progress, total, label) as advance:
+        for start, result in zip(starts, map_on_threads(run, starts, context.cores)):
             advance(min(chunk, total - start))
             yield result

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from hgm.problem.margins import read_margins
+from hgm.runtime.arguments import positive_integer, read_rng, read_size
+from hgm.runtime.context import DEFAULT_MAX_SECONDS, Context
 from hgm.runtime.limits import Plan, capped
-from hgm.runtime.settings import DEFAULT_MAX_SECONDS, Settings, positive_integer
 from hgm.sampling import heat_bath
-from hgm.sampling.arguments import read_rng, read_size
 from hgm.sampling.streams import Tables, map_chunks
+from hgm.tables.arguments import read_margins
 
 _LARGEST_CHUNK = 1024  # tables; small enough that a few thousand use several cores
 
@@ -64,7 +64,7 @@ def uniform_tables(
     """
     margins = read_margins(row_sums, col_sums)
     axes, generator = read_size(size), read_rng(rng)
-    settings = Settings(workers=workers, progress=progress, max_seconds=max_seconds)
+    context = Context(workers=workers, progress=progress, max_seconds=max_seconds)
     heat_bath.require_machine_integers(margins[0])
     shape = len(margins[0]), len(margins[1])
     used = [np.flatnonzero(margin) for margin in margins]
@@ -75,10 +75,10 @@ def uniform_tables(
 
     chunk = min(heat_bath.tables_per_call(m or 1, n or 1, sweeps), _LARGEST_CHUNK)
     if not chunk:  # Ctrl-C can break into a long run on the main thread only
-        chunk, settings = 1, replace(settings, workers=1)
+        chunk, context = 1, replace(context, workers=1)
     number = math.prod(axes)
     visits = capped(number) * capped(sweeps) * heat_bath.sweep_visits(m, n)
-    cores = max(1, min(settings.cores, number // chunk))
+    cores = max(1, min(context.cores, number // chunk))
     memory = 8.0 * (capped(number) * math.prod(shape) + cores * (chunk + 3) * m * n)
     Plan("heat-bath", heat_bath.chain_seconds(visits, cores), memory).require(
         max_seconds, "drawing these tables", "ask for fewer at a time"
@@ -92,5 +92,5 @@ def uniform_tables(
         tables[part.start : part.stop, used[0][:, None], used[1]] = drawn.swapaxes(1, 2) if flipped else drawn
 
     if m:
-        list(map_chunks(fill, number, chunk, generator, settings, "Drawing tables"))
+        list(map_chunks(fill, number, chunk, generator, context, "Drawing tables"))
     return tables.reshape(*axes, *shape)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.random import Generator
 
-from hgm.problem.moments import Array
+from hgm.arithmetic.arrays import Array
 
 # numpy's draws have relative errors near 1e-16 times the number of items. Past a variance of 42 its binomial
 # also gives the tails up to 0.3% too much weight.

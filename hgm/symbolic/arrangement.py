@@ -10,13 +10,14 @@ import sympy
 from hgm.contiguity.step import minors
 from hgm.contiguity.subsets import position
 from hgm.errors import InputError
-from hgm.problem.numbers import to_list
 from hgm.report.numbers import format_number
+from hgm.runtime.arguments import positive_integer
+from hgm.runtime.context import Context
 from hgm.runtime.limits import Plan
-from hgm.runtime.settings import Settings, positive_integer
 from hgm.symbolic.costs import Sizes
 from hgm.symbolic.expressions import to_expression, to_expressions
 from hgm.symbolic.rational import FunctionField, RationalFunction
+from hgm.tables.numbers import to_list
 
 Planes = tuple[int, ...]
 
@@ -28,7 +29,7 @@ class Arrangement:
     """
 
     def __init__(
-        self, k: Any, n: Any, i: Any, alpha: Any, x: Any, cost: Callable[[Sizes], Plan], settings: Settings
+        self, k: Any, n: Any, i: Any, alpha: Any, x: Any, cost: Callable[[Sizes], Plan], context: Context
     ) -> None:
         self.k, self.n = k, n = positive_integer(k, "k"), positive_integer(n, "n")
         self.last: int = k + n + 1
@@ -37,7 +38,7 @@ class Arrangement:
         self.i = int(i)
 
         def require(sizes: Sizes, instead: str) -> None:
-            cost(sizes).require(settings.max_seconds, "the matrix", instead)
+            cost(sizes).require(context.max_seconds, "the matrix", instead)
 
         shape = Sizes(k, n, self.i)
         require(shape, "use a smaller k or n")  # before k n symbols are made

@@ -8,8 +8,8 @@ from typing import Self
 
 import sympy
 
+from hgm.arithmetic.costs import gcd_seconds
 from hgm.errors import TooLargeError
-from hgm.exact.planning.costs import gcd_seconds
 from hgm.runtime.limits import Plan
 from hgm.symbolic.rational import is_whole_power, variables
 

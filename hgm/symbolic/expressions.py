@@ -6,10 +6,10 @@ import sympy
 from gmpy2 import mpq
 
 from hgm.errors import InputError, TooLargeError
-from hgm.problem.labels import align_odds
 from hgm.problem.margins import Margin
-from hgm.problem.numbers import cell_name, to_rational, to_rows
-from hgm.problem.problem import read_problem
+from hgm.tables.arguments import read_problem
+from hgm.tables.labels import align_odds
+from hgm.tables.numbers import cell_name, to_rational, to_rows
 
 MAX_TABLE_CELLS = 10_000  # making their symbols takes a good part of a second
 
@@ -38,7 +38,7 @@ def to_expressions(matrix: Any, name: str, shape: tuple[int, int]) -> Expression
 def read_table_odds(row_sums: Any, col_sums: Any, p: Any) -> tuple[Margin, Margin, Expressions]:
     """Margins and odds as `TableDistribution` takes them, but with symbols allowed, and by default."""
     p, _ = align_odds(row_sums, col_sums, p)
-    margins, _ = read_problem(row_sums, col_sums, None)
+    margins, *_ = read_problem(row_sums, col_sums, None)
     if margins.shape[0] * margins.shape[1] > MAX_TABLE_CELLS:
         raise TooLargeError(f"the table is past the limit of {MAX_TABLE_CELLS:,} cells for symbolic work")
     odds = to_expressions(p, "p", margins.shape)

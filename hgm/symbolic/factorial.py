@@ -8,25 +8,24 @@ import numpy as np
 import sympy
 from gmpy2 import mpq
 
+from hgm.arithmetic.values import as_fraction
 from hgm.contiguity.factorial import MatrixFactorial, matrix_factorials
 from hgm.contiguity.step import start_state
 from hgm.contiguity.walk import Walk
+from hgm.engines.choose import evaluate
+from hgm.engines.walk.attempts import with_free_pivot
+from hgm.engines.walk.routes import Route, best_routes
+from hgm.engines.walk.scaling import IntegerProblem, scale_to_integers
 from hgm.errors import NoTableError
-from hgm.evaluation import evaluate
-from hgm.exact.attempts import with_free_pivot
-from hgm.exact.planning.routes import Route, best_routes
-from hgm.exact.planning.scaling import IntegerProblem, scale_to_integers
-from hgm.exact.values import as_fraction
-from hgm.problem.labels import align_odds
-from hgm.problem.problem import read_problem
 from hgm.problem.support import find_table, without_empty_lines
 from hgm.report.layout import Grid, Report, Reportable
 from hgm.report.numbers import format_number
-from hgm.runtime.settings import DEFAULT_MAX_SECONDS, Settings
+from hgm.runtime.context import DEFAULT_MAX_SECONDS, Context
 from hgm.symbolic.costs import matrix_plan
 from hgm.symbolic.expressions import as_rational
 from hgm.symbolic.linear import LinearForm, as_matrix, unknowns
 from hgm.symbolic.rational import FunctionField
+from hgm.tables.arguments import read_problem
 
 _T = sympy.Symbol("t")
 _WHAT, _INSTEAD = "the matrix factorial", "TableDistribution multiplies it out without writing it down"
@@ -89,40 +88,40 @@ def matrix_factorial(
     >>> v
     Matrix([[4483/124416]])
     """
-    settings = Settings(max_seconds=max_seconds)
-    problem, _ = read_problem(row_sums, col_sums, align_odds(row_sums, col_sums, p)[0])
+    context = Context(max_seconds=max_seconds)
+    problem, *_ = read_problem(row_sums, col_sums, p)
     try:
         find_table(problem)
     except NoTableError:
         return Factorial(sympy.Matrix([0]), ())
     filled = without_empty_lines(problem)
     if min(filled.problem.shape) < 2:
-        z = as_fraction(evaluate(problem, settings, exact=True).z, settings, _WHAT, _INSTEAD)
+        z = as_fraction(evaluate(problem, context, exact=True).z, context, _WHAT, _INSTEAD)
         return Factorial(sympy.Matrix([as_rational(z)]), ())
 
     scaled, odds_scale = scale_to_integers(filled.problem)
-    route, walk, factorials = with_free_pivot(partial(_attempt, scaled, settings))
-    unit = as_fraction(walk.unit * odds_scale, settings, _WHAT, _INSTEAD)
+    route, walk, factorials = with_free_pivot(partial(_attempt, scaled, context))
+    unit = as_fraction(walk.unit * odds_scale, context, _WHAT, _INSTEAD)
     start = start_state(np.array([unit * total for total in walk.row_sums]))
     lines = [f"row {filled.rows[j] + 1}" if route.transposed else f"column {filled.cols[j] + 1}" for j in route.walked]
     legs = tuple(_leg(walk, factorial, line) for factorial, line in zip(factorials, lines))
     return Factorial(sympy.Matrix(list(map(as_rational, start))), legs)
 
 
-def _attempt(problem: IntegerProblem, settings: Settings, attempt: int) -> tuple[Route, Walk, list[MatrixFactorial]]:
+def _attempt(problem: IntegerProblem, context: Context, attempt: int) -> tuple[Route, Walk, list[MatrixFactorial]]:
     # An anchor would only save steps, which cost nothing to write down.
     route = min(best_routes(problem, ("real", "auxiliary"), attempt), key=lambda route: route.work)
-    _require(route, settings)
+    _require(route, context)
     walk = route.walk([((), ())])
     return route, walk, matrix_factorials(walk)
 
 
-def _require(route: Route, settings: Settings) -> None:
+def _require(route: Route, context: Context) -> None:
     k = route.k
     entries = sum(2 * rank * (1 + k * (j + 1)) for j, (rank, _) in enumerate(route.legs))
     longest = max(odds.bit_length() for column in route.problem.columns for odds in column)
     plan = matrix_plan(entries, 0, 2 * longest * min(k + 1, len(route.legs)))
-    plan.require(settings.max_seconds, _WHAT, _INSTEAD)
+    plan.require(context.max_seconds, _WHAT, _INSTEAD)
 
 
 def _leg(walk: Walk, factorial: MatrixFactorial, line: str) -> Leg:

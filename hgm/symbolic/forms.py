@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from itertools import combinations
 
+from hgm.runtime.arguments import positive_integer
+from hgm.runtime.context import DEFAULT_MAX_SECONDS, Context
 from hgm.runtime.limits import Plan
-from hgm.runtime.settings import DEFAULT_MAX_SECONDS, Settings, positive_integer
 from hgm.symbolic.costs import subsets
 
 
@@ -75,5 +76,5 @@ def basis(k: int, n: int, *, max_seconds: float | None = DEFAULT_MAX_SECONDS) ->
     k, n = positive_integer(k, "k"), positive_integer(n, "n")
     rank = subsets(k + n, k)
     plan = Plan("basis", rank * 1e-6, rank * (200 + 8 * min(k, rank)))
-    plan.require(Settings(max_seconds=max_seconds).max_seconds, "the basis", "use a smaller k or n")
+    plan.require(Context(max_seconds=max_seconds).max_seconds, "the basis", "use a smaller k or n")
     return [BasisForm((0, *planes)) for planes in combinations(range(1, k + n + 1), k)]

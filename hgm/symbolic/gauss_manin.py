@@ -7,17 +7,17 @@ import sympy
 from flint import fmpz_mat
 from gmpy2 import mpq
 
+from hgm.arithmetic.values import require_fractions
+from hgm.engines.walk.expected_minors import expected_minors
 from hgm.errors import InputError
-from hgm.exact.expected_minors import expected_minors
-from hgm.exact.values import require_fractions
 from hgm.problem.margins import Margin
-from hgm.problem.numbers import cell_name, to_rational
 from hgm.problem.problem import Problem
-from hgm.runtime.settings import DEFAULT_MAX_SECONDS, Settings
+from hgm.runtime.context import DEFAULT_MAX_SECONDS, Context
 from hgm.symbolic.costs import subsets
 from hgm.symbolic.expressions import Expressions, as_rational, read_table_odds, to_expressions
 from hgm.symbolic.forms import BasisForm, basis
 from hgm.symbolic.polynomial import list_tables, table_sum
+from hgm.tables.numbers import cell_name, to_rational
 
 
 def parameters(row_sums: Any, col_sums: Any, p: Any = None) -> tuple[list[int], sympy.Matrix]:
@@ -79,7 +79,7 @@ def gauss_manin_vector(
     >>> gauss_manin_vector([1, 2], [2, 1]).T
     Matrix([[x_1_1/2 + 1, x_1_1/2]])
     """
-    settings = Settings(progress=progress, max_seconds=max_seconds)
+    context = Context(progress=progress, max_seconds=max_seconds)
     rows, cols, x = _read(row_sums, col_sums, p)
     k, n = len(rows) - 1, len(cols) - 1
     if 0 in cols[1:]:
@@ -89,7 +89,7 @@ def gauss_manin_vector(
     rank = subsets(k + n, k)
     one_table = min(sum(map(bool, rows)), sum(map(bool, cols))) < 2  # too small to walk
     if one_table or not all(cell.is_Rational for row in x for cell in row):
-        tables = list_tables(rows, cols, odds, rank, settings)
+        tables = list_tables(rows, cols, odds, rank, context)
         grids = tables.reshape(-1, k + 1, n + 1)
         entries = []
         for form in basis(k, n):
@@ -98,9 +98,9 @@ def gauss_manin_vector(
             entries.append(table_sum(tables, odds, [scale * int(fmpz_mat(minor).det()) for minor in minors]))
         return sympy.Matrix(entries)
     problem = Problem(rows, cols, tuple(tuple(to_rational(cell, "p") for cell in row) for row in odds))
-    _require_outputs(problem, rank, settings)
+    _require_outputs(problem, rank, context)
     forms = basis(k, n)
-    values = expected_minors(problem, [(form.rows, form.cols) for form in forms], settings)
+    values = expected_minors(problem, [(form.rows, form.cols) for form in forms], context)
     return sympy.Matrix([as_rational(value * _scale(form, cols)) for form, value in zip(forms, values)])
 
 
@@ -125,9 +125,9 @@ def _read(row_sums: Any, col_sums: Any, p: Any) -> tuple[Margin, Margin, Express
     return rows, cols, x
 
 
-def _require_outputs(problem: Problem, outputs: float, settings: Settings) -> None:
+def _require_outputs(problem: Problem, outputs: float, context: Context) -> None:
     """Refuse this many fractions as long as Z."""
     longest = max(math.log2(int(odds.numerator * odds.denominator) or 1) for row in problem.odds for odds in row)
     bits = 200 + problem.total * longest + math.lgamma(problem.total + 1) / math.log(2)
     instead = "TableDistribution gives Z and the means alone"
-    require_fractions(bits, int(2 * outputs), settings, "the Gauss-Manin vector", instead)
+    require_fractions(bits, int(2 * outputs), context, "the Gauss-Manin vector", instead)

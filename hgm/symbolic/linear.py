@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import sympy
 
-from hgm.problem.moments import Array
+from hgm.arithmetic.arrays import Array
 
 
 class LinearForm:

@@ -10,11 +10,11 @@ import numpy as np
 import sympy
 from gmpy2 import mpq
 
+from hgm.arithmetic.arrays import Array
+from hgm.arithmetic.product import multiply_all
 from hgm.errors import TooLargeError
 from hgm.problem.margins import Margin
-from hgm.problem.moments import Array
-from hgm.problem.product import multiply_all
-from hgm.runtime.settings import DEFAULT_MAX_SECONDS, Settings
+from hgm.runtime.context import DEFAULT_MAX_SECONDS, Context
 from hgm.symbolic.costs import matrix_plan
 from hgm.symbolic.expressions import Expressions, as_rational, read_table_odds
 from hgm.symbolic.sums import sum_of_products
@@ -45,13 +45,13 @@ def z_polynomial(
     >>> z_polynomial([2, 1], [2, 1])
     p_1_1**2*p_2_2/2 + p_1_1*p_1_2*p_2_1
     """
-    settings = Settings(max_seconds=max_seconds)
+    context = Context(max_seconds=max_seconds)
     rows, cols, odds = read_table_odds(row_sums, col_sums, p)
-    tables = list_tables(rows, cols, odds, 1, settings)
+    tables = list_tables(rows, cols, odds, 1, context)
     return table_sum(tables, odds, [1] * len(tables))
 
 
-def list_tables(rows: Margin, cols: Margin, odds: Expressions, sums: float, settings: Settings) -> Array:
+def list_tables(rows: Margin, cols: Margin, odds: Expressions, sums: float, context: Context) -> Array:
     """Every table, flattened. Refuse if `sums` sums over them are past the limits."""
     instead = "give p as numbers to TableDistribution"
     most = int(min(MAX_TERMS / sums, MAX_CELLS / (len(rows) * len(cols))))
@@ -62,7 +62,7 @@ def list_tables(rows: Margin, cols: Margin, odds: Expressions, sums: float, sett
     number_bits = max((math.log2(max(abs(number.p), 1) * number.q) for number in numbers), default=0)
     bits = math.fsum(math.lgamma(count + 1) for count in rows) / math.log(2) + sum(rows) * number_bits
     terms = len(tables) * sums
-    matrix_plan(terms / 4, terms, bits).require(settings.max_seconds, "the polynomial", instead)
+    matrix_plan(terms / 4, terms, bits).require(context.max_seconds, "the polynomial", instead)
     return tables
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from hgm import InputError
 from hgm.files.draws import draws_as_csv, read_draws
-from hgm.problem.labels import Labels
+from hgm.tables.labels import Labels
 
 LABELS = Labels(("a", "b"), ("x", "y"))
 DRAWS = np.array([[[1, 2], [3, 4]], [[0, 3], [4, 3]]])

@@ -33,7 +33,7 @@ def test_a_small_problem_imports_neither_numba_nor_sympy():
 
 def test_the_kernel_is_right_on_a_cpu_without_avx_or_fma_and_is_cached(tmp_path):
     run(CHECK_VECTOR, NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES="", NUMBA_CACHE_DIR=str(tmp_path))
-    reuse = CHECK_VECTOR + "assert hgm.exact.engines.vector_kernel.run_walk.stats.cache_hits"
+    reuse = CHECK_VECTOR + "assert hgm.engines.walk.vector_kernel.run_walk.stats.cache_hits"
     run(reuse, NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES="", NUMBA_CACHE_DIR=str(tmp_path))
 
 
@@ -43,7 +43,7 @@ import tempfile
 def refuse(*args, **options): raise PermissionError
 tempfile.TemporaryFile = refuse  # how numba tries a folder
 """
-    run(read_only + CHECK_VECTOR + "assert hgm.exact.engines.vector_kernel.run_walk.stats.cache_path is None")
+    run(read_only + CHECK_VECTOR + "assert hgm.engines.walk.vector_kernel.run_walk.stats.cache_path is None")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs RLIMIT_AS")

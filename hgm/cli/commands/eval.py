@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor
 
     from hgm.distribution import TableDistribution
-    from hgm.problem.labels import Labels
+    from hgm.tables.labels import Labels
 
 _QUICK_LOG_Z = 1e6  # a longer Z takes over a second to reduce, which its first digits are not worth
 _CONNECT_SECONDS = 10

@@ -13,7 +13,7 @@ from hgm.errors import InputError, TooLargeError
 from hgm.report.layout import Grid
 
 if TYPE_CHECKING:
-    from hgm.inference import Fit
+    from hgm.models import Fit
 
 
 @click.command(short_help="The odds that fit a table, with intervals.")

@@ -1,0 +1,1 @@
+"""Long integers: primes, the Chinese remainder theorem, fractions, and numbers too long to write out."""

@@ -1,0 +1,29 @@
+"""Arithmetic on long integers, on all cores."""
+
+from collections.abc import Callable, Sequence
+
+import gmpy2
+
+from hgm.runtime.context import Context
+from hgm.runtime.progress import progress_bar
+from hgm.runtime.threads import Result, Task, map_on_threads
+
+LEAST_THREADED_BITS = 60_000  # on shorter integers, handing over the GIL costs more than it gains
+
+
+def map_long_integers(
+    function: Callable[[Task], Result], tasks: Sequence[Task], bits: int, context: Context
+) -> list[Result]:
+    if bits < LEAST_THREADED_BITS:
+        return list(map(function, tasks))
+
+    def without_gil(task: Task) -> Result:
+        with gmpy2.context(allow_release_gil=True):
+            return function(task)
+
+    results = []
+    with progress_bar(context.progress, len(tasks), "digits") as advance:
+        for result in map_on_threads(without_gil, tasks, context.cores):
+            results.append(result)
+            advance(1)
+    return results

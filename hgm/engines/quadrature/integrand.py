@@ -1,0 +1,137 @@
+"""The integrand on the torus through the saddle point, and its sums over a set of points.
+
+    f(theta) = exp(-i theta . l) prod_j phi_j^J_j,    phi_j = sum_i pi_ij z_i,    z_i = exp(i theta_i)
+
+Each column measures its angles from its leader, the row with its largest pi. Every angle is then small where its
+cell is large. The terms linear in theta, of size sqrt(N), cancel in closed form and leave only `excess`.
+"""
+
+import math
+from dataclasses import dataclass
+
+import gmpy2
+import numpy as np
+from gmpy2 import mpfr
+
+from hgm.arithmetic.arrays import Array
+from hgm.arithmetic.product import Product
+from hgm.problem.problem import Problem
+from hgm.problem.tree import Tree
+
+_PRECISION = 160  # bits; terms of log Z reach 2^75, and their sum needs 60 bits past the point
+_SMALL_COUNTS = 5000  # the plain formula for the phase errs by 1e-16 times the square root of the counts
+_SINE_SERIES = [(-1) ** term / math.factorial(2 * term + 1) for term in range(6, 0, -1)]
+_SINE_SERIES_RANGE = 0.25  # where those terms give every digit
+
+
+@dataclass(frozen=True)
+class Sums:
+    """Weighted sums over points. With g_ij = z_i / phi_j - 1, a cell's factorial moments are those of s (1 + g)."""
+
+    mass: float  # of f
+    gross: float  # of |f| and |weight|, which sets the scale of the rounding errors
+    defect: float  # of the divergence of f sin(t), whose integral is 0
+    first: Array  # of f (z_i - z_leader) / phi_j, for the follower cells
+    second: Array  # of f g g, for pairs of follower cells; a lone 0 if it was not asked for
+
+    def __add__(self, other: "Sums") -> "Sums":
+        return Sums(*(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values())))
+
+
+NO_SUMS = Sums(0.0, 0.0, 0.0, np.zeros(()), np.zeros(()))
+
+
+class Integrand:
+    """Z is `scale` times the mean of f over the torus. `counts` is s = J pi, the table at the saddle point."""
+
+    def __init__(self, problem: Problem, log_w: Array, tree: Tree) -> None:
+        self._tree = tree
+        self.col_sums = np.array(problem.col_sums, dtype=float)
+        # Z is exact for any w, provided that `scale` and `excess` keep their absolute accuracy.
+        with gmpy2.context(precision=_PRECISION):
+            rows, cols = np.array(problem.row_sums, dtype=object), np.array(problem.col_sums, dtype=object)
+            exponents = list(map(mpfr, log_w.tolist()))
+            weights = np.array(problem.odds, dtype=object) * np.array([[gmpy2.exp(value)] for value in exponents])
+            totals = weights.sum(axis=0)
+            counts = weights * (cols / totals)
+            self.excess = (tree.below.astype(int) @ (counts.sum(axis=1) - rows)).astype(float)
+            log_scale = cols @ np.array(list(map(gmpy2.log, totals))) - rows @ np.array(exponents)
+        self.scale = Product(below=problem.col_sums, log_factor=log_scale)
+        self.counts = counts.astype(float)
+        self.pi = self.counts / self.col_sums
+        self.leaders = self.pi.argmax(axis=0)
+        self.followers = np.nonzero(np.arange(len(self.pi))[:, None] != self.leaders)
+        self._link_followers()
+
+    def _link_followers(self) -> None:
+        """Cells that join the same two rows share an angle, up to its sign."""
+        (m, n), (rows, cols) = self.pi.shape, self.followers
+        leaders = self.leaders[cols]
+        codes = np.minimum(rows, leaders) * m + np.maximum(rows, leaders)
+        edges = [min(ends) * m + max(ends) for ends in zip(self._tree.order[1:], self._tree.parents)]
+        pairs = np.flatnonzero(np.bincount(np.append(codes, edges)))
+        self._pair_of = pairs.searchsorted(codes)
+        self._paths = (self._tree.below[:, pairs // m] - self._tree.below[:, pairs % m]).T
+        self._edges = self._paths.T * (np.abs(self._paths).sum(axis=1) == 1)  # picks the edges from among the pairs
+        self._signs = np.sign(leaders - rows).astype(float)
+        self._even, self._odd = np.zeros((2, n, len(pairs)))
+        self._even[cols, self._pair_of] = self.pi[rows, cols]
+        self._odd[cols, self._pair_of] = self.pi[rows, cols] * self._signs
+        self._pair_counts = self.col_sums @ self._odd
+        self._small = self.counts[rows, cols].sum() < _SMALL_COUNTS
+
+    def sums(self, axes: Array, weights: Array, covariance: bool) -> Sums:
+        """`axes` holds the points' angles along the tree's edges. Real arrays are used because they are quicker."""
+        angles = self._paths @ axes
+        sine, versine = _sine_and_versine(angles)
+        x, y = -self._even @ versine, self._odd @ sine  # phi = 1 + x + iy
+        real, y_squared = 1 + x, y * y
+        square = real * real + y_squared + 1e-100  # a phi of exactly 0 would make f / phi a 0 / 0
+        loss = -x * (2 + x) - y_squared  # 1 - |phi|^2
+        size = np.exp(self.col_sums / -2 @ np.log1p(loss / square)) * weights  # accurate near phi = 1 and phi = 0
+        argument = np.arctan2(y, real)
+        if self._small:
+            phase = self.col_sums @ argument - self._pair_counts @ angles
+        else:  # the same, as (arg phi - y) + sum pi (sin angle - angle), where each part is of second order
+            modulus = np.sqrt(square)
+            bend = y / modulus * loss / (1 + modulus) - _sine_excess(argument, y / modulus)
+            phase = self.col_sums @ bend + self._pair_counts @ _sine_excess(angles, sine)
+        f_sine, f_versine = _sine_and_versine(phase + self.excess @ axes)
+        f_real, f_imag = size * (1 - f_versine), size * f_sine
+        h_real, h_imag = (f_real * real + f_imag * y) / square, (f_imag * real - f_real * y) / square  # f / phi
+        pairs, cols = self._pair_of, self.followers[1]
+        first = -(versine @ h_real.T)[pairs, cols] - self._signs * (sine @ h_imag.T)[pairs, cols]
+
+        # Along the field v = sin(t), d log f = i excess . v + i sum_j J_j sum_i pi_ij v_ij (z_i - phi_j) / phi_j.
+        field = self._edges @ sine
+        speed = self._paths @ field
+        drift = self._odd @ speed
+        q_real, q_imag = -self._odd @ (speed * versine) - x * drift, self._even @ (speed * sine) - y * drift
+        along = self.col_sums @ (h_real * q_imag + h_imag * q_real) + f_imag * (self.excess @ field)
+        defect = (f_real * (len(axes) - np.abs(self._edges).sum(axis=0) @ versine) - along).sum()
+
+        second = NO_SUMS.second
+        if covariance:
+            g = np.empty((len(cols), len(weights)), dtype=complex)
+            g.real, g.imag = -versine[pairs] - x[cols], self._signs[:, None] * sine[pairs] - y[cols]
+            g *= ((real - 1j * y) / square * np.sqrt(f_real + 1j * f_imag))[cols]
+            second = g.view(float) @ g.conj().view(float).T
+        return Sums(float(f_real.sum()), float(np.abs(size).sum()), float(defect), first, second)
+
+
+def _sine_and_versine(angles: Array) -> tuple[Array, Array]:
+    """sin and 1 - cos, for the price of one tangent and with no cancellation near 0."""
+    tangent = np.tan(angles / 2)
+    sine = 2 * tangent / (1 + tangent * tangent)
+    return sine, sine * tangent
+
+
+def _sine_excess(angles: Array, sine: Array) -> Array:
+    """sin(angle) - angle"""
+    square = angles * angles
+    series = square * _SINE_SERIES[0]
+    for coefficient in _SINE_SERIES[1:]:
+        series += coefficient
+        series *= square
+    series *= angles
+    return np.where(square < _SINE_SERIES_RANGE**2, series, sine - angles)

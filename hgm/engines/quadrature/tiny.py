@@ -1,0 +1,67 @@
+"""Means far below their saddle-point counts, which a quadrature's sums lose to cancellation.
+
+A count that crosses a thin cut needs another to cross back, so its cell is rarer than independent columns suggest.
+Such a mean is a ratio of two values of Z, and every Z is accurate at its own saddle point.
+"""
+
+import math
+from collections.abc import Callable
+from functools import cache
+
+import gmpy2
+import numpy as np
+from gmpy2 import mpq
+
+from hgm.arithmetic.arrays import Array
+from hgm.arithmetic.product import Product
+from hgm.problem.margins import shifted
+from hgm.problem.moments import Moments
+from hgm.problem.problem import Problem
+from hgm.problem.reduction import Request, reduce_problem
+from hgm.problem.tree import LEAST_COUPLING, Tree
+
+LEAST_RATIO = 0.02  # a mean below this share of its saddle-point count has lost too many digits
+
+
+def likely_tiny_cells(tree: Tree, variances: Array, pi: Array) -> tuple[Array, ...]:
+    """Their rows and columns. A cut of variance v returns a count with a chance near I_1(v) / I_0(v)."""
+    log_chances = np.log((variances + LEAST_COUPLING) / np.hypot(variances, 2))
+    depths = log_chances @ tree.below
+    between_rows = depths + depths[:, None] - 2 * (tree.below.T * log_chances) @ tree.below
+    return np.nonzero((between_rows[:, pi.argmax(axis=0)] < math.log(LEAST_RATIO)) & (pi > 0))
+
+
+class TinyMeans:
+    """`solve_core` must give Z, and means whose errors are small beside their column sums."""
+
+    def __init__(self, core: Problem, z: Product, solve_core: Callable[[Problem], Moments]) -> None:
+        self._core, self._z = core, z
+        self._request = Request(exact=False, variance=False, covariance=False, solve_core=solve_core)
+        self._moved = cache(self._solve_moved)
+
+    def with_others(self, i: int, j: int) -> tuple[float, Array]:
+        """E[U_ij] = p_ij Z(l - e_i, J - e_j) / Z, and all the means of that lowered problem."""
+        moments = reduce_problem(self._core.lowered(i, j)).moments(self._request)
+        return _times(self._over_z(moments), self._core.odds[i][j]), moments.mean
+
+    def alone(self, i: int, j: int, leader: int) -> float:
+        """Z(l - e_i, J - e_j) is also Z E[U_bj] / p_bj at the margins (l - e_i + e_b, J), which columns can share."""
+        ratio, means = self._moved(i, leader)
+        if means[leader, j] < LEAST_RATIO * self._core.col_sums[j]:
+            return self.with_others(i, j)[0]
+        return _times(ratio, mpq(means[leader, j]) * self._core.odds[i][j] / self._core.odds[leader][j])
+
+    def _solve_moved(self, i: int, leader: int) -> tuple[gmpy2.mpfr, Array]:
+        rows = shifted(shifted(self._core.row_sums, i, -1), leader, 1)
+        moments = reduce_problem(Problem(rows, self._core.col_sums, self._core.odds)).moments(self._request)
+        return self._over_z(moments), moments.mean
+
+    def _over_z(self, moments: Moments) -> gmpy2.mpfr:
+        with gmpy2.context():
+            return gmpy2.exp((moments.z / self._z).log())
+
+
+def _times(ratio: gmpy2.mpfr, factor: mpq) -> float:
+    """Either may lie outside the range of a double."""
+    with gmpy2.context():
+        return float(ratio * factor)

@@ -1,0 +1,47 @@
+"""Z E[det U[rows, cols]] for minors of every order, from one walk. The problem need not be a core."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from gmpy2 import mpq
+
+from hgm.arithmetic.values import as_fraction
+from hgm.contiguity.readout import Minor
+from hgm.engines.walk.attempts import multiply, with_free_pivot
+from hgm.engines.walk.choice import Needs, choose, hopeless_plan
+from hgm.errors import NoTableError
+from hgm.problem.problem import Problem
+from hgm.problem.support import split_into_blocks, without_empty_lines
+from hgm.runtime.context import Context
+
+_WHAT, _INSTEAD = "the expected minors", "TableDistribution gives Z and the means alone"
+
+
+def expected_minors(problem: Problem, wanted: Sequence[Minor], context: Context) -> list[mpq]:
+    """At least two rows and two columns must have positive sums."""
+    try:
+        blocks = split_into_blocks(problem)
+    except NoTableError:
+        return [mpq(0)] * len(wanted)
+    filled = without_empty_lines(problem)
+    if plan := hopeless_plan(filled.problem, context):
+        plan.require(context.max_seconds, _WHAT, _INSTEAD)
+    places = {
+        (rows, cols): (tuple(map(filled.rows.index, rows)), tuple(map(filled.cols.index, cols)))
+        for rows, cols in wanted
+        if set(rows) <= set(filled.rows) and set(cols) <= set(filled.cols)
+    }
+    # A real pivot has no minors of its own, and outside one block an anchor may have no unit to give.
+    pivots = ("auxiliary", "anchored") if len(blocks) == 1 else ("auxiliary",)
+    needs = Needs(pivots=pivots, largest_minor=min(filled.problem.shape))
+    values = with_free_pivot(partial(_attempt, filled.problem, needs, list(places.values()), context))
+    found = dict(zip(places, values))
+    return [found.get(minor, mpq(0)) for minor in wanted]
+
+
+def _attempt(problem: Problem, needs: Needs, wanted: list[Minor], context: Context, attempt: int) -> list[mpq]:
+    choice = choose(problem, needs, context, attempt)
+    choice.plan.require(context.max_seconds, _WHAT, _INSTEAD)
+    unit = as_fraction(choice.target.unit * choice.odds_scale, context, _WHAT, _INSTEAD)
+    minors = [(cols, rows) for rows, cols in wanted] if choice.route.transposed else wanted
+    return [unit * value for value in multiply(choice, minors, context)]

@@ -1,0 +1,80 @@
+"""Scale the odds to small integers, and Z to a small integer."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import gmpy2
+from gmpy2 import mpq, mpz
+
+from hgm.arithmetic.product import Product, coprime_factors
+from hgm.contiguity.walk import Vector
+from hgm.problem.margins import Margin
+from hgm.problem.problem import Problem
+
+_VALUATION_SECONDS = 2e-6  # for each cell searched for factors and each cell of the problem
+_LONGEST_SEARCH_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class IntegerProblem:
+    row_sums: Margin
+    col_sums: Margin
+    columns: tuple[Vector, ...]
+
+    def transposed(self) -> "IntegerProblem":
+        return IntegerProblem(self.col_sums, self.row_sums, tuple(zip(*self.columns)))
+
+
+def scale_to_integers(problem: Problem) -> tuple[IntegerProblem, Product]:
+    """Odds P with no common factor in any row or column, and Z(p) / Z(P)."""
+    powers, columns, rows = [], [], []
+    for column, count in zip(problem.columns, problem.col_sums):
+        scale = mpq(gmpy2.gcd(*(odds.numerator for odds in column)), gmpy2.lcm(*(odds.denominator for odds in column)))
+        columns.append([(odds / scale).numerator for odds in column])
+        powers.append((scale, count))
+    for row, count in zip(zip(*columns), problem.row_sums):
+        scale = gmpy2.gcd(*row)
+        rows.append([int(odds // scale) for odds in row])
+        powers.append((mpq(scale), count))
+    return IntegerProblem(problem.row_sums, problem.col_sums, tuple(zip(*rows))), Product(powers=tuple(powers))
+
+
+def likely_factors(problem: Problem, seconds: float) -> set[mpz]:
+    """Pairwise coprime numbers whose powers may divide every term of Z(P), from the cells that can hold most.
+
+    Using them should take about `seconds`. Past the longest search, at least one line's worth of cells is kept.
+    """
+    m, n = problem.shape
+    cells = [
+        (min(row_sum, col_sum), odds)
+        for row_sum, row in zip(problem.row_sums, problem.odds)
+        for col_sum, odds in zip(problem.col_sums, row)
+        if odds
+    ]
+    cells.sort(key=lambda cell: -cell[0])
+    affordable, longest = (int(limit / _VALUATION_SECONDS / (m * n)) for limit in (seconds, _LONGEST_SEARCH_SECONDS))
+    chosen = cells[: min(affordable, max(longest, min(m, n)))]
+    numbers = (part for _, odds in chosen for part in (odds.numerator, odds.denominator))
+    return {factor for factors in coprime_factors(numbers).values() for factor in factors}
+
+
+def common_power(problem: IntegerProblem, factor: mpz) -> int:
+    """An exponent e such that factor^e divides P^u for every table u."""
+    valuations = [
+        [gmpy2.remove(odds, factor)[1] if odds else math.inf for odds in column] for column in problem.columns
+    ]
+    by_columns = sum(_cheapest(line, problem.row_sums, count) for line, count in zip(valuations, problem.col_sums))
+    by_rows = sum(_cheapest(line, problem.col_sums, count) for line, count in zip(zip(*valuations), problem.row_sums))
+    return max(by_columns, by_rows)
+
+
+def _cheapest(prices: Sequence[float], capacities: Margin, units: int) -> int:
+    """The least price of placing the units of one line, whatever the other lines do."""
+    total = 0
+    for price, capacity in sorted(zip(prices, capacities)):
+        total += int(price) * min(capacity, units)
+        units -= capacity
+        if units <= 0:
+            break
+    return total

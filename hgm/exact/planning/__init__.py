@@ -1,1 +1,0 @@
-"""What to run, chosen before any heavy work: scaling, a bound on the result, routes and their costs."""

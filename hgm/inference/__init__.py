@@ -1,5 +1,0 @@
-"""From a table back to its odds: conditional maximum likelihood, standard errors and intervals."""
-
-from hgm.inference.fitting import ConfidenceInterval, Fit, fit
-
-__all__ = ["ConfidenceInterval", "Fit", "fit"]

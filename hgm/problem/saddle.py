@@ -1,0 +1,97 @@
+"""The saddle point: row weights w under which independent multinomial columns have the right row sums on average.
+
+With pi_ij = p_ij w_i / sum_a p_aj w_a it solves sum_j J_j pi_ij = l_i, and so minimises the convex function
+sum_j J_j log sum_i p_ij w_i - sum_i l_i log w_i of log w.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from gmpy2 import mpq
+
+from hgm.arithmetic.arrays import Array
+from hgm.errors import VerificationError
+from hgm.problem.problem import Problem
+from hgm.problem.tree import LEAST_COUPLING, Tree, heaviest_tree
+
+_DECREMENT = 1e-6  # the squared miss of the row sums, in standard deviations, before the last step
+_MAX_STEPS = 2000
+_MILD_SPREAD = 200.0  # of log p; past it Newton's method zigzags, so p is approached through its roots
+_SCALING_SWEEPS = 2
+
+
+@dataclass(frozen=True)
+class Saddle:
+    """`pi` has the shape of the table and columns that add up to 1; `log_w` has one entry for each row.
+
+    The row sums are met to a small fraction of a standard deviation or of one count. Flows far below one count
+    are left unbalanced: any w gives the same conditional law.
+    """
+
+    pi: Array
+    log_w: Array
+
+
+def find_saddle(problem: Problem) -> Saddle:
+    """The saddle point of a block (see `split_into_blocks`), for odds of any size."""
+    log_p = np.array([list(map(_log, row)) for row in problem.odds])
+    rows, cols = np.array(problem.row_sums, dtype=float), np.array(problem.col_sums, dtype=float)
+    if len(rows) <= len(cols):
+        log_w = _solve(log_p, rows, cols)
+    else:  # the same scaling of p, found with fewer unknowns
+        log_w = _scale_rows(log_p + _solve(log_p.T, cols, rows), rows)
+    return Saddle(_normalise_columns(log_p + log_w[:, None]), log_w)
+
+
+def _log(odds: mpq) -> float:
+    return math.log(int(odds.numerator)) - math.log(int(odds.denominator)) if odds else -math.inf
+
+
+def _solve(log_p: Array, rows: Array, cols: Array) -> Array:
+    if len(rows) == 1:
+        return np.zeros(1)
+    log_p = log_p - log_p.max(axis=0)
+    if log_p[log_p > -np.inf].min() < -_MILD_SPREAD:
+        return _newton(log_p, rows, cols, 2 * _solve(log_p / 2, rows, cols))
+    log_w = _scale_rows(log_p, rows)
+    for _ in range(_SCALING_SWEEPS):
+        log_w = _scale_rows(log_p + _scale_rows(log_p.T + log_w, cols), rows)
+    return _newton(log_p, rows, cols, log_w)
+
+
+def _scale_rows(log_p: Array, rows: Array) -> Array:
+    log_w: Array = np.log(rows) - np.logaddexp.reduce(log_p, axis=1)
+    return log_w
+
+
+def _normalise_columns(log_weights: Array) -> Array:
+    weights = np.exp(log_weights - log_weights.max(axis=0))
+    pi: Array = weights / weights.sum(axis=0)
+    return pi
+
+
+def _newton(log_p: Array, rows: Array, cols: Array, log_w: Array) -> Array:
+    for _ in range(_MAX_STEPS):
+        tree, excess, hessian = _derivatives(_normalise_columns(log_p + log_w[:, None]), rows, cols)
+        scale = hessian.diagonal() ** -0.5
+        along_edges = scale * np.linalg.solve(hessian * scale * scale[:, None], excess * scale)
+        step = along_edges @ tree.below
+        # The Hessian grows by at most exp(length) along the step, so this damping always lowers the function.
+        if length := step.max() - step.min():
+            log_w = log_w - step * (math.log1p(length) / length)
+        if excess @ along_edges < _DECREMENT:
+            return log_w
+    raise VerificationError("the search for the saddle point did not converge; use exact arithmetic")
+
+
+def _derivatives(pi: Array, rows: Array, cols: Array) -> tuple[Tree, Array, Array]:
+    """The heaviest tree, and the gradient and Hessian along its edges."""
+    counts = pi * cols
+    coupling = counts @ pi.T
+    tree = heaviest_tree(coupling)
+    # Each column gives a whole number and its smaller side of the cut, so that nothing large cancels.
+    inside, outside = tree.below @ counts, (1 - tree.below) @ counts
+    mostly_inside = inside > outside
+    excess = (mostly_inside @ cols - tree.below @ rows) + np.where(mostly_inside, -outside, inside).sum(axis=1)
+    return tree, excess, tree.cut_covariance(coupling + LEAST_COUPLING)

@@ -1,0 +1,36 @@
+"""The user's choices about how work runs."""
+
+import os
+from dataclasses import dataclass
+from numbers import Real
+from typing import TYPE_CHECKING
+
+from hgm.errors import InputError
+from hgm.runtime.arguments import positive_integer
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+DEFAULT_MAX_SECONDS = 600.0
+
+
+@dataclass(frozen=True)
+class Context:
+    method: str = "auto"
+    workers: int | None = None
+    executor: "Executor | None" = None
+    progress: bool = False
+    max_seconds: float | None = DEFAULT_MAX_SECONDS
+
+    def __post_init__(self) -> None:
+        if self.workers is not None:
+            positive_integer(self.workers, "workers")
+        if self.max_seconds is not None and not (isinstance(self.max_seconds, Real) and self.max_seconds > 0):
+            raise InputError(f"max_seconds must be a positive number or None, not {self.max_seconds!r}")
+        if self.executor is not None and not hasattr(self.executor, "submit"):
+            raise InputError(f"executor must be a concurrent.futures.Executor, not {type(self.executor).__name__}")
+
+    @property
+    def cores(self) -> int:
+        available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        return min(int(self.workers or available), available)

@@ -1,0 +1,149 @@
+import math
+import random
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from gmpy2 import mpq
+
+import hgm
+from hgm.arithmetic.product import Product
+from hgm.engines.choose import evaluate
+from hgm.engines.quadrature.quadrature import Quadrature, cheapest_quadrature
+from hgm.engines.quadrature.rule import ATTEMPTS
+from hgm.engines.quadrature.solve import plan_core, solve_core
+from hgm.problem.moments import Moments
+from hgm.problem.problem import Problem
+from hgm.runtime.context import Context
+from hgm.tables.arguments import read_problem
+from tests.engines.quadrature.cases import assert_accurate, awkward_core, problem_of, sum_near
+from tests.truth import direct_cov, direct_law, direct_mean, direct_z, reference
+
+QUADRATURE = Context("quadrature")
+
+
+def quick_cores(seed, count, *arguments, keep=lambda core: True):
+    rng = random.Random(seed)
+    while count:
+        core = awkward_core(rng, *arguments)
+        if keep(core) and plan_core(core, True, QUADRATURE).seconds < 0.1:
+            count -= 1
+            yield core
+
+
+def check_quadrature(core, truth):
+    for covariance in False, True:  # tiny means come by different ways
+        assert_accurate(solve_core(core, covariance, QUADRATURE), truth, core)
+
+
+def test_small_tables_equal_direct_sums():
+    for core in quick_cores(0, 80, 4, (0.3, 0.5, 1), (0.3, 3, 30, 100), keep=lambda core: core.total < 10):
+        arguments = core.row_sums, core.col_sums, [[Fraction(str(odds)) for odds in row] for row in core.odds]
+        law, z = direct_law(*arguments), Product(powers=((mpq(direct_z(*arguments)), 1),))
+        truth = Moments(z, direct_mean(law).astype(float), direct_cov(law).astype(float))
+        check_quadrature(core, truth)
+
+
+def test_middling_tables_equal_the_exact_walk():
+    for core in quick_cores(1, 120, 5, (1, 1.5, 2, 2.5), keep=lambda core: core.total * math.prod(core.shape) < 3000):
+        truth = evaluate(core, Context("split"), exact=False, covariance=True)
+        check_quadrature(core, truth)
+
+
+@pytest.mark.parametrize(
+    ("table", "stray"),
+    [
+        ([[10**12, 0], [0, 10**12]], "1e-30"),
+        ([[10**12, 0], [0, 10**12]], "10"),
+        ([[10**14, 0], [3 * 10**14, 1]], "1e-30"),
+        ([[10**12, 0, 0], [0, 7, 0], [0, 0, 10**9]], "1e-30"),
+        ([[10**12, 0, 0], [0, 10**12, 0], [0, 0, 10**12]], "1/20"),
+        ([[10**12, 10**11, 0, 0], [0, 0, 1, 10**12], [0, 2, 0, 0]], "1e-9"),
+        ([[10**12, 0, 0, 0], [10**6, 10**12, 0, 0], [0, 0, 5, 0], [0, 0, 0, 10**13]], "1e-60"),
+        ([[10**12, 10**12], [10**12, 900]], "1"),
+    ],
+)
+def test_huge_tables_equal_sums_near_their_mode(table, stray):
+    odds = [[count or mpq(stray) * (1 + i + 3 * j * j) for j, count in enumerate(row)] for i, row in enumerate(table)]
+    problem = problem_of(table, odds)
+    check_quadrature(problem, sum_near(problem, table))
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+@pytest.mark.parametrize(
+    ("rows", "cols"),
+    [
+        ((4 * 10**11, 6 * 10**11), (10**11, 9 * 10**11)),
+        ((1, 10**15 - 1), (3, 10**6, 10**15 - 10**6 - 3)),
+        ((2, 10**6, 10**9, 10**12), (10**12 - 50, 10**9, 10**6 - 3, 55)),
+        ((3000, 4000, 5000, 6000, 7000), (1000, 2000, 4000, 8000, 10_000)),
+        ((10**11,) * 7 + (3,), (10**11,) * 6 + (10**11 - 10**8, 10**8 + 3)),
+        ((10**11,) * 12, (2 * 10**11, 10**11) * 4),
+    ],
+)
+def test_odds_of_rank_one_equal_the_closed_form(rows, cols, transposed):
+    odds = tuple(
+        tuple(mpq(10) ** (9 * i - 7 * j) * (i + 2) / (j + 3) for j in range(len(cols))) for i in range(len(rows))
+    )
+    problem = Problem(rows, cols, odds)
+    truth = evaluate(problem, Context(), exact=False, covariance=True)
+    assert_accurate(Quadrature(problem, transposed, QUADRATURE, ATTEMPTS[0]).moments(True), truth, problem)
+
+
+def test_rows_and_columns_give_the_same_values_at_any_total():
+    """The two integrals share no point, saddle or tree."""
+    for core in quick_cores(2, 80, 4, (4, 6, 9, 12), keep=lambda core: max(core.shape) == min(core.shape)):
+        by_rows, by_cols = (Quadrature(core, side, QUADRATURE, ATTEMPTS[1]).moments(True) for side in (False, True))
+        assert_accurate(by_rows, by_cols, core)
+
+
+@pytest.mark.parametrize("case", [case for case in reference("benchmarks") if "mean" in case], ids=lambda c: c["name"])
+def test_benchmark_problems(case):
+    method = "quadrature" if len(case["row_sums"]) <= 5 else "auto"
+    found = hgm.TableDistribution(case["row_sums"], case["col_sums"], case["p"], exact=False, method=method)
+    assert found.mean() == pytest.approx(np.array(case["mean"]), rel=1e-12, abs=0)
+    assert found.log_z() == pytest.approx(case["log_z"], rel=1e-13)
+
+
+def test_log_probabilities_keep_their_digits_at_a_huge_total():
+    table = [[10**12, 10**12], [10**12, 900]]
+    problem = problem_of(table, table)
+    truth = -float(sum_near(problem, table).z.log_factor)  # which is Z over the weight of this table
+    found = hgm.TableDistribution(problem.row_sums, problem.col_sums, table, exact=False)
+    assert found.logpmf(table) == pytest.approx(truth, abs=1e-13)
+
+
+def test_a_wide_table_that_nearly_falls_apart():
+    table = np.kron(np.eye(2, dtype=int), [1, 1, 2, 50, 10**6, 10**12])
+    stray = np.arange(1, 25).reshape(2, 12) * np.array([mpq(10) ** -(12 + 3 * j) for j in range(6)] * 2)
+    problem = problem_of(table, np.where(table, 1, stray))
+    check_quadrature(problem, sum_near(problem, table))
+    assert "2 more rules" in plan_core(problem, False, QUADRATURE).detail
+
+
+@pytest.mark.parametrize("attempt", ATTEMPTS)
+def test_every_attempt_is_accurate(attempt):
+    for core in quick_cores(3, 25, 4, (1, 2, 2.5)):
+        truth = evaluate(core, Context("split"), exact=False, covariance=True)
+        assert_accurate(cheapest_quadrature(core, QUADRATURE, attempt).moments(True), truth, core)
+
+
+def test_small_bounded_counts_do_not_alias_in_the_first_lattice():
+    odds = [
+        "0.258 0.211 0.308 0.0336 0.00125 0.00237 5.33e-05 5.05e-06",
+        "0.944 10.2 2.72 0.352 0.125 0.0346 0.00473 0.000367",
+        "0.0218 0.051 0.397 2.39 2.04 0.505 0.0354 0.00674",
+        "0.00219 0.0101 0.0338 0.381 2.81 7.47 1.5 0.0295",
+        "3.07e-05 0.000261 0.00257 0.00225 0.145 0.505 6.07 2.1",
+    ]
+    core, *_ = read_problem((3, 4, 3, 6, 3), (1, 2, 3, 3, 2, 4, 3, 1), [row.split() for row in odds])
+    truth = evaluate(core, Context("split"), exact=False, covariance=True)
+    assert_accurate(Quadrature(core, False, QUADRATURE, ATTEMPTS[0]).moments(True), truth, core)
+
+
+def test_odds_past_the_range_of_a_double():
+    table = [[5, 3, 0], [2, 4, 1], [1, 0, 6]]
+    scales = np.outer([mpq(10) ** 5000, mpq(1), mpq(10) ** -700], [mpq(10) ** -9000, mpq(1), mpq(10) ** 400])
+    problem = problem_of(table, scales * np.array([[2, 1, 0], [1, 3, 1], [1, mpq(10) ** -200, 1]]))
+    truth = evaluate(problem, Context("split"), exact=False, covariance=True)
+    check_quadrature(problem, truth)
