@@ -2,9 +2,13 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
+
+from gmpy2 import mpz
 
 from hgm.report.layout import Grid, Report, Reportable
 from hgm.report.numbers import format_decimal
+from hgm.report.strict_json import as_plain
 
 _MOST_PRINTED = 100  # comparisons; past it the report shows the worst
 _WORST_PRINTED = 20
@@ -63,6 +67,14 @@ class CrossCheck(Reportable):
 
     def __bool__(self) -> bool:
         return self.ok
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `hgm check --json` prints. An exact count is a string, since JSON readers round long integers."""
+        failed, records = set(self.failures), []
+        for item in self.comparisons:
+            exact = mpz(item.exact) if isinstance(item.exact, int) else item.exact
+            records.append(vars(item) | {"exact": exact, "ok": item not in failed})
+        return as_plain({"ok": self.ok, "comparisons": records, "skipped": self.skipped, "alpha": self.alpha})
 
     def report(self) -> Report:
         shown, title = list(self.comparisons), "Exact beside Monte Carlo"

@@ -14,7 +14,7 @@ from hgm.runtime.context import DEFAULT_MAX_SECONDS, Context
 from hgm.sampling.heat_bath import require_machine_integers
 from hgm.tables.arguments import read_margins
 
-METHODS = ("kijima-matsui", "dyer-greenhill", "importance")
+METHODS = ("importance", "kijima-matsui", "dyer-greenhill")
 DEFAULT_SAMPLES = 10_000
 
 
@@ -22,7 +22,7 @@ DEFAULT_SAMPLES = 10_000
 def estimate_count(
     row_sums: Any,
     col_sums: Any,
-    method: str = "kijima-matsui",
+    method: str | None = None,
     samples: int | None = None,
     rng: Any = None,
     *,
@@ -39,9 +39,10 @@ def estimate_count(
     ----------
     row_sums, col_sums : sequences of non-negative integers
         The margins, with equal totals.
-    method : {"kijima-matsui", "dyer-greenhill", "importance"}
-        The first two are the published reduction schemes, on a Markov chain. Dyer and Greenhill's is biased.
-        "importance" is sequential importance sampling, which is by far the most efficient.
+    method : {"importance", "kijima-matsui", "dyer-greenhill"}, optional
+        "importance" is sequential importance sampling, which is by far the most efficient. The other two are the
+        published reduction schemes, on a Markov chain; Dyer and Greenhill's is biased. The default is "importance",
+        or "kijima-matsui" if `epsilon`, `delta` or `steps` is given.
     samples : int, optional
         Tables to draw; in the reduction schemes, at each stage. The default is 10,000.
     rng : None, int or numpy.random.Generator
@@ -66,14 +67,16 @@ def estimate_count(
     Examples
     --------
     >>> import hgm
-    >>> result = hgm.estimate_count([42, 38], [10] * 8, method="importance", rng=0)
+    >>> result = hgm.estimate_count([42, 38], [10] * 8, rng=0)
     >>> result.reliable, abs(result.estimate - 9_162_736) < 3 * result.stderr
     (True, True)
     """
+    bounded = epsilon is not None or delta is not None
+    if method is None:
+        method = "kijima-matsui" if bounded or steps is not None else "importance"
     require_one_of(METHODS, method, "method")
     rows, cols = read_margins(row_sums, col_sums)
     generator, context = read_rng(rng), Context(workers=workers, progress=progress, max_seconds=max_seconds)
-    bounded = epsilon is not None or delta is not None
     if bounded:
         epsilon, delta = _read_bounds(method, samples, epsilon, delta)
     size = DEFAULT_SAMPLES if samples is None else positive_integer(samples, "samples")

@@ -8,6 +8,7 @@ from typing import Any
 import gmpy2
 
 from hgm.report.layout import Report, Reportable
+from hgm.report.strict_json import as_plain
 from hgm.runtime.arguments import read_probability
 from hgm.runtime.arithmetic import default_arithmetic
 
@@ -58,12 +59,19 @@ class CountEstimate(Reportable):
         return _exp(self.log_estimate + math.log(self.relative_stderr)) if self.relative_stderr else 0.0
 
     def confidence_interval(self, confidence_level: float = 0.95) -> tuple[Any, Any]:
-        """The ends of an interval for the count, from a log-normal law for the estimate."""
+        """The ends of an interval for the count, from a log-normal distribution for the estimate."""
         tail = (1 - read_probability(confidence_level, "confidence_level")) / 2
         if not self.relative_stderr:
             return self.estimate, self.estimate
         reach = -NormalDist().inv_cdf(tail) * self.relative_stderr
         return _exp(self.log_estimate - reach), _exp(self.log_estimate + reach)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `hgm count --estimate --json` prints."""
+        figures = {"estimate": self.estimate, "stderr": self.stderr}
+        in_logs = {"log_estimate": self.log_estimate, "relative_stderr": self.relative_stderr}
+        run = {"method": self.method, "samples": self.samples, "reliable": self.reliable, "reason": self.reason}
+        return as_plain(figures | in_logs | run)
 
     @default_arithmetic()
     def report(self) -> Report:

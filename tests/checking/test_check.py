@@ -65,6 +65,17 @@ def test_awkward_problems_raise_no_false_alarm(problem):
     assert "nan" not in repr(check)
 
 
+def test_a_check_as_plain_data():
+    data = crosscheck([42, 38], [10] * 8, estimate=9_262_736, stderr=20_000).to_dict()
+    assert data.pop("comparisons") == [
+        {
+            "name": "count", "exact": "9162736", "estimate": pytest.approx(9_262_736), "stderr": pytest.approx(20_000),
+            "z_score": pytest.approx(5), "p_value": pytest.approx(math.erfc(5 / math.sqrt(2)), rel=1e-4), "ok": False,
+        }
+    ]  # fmt: skip
+    assert data == {"ok": False, "skipped": [], "alpha": 0.001}
+
+
 def test_the_error_of_z_holds():
     scores = [crosscheck(ROWS, COLS, P, rng=seed, samples=500).comparisons[1].z_score for seed in range(60)]
     assert abs(np.mean(scores)) < 0.4

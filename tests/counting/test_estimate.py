@@ -40,6 +40,23 @@ def test_intervals_cover_95_percent_of_the_time(margins, options):
     assert abs(z.mean()) < 0.3
 
 
+@pytest.mark.parametrize(
+    ("options", "method"),
+    [({}, "importance"), ({"steps": 2}, "kijima-matsui"), ({"epsilon": 0.9, "delta": 0.9}, "kijima-matsui")],
+)
+def test_the_default_method(options, method):
+    assert hgm.estimate_count([3, 3], [2, 2, 2], rng=0, **options).method == method
+
+
+def test_an_estimate_as_plain_data():
+    assert hgm.estimate_count([5, 9], [8, 6]).to_dict() == {
+        "estimate": 6.0, "stderr": 0.0, "log_estimate": math.log(6), "relative_stderr": 0.0,
+        "method": "importance", "samples": 0, "reliable": True, "reason": None,
+    }  # fmt: skip
+    assert hgm.estimate_count(*PAPER, samples=5, rng=0).to_dict()["stderr"] == "inf"
+    assert gmpy2.mpfr(hgm.estimate_count([10**400] * 2, [10**400] * 2).to_dict()["estimate"]) > 10**399
+
+
 def test_correlated_samples_raise_the_standard_error():
     near, far = (hgm.estimate_count(*PAPER, rng=0, steps=steps) for steps in (1, 20))
     assert near.relative_stderr > 1.15 * far.relative_stderr
@@ -77,7 +94,8 @@ def test_the_reduction_is_the_published_one():
 
 def test_the_estimator_is_the_published_one():
     # One stage leads to a 2x2 problem with 2 tables, so the estimate is 2 (M + 1) / (U + 1).
-    hits = {round(2 * 4 / hgm.estimate_count([2, 1], [1, 1, 1], samples=3, rng=s).estimate - 1, 9) for s in range(150)}
+    results = [hgm.estimate_count([2, 1], [1, 1, 1], "kijima-matsui", 3, seed) for seed in range(150)]
+    hits = {round(2 * 4 / result.estimate - 1, 9) for result in results}
     assert hits == {0, 1, 2, 3}
 
 
@@ -177,10 +195,11 @@ def test_bad_input(options, message):
     ("margins", "options"),
     [
         (PAPER, {"samples": 10**400}),
+        (PAPER, {"samples": 10**400, "method": "kijima-matsui"}),
         (PAPER, {"samples": 10**12, "method": "importance"}),
         (PAPER, {"epsilon": 1e-300, "delta": 0.01}),
         (([10**6] * 1000,) * 2, {"epsilon": 0.5, "delta": 0.5}),
-        (([10**19] * 3,) * 2, {}),
+        (([10**19] * 3,) * 2, {"method": "kijima-matsui"}),
         (([10**101] * 3,) * 2, {"method": "importance"}),
     ],
 )
