@@ -9,7 +9,7 @@ import numpy as np
 from gmpy2 import mpfr, mpq, mpz
 
 from hgm.arithmetic.arrays import Array
-from hgm.arithmetic.threads import LEAST_THREADED_BITS, map_long_integers
+from hgm.arithmetic.parallel import LEAST_THREADED_BITS, map_long_integers
 from hgm.runtime.context import Context
 
 _LEAST_SHARED_BITS = 3000  # on shorter integers, one gcd for each fraction is as quick

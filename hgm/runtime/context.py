@@ -1,7 +1,10 @@
 """The user's choices about how work runs."""
 
 import os
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import TYPE_CHECKING
 
@@ -12,6 +15,17 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 DEFAULT_MAX_SECONDS = 600.0
+_SINGLE_CALL = ContextVar("single_call", default=False)
+
+
+@contextmanager
+def single_call() -> Iterator[None]:
+    """Within this, the process exists for one call, which must therefore pay for all that it loads."""
+    token = _SINGLE_CALL.set(True)
+    try:
+        yield
+    finally:
+        _SINGLE_CALL.reset(token)
 
 
 @dataclass(frozen=True)
@@ -21,6 +35,7 @@ class Context:
     executor: "Executor | None" = None
     progress: bool = False
     max_seconds: float | None = DEFAULT_MAX_SECONDS
+    single_call: bool = field(default_factory=_SINGLE_CALL.get)  # it only chooses between routes with equal results
 
     def __post_init__(self) -> None:
         if self.workers is not None:

@@ -1,18 +1,9 @@
 """Loops written once, that run as plain Python on small problems and compiled on large ones."""
 
-from collections.abc import Callable
-from functools import cache
-
+from hgm.runtime.compiled import Loop, compiled
 from hgm.runtime.startup import numba_startup_seconds, record_time_lost
 
-Loop = Callable[..., None]
-
-
-@cache
-def compiled(loop: Loop) -> Loop:
-    from hgm.runtime.jit import kernel
-
-    return kernel(loop)
+__all__ = ["Loop", "compiled"]
 
 
 def quicker_seconds(plain_seconds: float, compiled_seconds: float) -> float:

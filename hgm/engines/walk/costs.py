@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from hgm.arithmetic.costs import gcd_seconds, product_seconds
-from hgm.arithmetic.threads import LEAST_THREADED_BITS
+from hgm.arithmetic.parallel import LEAST_THREADED_BITS
 from hgm.engines.walk.routes import Route
 
 _LONGEST_POLYNOMIAL = 32

@@ -7,8 +7,8 @@ from itertools import islice
 from gmpy2 import mpz
 
 from hgm.arithmetic.crt import Leaf, ProductTree
+from hgm.arithmetic.parallel import map_long_integers
 from hgm.arithmetic.primes import primes_below
-from hgm.arithmetic.threads import map_long_integers
 from hgm.engines.walk.job import Job
 from hgm.engines.walk.tasks import Engine, run_tasks
 from hgm.errors import VerificationError

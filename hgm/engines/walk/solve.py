@@ -1,7 +1,10 @@
 """The exact moments of a core."""
 
+import math
+from dataclasses import dataclass, replace
 from functools import partial
 
+import numpy as np
 from gmpy2 import mpz
 
 from hgm.arithmetic.fractions import reduced_fractions, rounded_floats
@@ -9,11 +12,35 @@ from hgm.arithmetic.product import Product
 from hgm.engines.walk.attempts import multiply, with_free_pivot
 from hgm.engines.walk.choice import Choice, Needs, WalkPlan, choose, hopeless_plan
 from hgm.engines.walk.reading import Reading
-from hgm.problem.moments import Moments
+from hgm.problem.moments import Moments, Wanted
 from hgm.problem.problem import Problem
 from hgm.runtime.context import Context
+from hgm.runtime.plan import Plan
 
 USE_DRAWS = "estimate from draws with rvs (hgm sample)"  # the last resort that a refusal names
+
+
+@dataclass(frozen=True, repr=False)
+class MomentsPlan(Plan[Moments]):
+    bits: float = 0.0  # of each mean's numerator and denominator
+
+
+def prepare(core: Problem, wanted: Wanted, context: Context, to_beat: float = math.inf) -> MomentsPlan | None:
+    """The plan of a core's walk, or None if its sizes alone show that its work would exceed `to_beat`."""
+    if to_beat < 2e-4:
+        return None
+    walk = CoreWalk(core, Needs(wanted.variance or wanted.covariance, wanted.exact), context)
+
+    def run() -> Moments:
+        moments = with_free_pivot(walk._attempt)
+        if moments.cov is None:
+            return moments
+        return replace(
+            moments, cov=moments.cov if wanted.covariance else None, var=np.einsum("ijij->ij", moments.cov).copy()
+        )
+
+    plan = walk.plan
+    return MomentsPlan(plan.seconds, plan.bytes, plan.method, plan.seconds, run, plan.detail, plan.bits)
 
 
 def plan_core(core: Problem, covariance: bool, context: Context, exact: bool = True) -> WalkPlan:

@@ -6,7 +6,7 @@ import gmpy2
 
 from hgm.runtime.context import Context
 from hgm.runtime.progress import progress_bar
-from hgm.runtime.threads import Result, Task, map_on_threads
+from hgm.runtime.tasks import Monitor, Result, Task, run_tasks
 
 LEAST_THREADED_BITS = 60_000  # on shorter integers, handing over the GIL costs more than it gains
 
@@ -17,13 +17,9 @@ def map_long_integers(
     if bits < LEAST_THREADED_BITS:
         return list(map(function, tasks))
 
-    def without_gil(task: Task) -> Result:
+    def without_gil(task: Task, _: Monitor) -> Result:
         with gmpy2.context(allow_release_gil=True):
             return function(task)
 
-    results = []
     with progress_bar(context.progress, len(tasks), "digits") as advance:
-        for result in map_on_threads(without_gil, tasks, context.cores):
-            results.append(result)
-            advance(1)
-    return results
+        return list(run_tasks(without_gil, tasks, context.cores, advance))

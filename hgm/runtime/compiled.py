@@ -1,0 +1,28 @@
+"""The choice between plain Python and compiled code, which must give equal results. This module loads no numba."""
+
+from collections.abc import Callable
+from functools import cache
+
+from hgm.runtime.context import Context
+
+Loop = Callable[..., None]
+
+_LOAD_SECONDS = 0.45  # to import numba and read one cached kernel
+_SHARE_OF_LOAD_SECONDS = 0.002  # a program may make many calls, so each is charged little
+
+
+def load_seconds(context: Context) -> float:
+    """What compiled code is charged for loading numba, whether or not it is loaded already."""
+    return _LOAD_SECONDS if context.single_call else _SHARE_OF_LOAD_SECONDS
+
+
+def worth_compiling(plain_seconds: float, compiled_seconds: float, context: Context) -> bool:
+    return compiled_seconds + load_seconds(context) < plain_seconds
+
+
+@cache
+def compiled(loop: Loop) -> Loop:
+    """The compiled version of a loop that also runs as plain Python."""
+    from hgm.runtime.jit import kernel
+
+    return kernel(loop)
