@@ -8,7 +8,7 @@ from sympy.core.cache import clear_cache
 
 from benchmarks.measure import best_seconds, peak_megabytes, print_table
 from hgm import TooLargeError, symbolic
-from hgm.symbolic.costs import Sizes, contiguity_plan
+from hgm.symbolic.costs import Sizes, contiguity_cost
 
 T = sympy.Symbol("t")
 
@@ -52,9 +52,9 @@ def breadth(rng):
             for index in range(k * n)
         ]
         x, alpha = sympy.Matrix(k, n, cells), one_symbolic_exponent(k, n, i)
-        plan = contiguity_plan(Sizes(k, n, i).of(list(map(sympy.sympify, alpha)), cells), down)
+        cost = contiguity_cost(Sizes(k, n, i).of(list(map(sympy.sympify, alpha)), cells), down)
         taken = seconds(symbolic.contiguity_matrix, k, n, i, alpha, x, down=down)
-        yield f"{k + 1}x{n + 1}", f"{i} {'down' if down else 'up'}", len(x.free_symbols), taken, plan.seconds
+        yield f"{k + 1}x{n + 1}", f"{i} {'down' if down else 'up'}", len(x.free_symbols), taken, cost.seconds
 
 
 def problems():

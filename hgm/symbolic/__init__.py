@@ -1,7 +1,7 @@
 """The contiguity matrices and what goes with them, as sympy objects. See docs/symbolic.md."""
 
 from hgm.symbolic.contiguity import contiguity_matrix
-from hgm.symbolic.factorial import Factorial, Leg, matrix_factorial
+from hgm.symbolic.factorial import Factorial, FactorialLeg, matrix_factorial
 from hgm.symbolic.forms import BasisForm, Form, basis
 from hgm.symbolic.gauss_manin import gauss_manin_vector, parameters
 from hgm.symbolic.polynomial import z_polynomial
@@ -10,8 +10,8 @@ from hgm.symbolic.theorem import TheoremFactors, theorem_factors
 __all__ = [
     "BasisForm",
     "Factorial",
+    "FactorialLeg",
     "Form",
-    "Leg",
     "TheoremFactors",
     "basis",
     "contiguity_matrix",

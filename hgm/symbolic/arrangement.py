@@ -13,10 +13,10 @@ from hgm.errors import InputError
 from hgm.report.numbers import format_number
 from hgm.runtime.arguments import positive_integer
 from hgm.runtime.context import Context
-from hgm.runtime.limits import Plan
+from hgm.runtime.plan import Cost
 from hgm.symbolic.costs import Sizes
 from hgm.symbolic.expressions import to_expression, to_expressions
-from hgm.symbolic.rational import FunctionField, RationalFunction
+from hgm.symbolic.rational import FunctionField, RationalFunction, as_text
 from hgm.tables.numbers import to_list
 
 Planes = tuple[int, ...]
@@ -29,12 +29,13 @@ class Arrangement:
     """
 
     def __init__(
-        self, k: Any, n: Any, i: Any, alpha: Any, x: Any, cost: Callable[[Sizes], Plan], context: Context
+        self, k: Any, n: Any, i: Any, alpha: Any, x: Any, cost: Callable[[Sizes], Cost], context: Context
     ) -> None:
         self.k, self.n = k, n = positive_integer(k, "k"), positive_integer(n, "n")
         self.last: int = k + n + 1
         if isinstance(i, bool) or not isinstance(i, Integral) or not 1 <= int(i) <= self.last:
-            raise InputError(f"the direction i must be an integer from 1 to k + n + 1 = {self.last}, not {i!r}")
+            last, given = format_number(self.last), format_number(i) if type(i) is int else repr(i)
+            raise InputError(f"the direction i must be an integer from 1 to k + n + 1 = {last}, not {given}")
         self.i = int(i)
 
         def require(sizes: Sizes, instead: str) -> None:
@@ -51,7 +52,8 @@ class Arrangement:
         self._x = [[self.field.read(cell) for cell in row] for row in odds]
         total = sum(self.alpha[1:], self.alpha[0])
         if not self.field.vanishes(total) and not (shown := self.field.write(total)).free_symbols:
-            raise InputError(f"alpha must add up to 0, not {format_number(shown) if shown.is_Rational else shown}")
+            text = format_number(shown) if shown.is_Rational else as_text(shown)
+            raise InputError(f"alpha must add up to 0, not {text}")
 
     @property
     def others(self) -> list[int]:
@@ -77,10 +79,10 @@ class Arrangement:
         table = minors(vectors, columns)
         ratios = {}
         for planes in combinations(self.others, self.k):
-            below, above = table[position(planes)]
-            if self.field.vanishes(below):
+            denominator, numerator = table[position(planes)]
+            if self.field.vanishes(denominator):
                 raise InputError(f"x is singular: {self._describe_minor(sorted((source, *planes)))} is 0")
-            ratios[planes] = above / below
+            ratios[planes] = numerator / denominator
         return ratios
 
     def _read_alpha(self, alpha: Any) -> list[sympy.Expr]:

@@ -18,7 +18,7 @@ from hgm.contiguity.subsets import position
 from hgm.runtime.context import DEFAULT_MAX_SECONDS, Context
 from hgm.runtime.progress import progress_bar
 from hgm.symbolic.arrangement import Arrangement, Planes
-from hgm.symbolic.costs import contiguity_plan
+from hgm.symbolic.costs import contiguity_cost
 from hgm.symbolic.linear import LinearForm, as_matrix, unknowns
 from hgm.symbolic.rational import RationalFunction
 
@@ -72,7 +72,7 @@ def contiguity_matrix(
     [1/5,  6/5],
     [1/5, -9/5]])
     """
-    arrangement = Arrangement(k, n, i, alpha, x, partial(contiguity_plan, down=down), Context(max_seconds=max_seconds))
+    arrangement = Arrangement(k, n, i, alpha, x, partial(contiguity_cost, down=down), Context(max_seconds=max_seconds))
     k, i, last, one = arrangement.k, arrangement.i, arrangement.last, arrangement.field.one
     basis = list(combinations(range(1, last), k))
     start = unknowns(len(basis), one)[sorted(range(len(basis)), key=lambda index: position(_from_0(basis[index])))]

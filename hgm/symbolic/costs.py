@@ -1,4 +1,4 @@
-"""Estimates of symbolic work. Times are seconds on one core of the machine named in docs/performance.md."""
+"""The cost of symbolic work: the terms of its result, at one rate. Nearly all the time goes to sympy."""
 
 import math
 from collections.abc import Sequence
@@ -10,16 +10,15 @@ import sympy
 
 from hgm.arithmetic.costs import gcd_seconds
 from hgm.errors import TooLargeError
-from hgm.runtime.limits import Plan
+from hgm.runtime.plan import Cost
 from hgm.symbolic.rational import is_whole_power, variables
 
 MAX_DEGREE = 50  # of an entry of alpha or x; the time to factor grows steeply and erratically with it
+_TERM_SECONDS, _TERM_BYTES = 4e-5, 1300  # sympy makes a few objects for each term of a polynomial
+_TERMS_PER_ENTRY = 2  # a numerator and a denominator
+_PRODUCTS_PER_TERM = 20  # FLINT multiplies this many short polynomials while sympy makes one term
 _UNLIKE_TERMS = 0.78  # measured: N terms of a product of minors collect into about N^0.78
 _HUGE = 10**60  # counts stop here: far past any memory, and safe to multiply in a double
-
-# What sympy needs for one term of a polynomial, and FLINT and sympy together for one entry of a matrix.
-_TERM_SECONDS, _TERM_BYTES = 4e-5, 600
-_ENTRY_SECONDS, _ENTRY_BYTES = 7e-5, 1000
 
 
 @dataclass(frozen=True)
@@ -61,41 +60,40 @@ def subsets(total: int, size: int) -> float:
     return float(_HUGE if size > _HUGE.bit_length() else min(math.comb(min(total, _HUGE), size), _HUGE))
 
 
-def matrix_plan(entries: float, terms: float, bits: float = 0) -> Plan:
-    """Making the non-zero entries of sympy matrices, with this many terms in all and numbers of this length."""
-    seconds = entries * (_ENTRY_SECONDS + 4 * gcd_seconds(bits)) + terms * _TERM_SECONDS
-    return Plan("symbolic", seconds, entries * _ENTRY_BYTES + terms * _TERM_BYTES + (entries + terms) * bits / 4)
+def expression_cost(entries: float, terms: float, bits: float = 0) -> Cost:
+    """Making sympy expressions with this many further terms in all. Each reduces a few fractions of this length."""
+    terms += entries * _TERMS_PER_ENTRY
+    return Cost(terms * _TERM_SECONDS + 4 * entries * gcd_seconds(bits), terms * (_TERM_BYTES + bits / 4))
 
 
-def contiguity_plan(sizes: Sizes, down: bool) -> Plan:
-    """Most entries are one ratio of minors, but some on the diagonal are far longer sums. Spreads are measured."""
+def contiguity_cost(sizes: Sizes, down: bool) -> Cost:
+    """Most entries are one ratio of minors, but some on the diagonal are sums of such ratios, and far longer."""
     k, n, i = min(sizes.k, _HUGE), min(sizes.n, _HUGE), sizes.i
     last = i == sizes.k + sizes.n + 1
     per_row = 1 + k * n * (1 if last else (n + 1) / (k + n))
     terms = 0.0
     for j, forms in _forms_by_columns(sizes):
         terms += 2 * forms * per_row * _product_terms(sizes, j, 1, 0, j * j)
-        holding_i = 0 if last else (k - j) / k if i <= k else j / n
+        share_with_i = 0 if last else (k - j) / k if i <= k else j / n
         if down:  # a form that holds i has a ratio for each hyperplane outside it
-            terms += forms * holding_i * _product_terms(sizes, j, j, n + 1 - j, j * n, spread=1.5 * (n + 2))
-        elif not last:  # a form without i has a ratio for each of its own
-            terms += forms * (1 - holding_i) * _product_terms(sizes, j, j + 1, k - j, j * k, spread=4.5 * (k + 2))
+            terms += forms * share_with_i * _product_terms(sizes, j, j, n + 1 - j, j * n, summands=n + 1)
+        elif not last:  # a form without i has a ratio for each of its own; measured, their sum is twice as long
+            terms += forms * (1 - share_with_i) * _product_terms(sizes, j, j + 1, k - j, j * k, summands=2 * k + 2)
     return _with_minors(sizes, subsets(k + n, k) * per_row, terms * sizes.alpha_terms)
 
 
-def theorem_plan(sizes: Sizes) -> Plan:
+def theorem_cost(sizes: Sizes) -> Cost:
     """Five intersection matrices with up to 1 + k n entries in a row, and a diagonal of ratios of minors."""
     k, n = min(sizes.k, _HUGE), min(sizes.n, _HUGE)
     terms = sum(2 * forms * _product_terms(sizes, j, 0, 1, j * j) for j, forms in _forms_by_columns(sizes))
     return _with_minors(sizes, subsets(k + n, k) * (2 * k * n + 4 * k + 4), terms * sizes.alpha_terms)
 
 
-def _with_minors(sizes: Sizes, entries: float, terms: float) -> Plan:
-    """The table of minors takes k products for each k-subset of all the hyperplanes, twice."""
+def _with_minors(sizes: Sizes, entries: float, terms: float) -> Cost:
+    """Add the table of minors, which takes k products for each k-subset of all the hyperplanes."""
     k, n = min(sizes.k, _HUGE), min(sizes.n, _HUGE)
-    bits, table = sizes.bits * min(k, n + 1) * 2, subsets(k + n + 2, k) * k
-    plan = matrix_plan(entries, terms, bits)
-    return Plan(plan.method, plan.seconds + table * (2e-6 + gcd_seconds(bits) / 4), plan.bytes + table * 100)
+    products, bits = subsets(k + n + 2, k) * k, sizes.bits * min(k, n + 1) * 2
+    return expression_cost(entries + products / _PRODUCTS_PER_TERM, terms, bits)
 
 
 def _forms_by_columns(sizes: Sizes) -> list[tuple[int, float]]:
@@ -104,8 +102,8 @@ def _forms_by_columns(sizes: Sizes) -> list[tuple[int, float]]:
     return [(j, subsets(sizes.k, j) * subsets(sizes.n, j)) for j in orders]
 
 
-def _product_terms(sizes: Sizes, j: int, small: int, large: int, block: int, spread: float = 1) -> float:
-    """The terms in `spread` products of `small` minors of order j and `large` of order j + 1, in `block` cells.
+def _product_terms(sizes: Sizes, j: int, small: int, large: int, block: int, summands: float = 1) -> float:
+    """The terms in a sum of products of `small` minors of order j and `large` of order j + 1, in `block` cells.
 
     It is the least of three counts: by expanding, by the total degree, and by the degree in each variable.
     """
@@ -120,7 +118,7 @@ def _product_terms(sizes: Sizes, j: int, small: int, large: int, block: int, spr
     expanded = small * math.lgamma(j + 1) + large * math.lgamma(j + 2)
     expanded += count * min(cells, j) * math.log(sizes.cell_terms)
     logs = [
-        math.log(spread) + _UNLIKE_TERMS * expanded,
+        math.log(summands) + _UNLIKE_TERMS * expanded,
         math.lgamma(unknowns + degree + 1) - math.lgamma(unknowns + 1) - math.lgamma(degree + 1),
         unknowns * math.log(each_degree + 1),
     ]

@@ -21,10 +21,10 @@ from hgm.problem.support import find_table, without_empty_lines
 from hgm.report.layout import Grid, Report, Reportable
 from hgm.report.numbers import format_number
 from hgm.runtime.context import DEFAULT_MAX_SECONDS, Context
-from hgm.symbolic.costs import matrix_plan
+from hgm.symbolic.costs import expression_cost
 from hgm.symbolic.expressions import as_rational
 from hgm.symbolic.linear import LinearForm, as_matrix, unknowns
-from hgm.symbolic.rational import FunctionField
+from hgm.symbolic.rational import FunctionField, as_text
 from hgm.tables.arguments import read_problem
 
 _T = sympy.Symbol("t")
@@ -33,7 +33,7 @@ _LARGEST_PRINTED = 6  # columns; a wider matrix does not fit a line
 
 
 @dataclass(frozen=True)
-class Leg:
+class FactorialLeg:
     """One line of the table: v = matrix(t) v for each t in `range`, then v = finish v, which takes its last unit."""
 
     line: str  # such as "column 2"
@@ -47,7 +47,7 @@ class Factorial(Reportable):
     """From v = start, the legs lead to the vector [Z]."""
 
     start: sympy.Matrix
-    legs: tuple[Leg, ...]
+    legs: tuple[FactorialLeg, ...]
     t: ClassVar[sympy.Symbol] = _T
 
     def report(self) -> Report:
@@ -120,11 +120,11 @@ def _require(route: Route, context: Context) -> None:
     k = route.k
     entries = sum(2 * rank * (1 + k * (j + 1)) for j, (rank, _) in enumerate(route.legs))
     longest = max(odds.bit_length() for column in route.problem.columns for odds in column)
-    plan = matrix_plan(entries, 0, 2 * longest * min(k + 1, len(route.legs)))
-    plan.require(context.max_seconds, _WHAT, _INSTEAD)
+    cost = expression_cost(entries, 0, 2 * longest * min(k + 1, len(route.legs)))
+    cost.require(context.max_seconds, _WHAT, _INSTEAD)
 
 
-def _leg(walk: Walk, factorial: MatrixFactorial, line: str) -> Leg:
+def _leg(walk: Walk, factorial: MatrixFactorial, line: str) -> FactorialLeg:
     leg, step, field = factorial.leg, factorial.step, FunctionField([_T])
     x = unknowns(leg.rank, field.one) * [
         field.read(as_rational(mpq(*ratio))) for ratio in zip(factorial.above, factorial.below)
@@ -136,11 +136,11 @@ def _leg(walk: Walk, factorial: MatrixFactorial, line: str) -> Leg:
         as_matrix((LinearForm({}) + row for row in rows), leg.rank, field.write)
         for rows in (step(x, field.read(_T)), finish)
     )
-    return Leg(line, matrix, factorial.lefts, finish)
+    return FactorialLeg(line, matrix, factorial.lefts, finish)
 
 
 def _show(title: str, matrix: sympy.Matrix) -> str | Grid:
     if matrix.cols > _LARGEST_PRINTED:
         return f"{title} (a {matrix.rows}x{matrix.cols} matrix)"
-    cells = [[str(entry) for entry in row] for row in matrix.tolist()]
+    cells = [list(map(as_text, row)) for row in matrix.tolist()]
     return Grid(title, [""] * matrix.rows, [""] * matrix.cols, cells)

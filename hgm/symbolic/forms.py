@@ -5,8 +5,10 @@ from itertools import combinations
 
 from hgm.runtime.arguments import positive_integer
 from hgm.runtime.context import DEFAULT_MAX_SECONDS, Context
-from hgm.runtime.limits import Plan
+from hgm.runtime.plan import Cost
 from hgm.symbolic.costs import subsets
+
+_FORM_SECONDS = 1e-6  # to make one small Python object
 
 
 @dataclass(frozen=True, repr=False)
@@ -75,6 +77,6 @@ def basis(k: int, n: int, *, max_seconds: float | None = DEFAULT_MAX_SECONDS) ->
     """
     k, n = positive_integer(k, "k"), positive_integer(n, "n")
     rank = subsets(k + n, k)
-    plan = Plan("basis", rank * 1e-6, rank * (200 + 8 * min(k, rank)))
-    plan.require(Context(max_seconds=max_seconds).max_seconds, "the basis", "use a smaller k or n")
+    cost = Cost(rank * _FORM_SECONDS, rank * (200 + 8 * min(k, rank)))
+    cost.require(Context(max_seconds=max_seconds).max_seconds, "the basis", "use a smaller k or n")
     return [BasisForm((0, *planes)) for planes in combinations(range(1, k + n + 1), k)]

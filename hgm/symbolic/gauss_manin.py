@@ -84,7 +84,7 @@ def gauss_manin_vector(
     k, n = len(rows) - 1, len(cols) - 1
     if 0 in cols[1:]:
         j = cols.index(0, 1)
-        raise InputError(f"the vector divides by a_{k + j}, column sum {j + 1}, which is 0; drop that column")
+        raise InputError(f"the vector divides by a_{k + j}, column sum {j + 1}, which is 0", "drop that column")
     odds = [[sympy.S.One, *row] for row in [*x, [sympy.S.One] * n]]
     rank = subsets(k + n, k)
     one_table = min(sum(map(bool, rows)), sum(map(bool, cols))) < 2  # too small to walk
@@ -118,8 +118,8 @@ def _read(row_sums: Any, col_sums: Any, p: Any) -> tuple[Margin, Margin, Express
     for i, j in [*((i, 0) for i in range(k)), *((k, j) for j in range(n + 1))]:
         if odds[i][j].equals(0):
             raise InputError(
-                f"{cell_name('p', i, j)} is 0, but the first column and the last row are scaled to 1; "
-                "reorder the table, or use matrix_factorial"
+                f"{cell_name('p', i, j)} is 0, but the first column and the last row are scaled to 1",
+                "reorder the table, or use matrix_factorial",
             )
     x = [[row[j] * odds[k][0] / (row[0] * odds[k][j]) for j in range(1, n + 1)] for row in odds[:k]]
     return rows, cols, x

@@ -15,7 +15,7 @@ from hgm.arithmetic.product import multiply_all
 from hgm.errors import TooLargeError
 from hgm.problem.margins import Margin
 from hgm.runtime.context import DEFAULT_MAX_SECONDS, Context
-from hgm.symbolic.costs import matrix_plan
+from hgm.symbolic.costs import expression_cost
 from hgm.symbolic.expressions import Expressions, as_rational, read_table_odds
 from hgm.symbolic.sums import sum_of_products
 
@@ -57,12 +57,12 @@ def list_tables(rows: Margin, cols: Margin, odds: Expressions, sums: float, cont
     most = int(min(MAX_TERMS / sums, MAX_CELLS / (len(rows) * len(cols))))
     if (tables := _tables(rows, cols, most)) is None:
         limit = f"{MAX_TERMS:,} terms or {MAX_CELLS:,} cells in their tables"
-        raise TooLargeError(f"the polynomial would be past the limit of {limit}; {instead}")
+        raise TooLargeError(f"the polynomial would be past the limit of {limit}", instead)
     numbers = [number for row in odds for cell in row for number in cell.atoms(sympy.Rational)]
     number_bits = max((math.log2(max(abs(number.p), 1) * number.q) for number in numbers), default=0)
     bits = math.fsum(math.lgamma(count + 1) for count in rows) / math.log(2) + sum(rows) * number_bits
     terms = len(tables) * sums
-    matrix_plan(terms / 4, terms, bits).require(context.max_seconds, "the polynomial", instead)
+    expression_cost(terms / 4, terms, bits).require(context.max_seconds, "the polynomial", instead)
     return tables
 
 
@@ -80,8 +80,8 @@ def table_sum(tables: Array, odds: Expressions, multipliers: Sequence[int | mpq]
 
 
 def _tables(rows: Margin, cols: Margin, most: int) -> Array | None:
-    """Fill one cell at a time in all tables at once. No beginning is a dead end, so their number never falls."""
-    room = np.array([cols], dtype=np.int64)  # for each beginning, what each column still lacks
+    """Fill one cell at a time in all partial tables. Each can be completed, so stop once they are more than `most`."""
+    room = np.array([cols], dtype=np.int64)  # for each partial table, what each column still lacks
     choices = []
     for count in rows:
         left, later = np.full(len(room), count), room.sum(axis=1)

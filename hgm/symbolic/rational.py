@@ -7,8 +7,10 @@ from typing import Any
 
 import sympy
 from flint import fmpq_mpoly, fmpq_mpoly_ctx, fmpz_mpoly, fmpz_mpoly_ctx
+from sympy.printing.str import StrPrinter
 
 from hgm.errors import InputError
+from hgm.report.numbers import format_whole
 from hgm.symbolic.sums import sum_of_products
 
 _LONGEST_FACTORED = 200  # terms; factors do not make a longer numerator readable
@@ -82,7 +84,7 @@ class FunctionField:
         if is_whole_power(expression):
             base = self.read(expression.base)
             if expression.exp < 0 and self.vanishes(base):
-                raise InputError(f"{expression} divides by zero")
+                raise InputError(f"{as_text(expression)} divides by zero")
             return base ** int(expression.exp)
         return RationalFunction(self._generators[expression], self.one.bottom)
 
@@ -90,13 +92,13 @@ class FunctionField:
         """One fraction, with its denominator and any short numerator factored."""
         if len(function.top) > _LONGEST_FACTORED:
             monomial = function.top.term_content()
-            above, upper = self._factor(monomial)
-            upper = [*upper, (self._polynomial(function.top / monomial), 1)]
+            top_content, top_factors = self._factor(monomial)
+            top_factors = [*top_factors, (self._polynomial(function.top / monomial), 1)]
         else:
-            above, upper = self._factor(function.top)
-        below, lower = self._factor(function.bottom)
-        powers = [base**power for base, power in upper] + [base**-power for base, power in lower]
-        return sympy.Mul(sympy.Rational(above, below), *powers)
+            top_content, top_factors = self._factor(function.top)
+        bottom_content, bottom_factors = self._factor(function.bottom)
+        powers = [base**power for base, power in top_factors] + [base**-power for base, power in bottom_factors]
+        return sympy.Mul(sympy.Rational(top_content, bottom_content), *powers)
 
     def vanishes(self, function: RationalFunction) -> bool:
         """FLINT takes sqrt(2) for one more variable, so sympy judges what holds such parts."""
@@ -120,6 +122,18 @@ class FunctionField:
             for exponents, coefficient in polynomial.terms()
         ]
         return sum_of_products(terms, self._variables)
+
+
+class _Printer(StrPrinter):  # type: ignore[misc]
+    def _print_Rational(self, number: sympy.Rational) -> str:
+        return format_whole(number)
+
+    _print_Integer = _print_Rational
+
+
+def as_text(expression: sympy.Expr) -> str:
+    """Like `str`, which refuses an expression that holds an integer of over 4,300 digits."""
+    return str(_Printer().doprint(expression))
 
 
 def variables(expression: sympy.Expr) -> Iterator[sympy.Expr]:

@@ -11,7 +11,7 @@ import sympy
 
 from hgm.runtime.context import DEFAULT_MAX_SECONDS, Context
 from hgm.symbolic.arrangement import Arrangement, Planes
-from hgm.symbolic.costs import theorem_plan
+from hgm.symbolic.costs import theorem_cost
 from hgm.symbolic.forms import BasisForm, Form, basis
 from hgm.symbolic.rational import FunctionField, RationalFunction
 
@@ -60,7 +60,7 @@ def theorem_factors(
     >>> factors.D.diagonal(), factors.q_forms
     (Matrix([[-1/x_1_1, -1]]), [phi<0,2>, phi<0,3>])
     """
-    arrangement = Arrangement(k, n, i, alpha, x, theorem_plan, Context(max_seconds=max_seconds))
+    arrangement = Arrangement(k, n, i, alpha, x, theorem_cost, Context(max_seconds=max_seconds))
     k, i, field = arrangement.k, arrangement.i, arrangement.field
     now = [arrangement.exponent(plane) for plane in range(arrangement.last + 1)]
     after = [arrangement.exponent(plane, (plane == i) - (plane == 0)) for plane in range(arrangement.last + 1)]

@@ -93,12 +93,12 @@ def test_2x2_is_the_gauss_relation():
 @pytest.mark.parametrize("i", range(1, 6))
 def test_numbers_are_refused_exactly_at_the_poles(i, down):
     general, rng, outcomes = contiguity_matrix(2, 2, i, down=down), np.random.default_rng(i), set()
-    below = {sympy.denom(entry) for entry in general}
+    denominators = {sympy.denom(entry) for entry in general}
     for _ in range(40):
         free, x = rng.integers(-1, 3, 5).tolist(), rng.integers(-3, 6, (2, 2)).tolist()
         alpha = [*free, -sum(free)]
         point = values(alpha, x)
-        outcomes.add(pole := any(factor.xreplace(point) == 0 for factor in below))
+        outcomes.add(pole := any(factor.xreplace(point) == 0 for factor in denominators))
         if pole:
             with pytest.raises(InputError, match="is singular"):
                 contiguity_matrix(2, 2, i, alpha, x, down=down)
@@ -110,9 +110,9 @@ def test_numbers_are_refused_exactly_at_the_poles(i, down):
 def test_entries_are_factored_and_in_lowest_terms():
     for down in False, True:
         for entry in contiguity_matrix(2, 2, 3, down=down):
-            above, below = sympy.fraction(entry)
-            assert sympy.gcd(above, below).is_number
-            assert sympy.count_ops(below) <= sympy.count_ops(sympy.factor(below))
+            numerator, denominator = sympy.fraction(entry)
+            assert sympy.gcd(numerator, denominator).is_number
+            assert sympy.count_ops(denominator) <= sympy.count_ops(sympy.factor(denominator))
 
 
 def test_long_entries_are_right():
@@ -155,6 +155,9 @@ def test_forms_are_labelled():
         ((1, 1, 0), "from 1 to k . n . 1 = 3, not 0"),
         ((1, 1, 4), "= 3, not 4"),
         ((1, 1, True), "not True"),
+        ((1, 10**5000, -(10**5000)), "5,001 digits"),
+        ((1, 1, 1, [10**5000 * sympy.sqrt(2), 2, 3, 4]), "add up to 0, not 9 . 10000"),
+        ((1, 1, 1, None, [[1 / (10**5000 * s * (s + 1) - 10**5000 * (s**2 + s))]]), "0000.* divides by zero"),
         ((1, 1, 1, [1, 2, -3]), "4 entries, not 3"),
         ((1, 1, 1, [2, 2, 3, 4]), "add up to 0, not 11"),
         ((1, 1, 1, [s, 2 - s, 3, 4]), "add up to 0, not 9"),

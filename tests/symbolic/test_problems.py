@@ -66,6 +66,10 @@ def test_the_factorial_prints_its_legs():
     assert "digits)" in text
 
 
+def test_the_factorial_prints_odds_that_are_too_long_for_str():
+    assert "0" * 5000 in repr(matrix_factorial([4, 5], [6, 3], [[1, "1e5000"], [1, 1]]))
+
+
 def test_the_vector_has_the_values_in_the_gtt_ekn3_manual():
     vector = gauss_manin_vector([5, 1], [3, 3], [["1/2", "1/3"], ["1/7", "1/5"]])
     assert vector == Matrix(["775/27783", "200/9261"])
