@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from concurrent.futures import Executor
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,17 +11,17 @@ from gmpy2 import mpfr, mpq
 from hgm.arithmetic.arrays import Array
 from hgm.arithmetic.product import Product
 from hgm.arithmetic.values import as_float, as_fraction, as_log
-from hgm.engines.choose import METHODS, evaluate, plan_evaluation
+from hgm.engines.choose import METHODS, plan_moments, run_within_limits
 from hgm.engines.gradient import gradient
-from hgm.errors import InputError, NoTableError, TooLargeError
-from hgm.problem.moments import Moments
+from hgm.errors import InputError, NoTableError, Remedy, TooLargeError, option
+from hgm.problem.moments import Moments, Wanted
 from hgm.problem.support import underflowed_cells
 from hgm.problem.weights import weight
 from hgm.report.layout import Grid, Report, Reportable
 from hgm.report.numbers import format_decimal, format_number, is_short
 from hgm.runtime.arguments import require_one_of
 from hgm.runtime.context import DEFAULT_MAX_SECONDS, Context
-from hgm.runtime.limits import Plan
+from hgm.runtime.plan import Plan
 from hgm.tables.arguments import read_problem, read_stack
 from hgm.tables.numbers import cell_name
 
@@ -80,13 +79,17 @@ class TableDistribution(Reportable):
         if exact is not None and not isinstance(exact, bool | np.bool_):
             raise InputError(f"exact must be True, False or None, not {exact!r}")
         if exact and method == "quadrature":
-            raise InputError('method="quadrature" gives floats, so it cannot go with exact=True')
+            raise InputError("quadrature gives floats, not exact values", Remedy("leave out {}", "exact=True", "--method"))
         if executor is not None and method in ("split", "quadrature"):
-            raise InputError(f'method="{method}" has no blocks of primes to send to an executor')
+            raise InputError(f"the {method} method has no blocks of primes for an executor", option("method", "auto"))
         self.problem, self.labels, has_float = read_problem(row_sums, col_sums, p)
         self.exact = not has_float and method != "quadrature" if exact is None else bool(exact)
         self.context = Context(method, workers, executor, progress, max_seconds)
-        self._known: Moments | None = None
+        self._plans: dict[Wanted, Plan[Moments]] = {}
+        self._results: dict[Wanted, Moments] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_plans": {}}  # a plan holds closures, which pickle refuses
 
     def z(self) -> mpq | float | mpfr:
         """The sum of p^u / u! over all tables; 0 if none fits. A float too small or large for a double is an mpfr."""
@@ -112,13 +115,13 @@ class TableDistribution(Reportable):
 
     def cov(self) -> Array:
         """Cov[U_ij, U_ab], of shape (m, n, m, n)."""
-        moments = self._moments(covariance=True)
+        moments = self._moments(Wanted(self.exact, covariance=True))
         self._in_range(moments.var, "the variance")
         return np.array(moments.cov)
 
     def var(self) -> Array:
         """Var[U_ij], of shape (m, n)."""
-        return self._in_range(self._moments(variance=True).var, "the variance")
+        return self._in_range(self._moments(Wanted(self.exact, variance=True)).var, "the variance")
 
     def gradient(self) -> Array:
         """dZ/dp_ij, of shape (m, n). Zeros in p cost one more evaluation for each line that holds them."""
@@ -151,12 +154,13 @@ class TableDistribution(Reportable):
 
         return draw_tables(self.problem, size, rng, self.context, method, steps)
 
-    def plan(self, covariance: bool = False) -> Plan:
-        """What `mean` (or `cov`) would run, with estimated `seconds` and `bytes`. It computes nothing heavy."""
+    def plan(self, covariance: bool = False) -> Plan[Moments]:
+        """What `mean` (or `cov`) will run, with estimated `seconds` and `bytes`. It computes nothing heavy."""
+        wanted = Wanted(self.exact, covariance=bool(covariance))
         try:
-            return plan_evaluation(self.problem, self.context, exact=self.exact, covariance=covariance)
+            return self._plan(wanted)
         except NoTableError:
-            return Plan("closed form", 0.0, 0.0, "no table fits")
+            return Plan(0.0, 0.0, "closed form", 0.0, lambda: self._moments(wanted), "no table fits")
 
     def report(self) -> Report:
         problem = self.problem
@@ -171,12 +175,19 @@ class TableDistribution(Reportable):
         title = f"TableDistribution ({'exact' if self.exact else 'float'}): odds p and margins"
         return [Grid(title, [*self.labels.rows, "sum"], [*self.labels.cols, "sum"], rows)]
 
-    def _moments(self, variance: bool = False, covariance: bool = False) -> Moments:
-        known = self._known
-        if known is None or (variance and known.var is None) or (covariance and known.cov is None):
-            known = evaluate(self.problem, self.context, exact=self.exact, variance=variance, covariance=covariance)
-            self._known = known
-        return known
+    def _plan(self, wanted: Wanted) -> Plan[Moments]:
+        if wanted not in self._plans:
+            self._plans[wanted] = plan_moments(self.problem, wanted, self.context)
+        return self._plans[wanted]
+
+    def _moments(self, wanted: Wanted | None = None) -> Moments:
+        """Exact results serve any call that they cover. Floats are kept apart, since their last bits differ."""
+        wanted = wanted or Wanted(self.exact)
+        if wanted not in self._results:
+            moments = self._results[wanted] = run_within_limits(self._plan(wanted), wanted, self.context)
+            if wanted.exact:
+                self._results[Wanted(True)] = self._results[Wanted(True, wanted.second_moments)] = moments
+        return self._results[wanted]
 
     def _in_range(self, values: Array | None, what: str) -> Array:
         """A copy of the means or variances. One that a double cannot hold is refused rather than given as 0."""
@@ -198,15 +209,12 @@ class TableDistribution(Reportable):
 
     def _log(self, of_z: Callable[[Product], Product], small: float) -> float:
         """The logarithm of a multiple of Z or 1/Z. One near 0 takes its digits from the exact Z, if that is quick."""
-        moments = self._moments()
-        log = as_log(of_z(moments.z))
-        if abs(log) >= small or not moments.z.log_factor or self.context.method != "auto":
+        log, exact = as_log(of_z(self._moments().z)), Wanted(exact=True)
+        if self.exact or abs(log) >= small or self.context.method == "quadrature":
             return log
-        if not plan_evaluation(self.problem, self.context, exact=True).fits(_QUICK_SECONDS):
-            return log
-        z = evaluate(self.problem, self.context, exact=True).z
-        self._known = replace(moments, z=z)
-        return as_log(of_z(z))
+        plan = self._plan(exact)
+        quick = plan.work < _QUICK_SECONDS and plan.fits(self.context.max_seconds)
+        return as_log(of_z(self._moments(exact).z)) if quick else log
 
     def _map_weights(self, tables: Any, function: Callable[[Product | None], Any]) -> Any:
         def apply(counts: Array) -> Any:

@@ -230,7 +230,7 @@ def test_the_rows_and_columns_at_fault_are_named():
 def test_one_walk_serves_z_mean_and_gradient(monkeypatch):
     d = TableDistribution(*MANUAL)
     d.mean()[0, 0] = 0  # the caller's copy
-    monkeypatch.setattr("hgm.engines.walk.solve.solve_core", None)
+    monkeypatch.setattr("hgm.distribution.run_within_limits", None)
     assert (d.z(), d.mean()[0, 0], d.gradient()[0, 0]) == (mpq(4483, 124416), mpq(5648, 4483), mpq(353, 7776))
 
 
@@ -286,5 +286,5 @@ def test_a_distribution_keeps_nothing_of_its_input_that_cannot_be_pickled():
 
 
 def test_the_limit_on_time_may_be_any_real_number():
-    with pytest.raises(TooLargeError, match=r"max_seconds = 0\.5"):
+    with pytest.raises(TooLargeError, match=r"limit of 0\.5 s"):
         TableDistribution([10**9] * 2, [10**9] * 2, [[1, 2], [3, 1]], max_seconds=Fraction(1, 2)).mean()

@@ -1,79 +1,139 @@
-"""From a problem to its moments: reduce it, and solve each core exactly or in floating point."""
+"""From a problem to its moments: reduce it, give each core to the engine of least work, run them, and assemble."""
 
 import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
-from importlib import import_module
-from typing import Any
 
-from hgm.engines.walk import solve as exact_solve
-from hgm.engines.walk.choice import METHODS as EXACT_METHODS
-from hgm.engines.walk.costs import moment_bytes, spreading_cost
-from hgm.problem.moments import Moments
+from hgm.arithmetic.costs import moment_bytes, spreading_cost
+from hgm.engines import quadrature, walk
+from hgm.engines.walk.solve import MomentsPlan
+from hgm.errors import Remedy, VerificationError, option
+from hgm.problem.moments import Moments, Wanted
 from hgm.problem.problem import Problem
-from hgm.problem.reduction import Blocks, Core, Reduction, Request, reduce_problem
+from hgm.problem.reduction import Blocks, Core, Reduction, reduce_problem
 from hgm.runtime.arithmetic import default_arithmetic
 from hgm.runtime.context import Context
-from hgm.runtime.limits import Plan
+from hgm.runtime.limits import Plan as OldPlan
+from hgm.runtime.plan import Cost, Plan, cheapest
 
-METHODS = ("auto", *EXACT_METHODS, "quadrature")
+USE_FLOATS = Remedy("use {} for 12 digits", "exact=False", "--float")
+USE_DRAWS = Remedy("estimate from draws with {}", "rvs", "hgm sample")
 
 
-@default_arithmetic()
-def evaluate(
-    problem: Problem, context: Context, *, exact: bool, variance: bool = False, covariance: bool = False
-) -> Moments:
+@dataclass(frozen=True)
+class Engine:
+    """`prepare(core, wanted, context, to_beat)` plans a core.
+
+    It gives None if the engine cannot serve, or if the sizes alone show that its work would exceed `to_beat`.
+    """
+
+    methods: tuple[str, ...]  # the values of `method` that ask for it
+    prepare: Callable[[Problem, Wanted, Context, float], Plan[Moments] | None]
+    exact: bool  # whether it can give fractions
+    worth_asking: float  # a plan of less work than this is kept, since asking would cost more than it could save
+    finer: tuple["Engine", ...] = ()  # what takes its place if its result fails its check
+
+
+def _quadratures(attempts: Sequence[quadrature.Attempt]) -> tuple[Engine, ...]:
+    if not attempts:
+        return ()
+    prepare = partial(quadrature.prepare, attempt=attempts[0])
+    return (Engine(("quadrature",), prepare, False, 0.0, _quadratures(attempts[1:])),)
+
+
+# Those that are quickest to plan come first.
+ENGINES: tuple[Engine, ...] = (
+    *_quadratures(quadrature.ATTEMPTS),
+    Engine(walk.METHODS, walk.prepare, True, 3e-3),
+)
+METHODS = ("auto", *walk.METHODS, "quadrature")
+
+
+def evaluate(problem: Problem, wanted: Wanted | Context, context: Context | None = None, **old: bool) -> Moments:
     """Raise NoTableError if no table fits the zeros of p, and TooLargeError past the limits."""
-    variance = variance or covariance
-    what = "the covariances" if variance else "the means"
-    instead = "use exact=False (--float)" if exact else exact_solve.USE_DRAWS
-    _plan_arrays(problem, exact, variance, covariance).require(context.max_seconds, what, instead)
-    reduction = reduce_problem(problem)
-    if len(reduction.cores()) > 1 or (exact and reduction.merges()):  # otherwise the core's own check is enough
-        _plan(problem, reduction, context, exact, variance, covariance).require(context.max_seconds, what, instead)
-    solve = _solver("solve_core", context, exact)
-    return reduction.moments(Request(exact, covariance, lambda core: solve(core, variance, context), variance))
+    if isinstance(wanted, Context):
+        wanted, context = Wanted(**old), wanted
+    assert context is not None
+    return run_within_limits(plan_moments(problem, wanted, context), wanted, context)
+
+
+def plan_evaluation(problem: Problem, context: Context, **old: bool) -> OldPlan:
+    plan = plan_moments(problem, Wanted(**old), context)
+    return OldPlan(plan.method, plan.seconds, plan.bytes, plan.detail)
+
+
+def run_within_limits(plan: Plan[Moments], wanted: Wanted, context: Context) -> Moments:
+    if not plan.fits(context.max_seconds):
+        what = "covariances" if wanted.covariance else "variances" if wanted.variance else "means"
+        remedies = [USE_FLOATS] * wanted.exact + [USE_DRAWS] if context.method == "auto" else [option("method", "auto")]
+        plan.require(context.max_seconds, f"the {'exact ' * wanted.exact}{what}", *remedies)
+    return plan.run()
 
 
 @default_arithmetic()
-def plan_evaluation(problem: Problem, context: Context, *, exact: bool, covariance: bool = False) -> Plan:
-    arrays = _plan_arrays(problem, exact, covariance, covariance)
-    if not arrays.fits(None):
-        return arrays
-    return _plan(problem, reduce_problem(problem), context, exact, covariance, covariance)
+def plan_moments(problem: Problem, wanted: Wanted, context: Context) -> Plan[Moments]:
+    """Raise NoTableError if no table fits the zeros of p. The plan's `run` does not check the limits."""
+    reduction = reduce_problem(problem, wanted.exact)
+    engines = [e for e in ENGINES if context.method in ("auto", *e.methods) and (e.exact or not wanted.exact)]
+    plans = [_plan_core(core, engines, wanted, context) for core in reduction.cores()]
+
+    def run() -> Moments:
+        with default_arithmetic():
+            return reduction.assemble(iter([plan.run() for plan in plans]), wanted)
+
+    seconds = work = size = 0.0
+    for plan in plans:
+        seconds, work, size = seconds + plan.seconds, work + plan.work, max(size, plan.bytes)
+    rest = _assembly_cost(problem, reduction, plans, wanted)
+    main = max(plans, key=lambda plan: plan.work, default=None)
+    method, detail = (main.method, main.detail) if main else ("closed form", "")
+    detail += f"; the largest of {len(plans)} blocks" * (len(plans) > 1)
+    return Plan(seconds + rest.seconds, size + rest.bytes, method, work + rest.seconds, run, detail)
 
 
-def _plan_arrays(problem: Problem, exact: bool, variance: bool, covariance: bool) -> Plan:
-    """Reducing the problem, and assembling results that are short numbers."""
-    cells = math.prod(problem.shape)
+def _plan_core(core: Problem, engines: Sequence[Engine], wanted: Wanted, context: Context) -> Plan[Moments]:
+    """The plan of least work. If an approximate result then fails its check, the choice is made again without it."""
+    offers: dict[Plan[Moments], Engine] = {}
+    to_beat = math.inf
+    for engine in engines:
+        if to_beat > engine.worth_asking and (plan := engine.prepare(core, wanted, context, to_beat)):
+            offers[plan] = engine
+            if plan.fits(None):
+                to_beat = min(to_beat, plan.work)
+    best = cheapest(offers)
+    chosen = offers[best]
+    if chosen.exact:
+        return best
+
+    def run() -> Moments:
+        try:
+            return best.run()
+        except VerificationError as error:
+            others = [other for engine in engines for other in (engine.finer if engine is chosen else [engine])]
+            if not others:
+                raise VerificationError(error.cause, option("method", "auto")) from None
+        plan = _plan_core(core, others, wanted, context)
+        plan.require(context.max_seconds, "a result failed its check, and the next route", USE_DRAWS)
+        return plan.run()
+
+    return Plan(best.seconds, best.bytes, best.method, best.work, run, best.detail)
+
+
+def _assembly_cost(problem: Problem, reduction: Reduction, plans: list[Plan[Moments]], wanted: Wanted) -> Cost:
+    """Writing each entry of the results. Exact entries are as long as the fractions of their cores."""
+    cells, variance, covariance = math.prod(problem.shape), wanted.second_moments, wanted.covariance
     entries = cells * (1 + 2 * variance) + covariance * cells**2
-    seconds, size = (8e-7, 300.0) if exact else (2e-8, 32.0)
-    return Plan("closed form", 1e-4 + 1.5e-7 * cells + seconds * entries, 24.0 * cells + size * entries)
-
-
-def _plan(
-    problem: Problem, reduction: Reduction, context: Context, exact: bool, variance: bool, covariance: bool
-) -> Plan:
-    arrays = _plan_arrays(problem, exact, variance, covariance)
-    plans = {id(core): _solver("plan_core", context, exact)(core, variance, context) for core in reduction.cores()}
-    if not plans:
-        return arrays
-    seconds = arrays.seconds + sum(plan.seconds for plan in plans.values())
-    size = arrays.bytes + max(plan.bytes for plan in plans.values())
-    if exact:  # the cores' long fractions are kept, and spread over the merged cells
-        copies = 1 + isinstance(reduction, Blocks)
-        if not isinstance(reduction, Core):
-            for core in reduction.cores():
-                size += copies * moment_bytes(math.prod(core.shape), plans[id(core)].bits, variance, covariance)
-        for merge in reduction.merges():
-            if bits := max((plans[id(core)].bits for core in merge.cores()), default=0):
-                cost = spreading_cost(merge.merged.shape, len(merge.col_sums), bits, variance, covariance)
-                seconds, size = seconds + cost.seconds, size + copies * cost.bytes
-    main = max(plans.values(), key=lambda plan: plan.seconds)
-    detail = main.detail + (f"; the largest of {len(plans)} blocks" if len(plans) > 1 else "")
-    return Plan(main.method, seconds, size, detail)
-
-
-def _solver(name: str, context: Context, exact: bool) -> Any:
-    if exact or context.method in EXACT_METHODS:
-        return partial(getattr(exact_solve, name), exact=exact)
-    return getattr(import_module("hgm.engines.quadrature.solve"), name)
+    seconds, size = (8e-7, 300.0) if wanted.exact else (2e-8, 32.0)  # a few passes over short fractions, or doubles
+    cost = Cost(5e-5 + 1.5e-7 * cells + seconds * entries, 24.0 * cells + size * entries)
+    if not wanted.exact or isinstance(reduction, Core):
+        return cost
+    copies, cores = 1 + isinstance(reduction, Blocks), reduction.cores()
+    bits = {id(core): plan.bits for core, plan in zip(cores, plans) if isinstance(plan, MomentsPlan)}
+    for core in cores:
+        cost += Cost(0, copies * moment_bytes(math.prod(core.shape), bits[id(core)], variance, covariance))
+    for merge in reduction.merges():
+        if longest := max((bits[id(core)] for core in merge.cores()), default=0):
+            spreading = spreading_cost(merge.merged.shape, len(merge.col_sums), longest, variance, covariance)
+            cost += Cost(spreading.seconds, copies * spreading.bytes)
+    return cost

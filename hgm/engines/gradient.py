@@ -12,11 +12,11 @@ from gmpy2 import mpq
 from hgm.arithmetic.arrays import Array
 from hgm.arithmetic.product import LOG_PRECISION, Product
 from hgm.arithmetic.values import as_fraction, exponential, require_fractions
-from hgm.engines.choose import evaluate, plan_evaluation
+from hgm.engines.choose import plan_moments
 from hgm.errors import NoTableError
 from hgm.problem.forest import Cell
 from hgm.problem.margins import shifted
-from hgm.problem.moments import Moments
+from hgm.problem.moments import Moments, Wanted
 from hgm.problem.problem import Problem
 from hgm.problem.support import underflowed_cells
 from hgm.runtime.context import Context
@@ -79,10 +79,10 @@ def _one_by_one(problem: Problem, cells: list[Cell], context: Context) -> Iterat
 
 
 def _evaluate_one_of(count: int, problem: Problem, context: Context, exact: bool) -> Moments:
-    plan = plan_evaluation(problem, context, exact=exact)
+    plan = plan_moments(problem, Wanted(exact), context)
     rest = replace(plan, seconds=plan.seconds * count)
     rest.require(context.max_seconds, f"{_WHAT} where p or the mean is 0", "elsewhere it is z() * mean() / p")
-    return evaluate(problem, context, exact=exact)
+    return plan.run()
 
 
 def _require_fractions(parts: list[_Multiples], context: Context, more: int = 0) -> None:

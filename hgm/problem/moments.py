@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+from gmpy2 import mpq
+
 from hgm.arithmetic.arrays import Array
 from hgm.arithmetic.product import Product
 
@@ -13,6 +16,20 @@ class Wanted:
     exact: bool
     variance: bool = False
     covariance: bool = False  # it brings the variances with it
+
+    @property
+    def second_moments(self) -> bool:
+        return self.variance or self.covariance
+
+    def array(self, values: object) -> Array:
+        """Rationals, in the arithmetic that was asked for."""
+        return np.array(values, dtype=object if self.exact else float)
+
+    def zeros(self, m: int, n: int) -> tuple[Array, Array | None, Array | None]:
+        """A mean of 0, and a covariance and a variance of 0 where they were asked for."""
+        mean = np.full((m, n), self.array(mpq(0)))
+        cov = np.full((m, n, m, n), mean[0, 0]) if self.covariance else None
+        return mean, cov, mean.copy() if self.second_moments else None
 
 
 @dataclass(frozen=True)

@@ -5,37 +5,18 @@ Independence and every other p of rank one have no core at all.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import groupby
 
 import numpy as np
 from gmpy2 import mpq
 
 from hgm.arithmetic.arrays import Array
 from hgm.arithmetic.product import Product
-from hgm.problem.moments import Moments
+from hgm.problem.moments import Moments, Wanted
 from hgm.problem.problem import Problem
+from hgm.problem.proportional import group_columns
 from hgm.problem.support import Block, split_into_blocks
-
-
-@dataclass(frozen=True)
-class Request:
-    exact: bool
-    covariance: bool
-    solve_core: Callable[[Problem], Moments]
-    variance: bool = False  # covariances need it; alone, it takes no array of shape (m, n, m, n) but the cores'
-
-    def array(self, values: object) -> Array:
-        """Rationals, in the arithmetic that was asked for."""
-        return np.array(values, dtype=object if self.exact else float)
-
-    def zeros(self, *shape: int) -> Array:
-        return np.full(shape, self.array(mpq(0)))
-
-    def zero_spread(self, shape: tuple[int, int]) -> tuple[Array | None, Array | None]:
-        """A covariance and a variance of 0, where they were asked for."""
-        return self.zeros(*shape, *shape) if self.covariance else None, self.zeros(*shape) if self.variance else None
 
 
 class Reduction(ABC):
@@ -43,29 +24,32 @@ class Reduction(ABC):
     def cores(self) -> list[Problem]: ...
 
     @abstractmethod
-    def moments(self, request: Request) -> Moments: ...
+    def assemble(self, results: Iterator[Moments], wanted: Wanted) -> Moments:
+        """`results` are the moments of the cores, in their order."""
 
     def merges(self) -> list["MergedColumns"]:
         """The stages that spread the cores' moments over more cells."""
         return []
 
 
-def reduce_problem(problem: Problem) -> Reduction:
-    """Raise NoTableError if no table fits the zeros of p."""
+def reduce_problem(problem: Problem, exact: bool = True) -> Reduction:
+    """Unless `exact`, lines that are proportional to within rounding merge too. Raise NoTableError if no table fits."""
     blocks = split_into_blocks(problem)
     if len(blocks) == 1 and blocks[0].problem.shape == problem.shape:
-        return _reduce_block(blocks[0].problem)
-    return Blocks(problem.shape, [(block, _reduce_block(block.problem)) for block in blocks])
+        return _reduce_block(blocks[0].problem, exact)
+    return Blocks(problem.shape, [(block, _reduce_block(block.problem, exact)) for block in blocks])
 
 
-def _reduce_block(problem: Problem) -> Reduction:
+def _reduce_block(problem: Problem, exact: bool) -> Reduction:
     if problem.shape == (1, 1):
         return SingleCell(problem)
-    if merged := _merge_columns(problem):
+    if merged := _merge_columns(problem, exact):
         return merged
-    if merged := _merge_columns(problem.transposed()):
-        return Transposed(merged)
-    return Core(problem)
+    m, n = problem.shape
+    if m == 2 and n > 1:  # had the two rows been proportional, the columns would have merged
+        return Core(problem)
+    merged = _merge_columns(problem.transposed(), exact)
+    return Transposed(merged) if merged else Core(problem)
 
 
 @dataclass(frozen=True)
@@ -75,12 +59,8 @@ class Core(Reduction):
     def cores(self) -> list[Problem]:
         return [self.problem]
 
-    def moments(self, request: Request) -> Moments:
-        moments = request.solve_core(self.problem)
-        if moments.cov is None:
-            return moments
-        var = np.einsum("ijij->ij", moments.cov).copy()
-        return Moments(moments.z, moments.mean, moments.cov if request.covariance else None, var)
+    def assemble(self, results: Iterator[Moments], wanted: Wanted) -> Moments:
+        return next(results)
 
 
 @dataclass(frozen=True)
@@ -90,10 +70,11 @@ class SingleCell(Reduction):
     def cores(self) -> list[Problem]:
         return []
 
-    def moments(self, request: Request) -> Moments:
+    def assemble(self, results: Iterator[Moments], wanted: Wanted) -> Moments:
         count = self.problem.total
         z = Product(powers=((self.problem.odds[0][0], count),), below=(count,))
-        return Moments(z, request.array([[mpq(count)]]), *request.zero_spread((1, 1)))
+        zero, cov, var = wanted.zeros(1, 1)
+        return Moments(z, zero + count, cov, var)
 
 
 @dataclass(frozen=True)
@@ -106,8 +87,8 @@ class Transposed(Reduction):
     def merges(self) -> list["MergedColumns"]:
         return self.inner.merges()
 
-    def moments(self, request: Request) -> Moments:
-        return self.inner.moments(request).transposed()
+    def assemble(self, results: Iterator[Moments], wanted: Wanted) -> Moments:
+        return self.inner.assemble(results, wanted).transposed()
 
 
 @dataclass(frozen=True)
@@ -121,11 +102,10 @@ class Blocks(Reduction):
     def merges(self) -> list["MergedColumns"]:
         return [merge for _, inner in self.parts for merge in inner.merges()]
 
-    def moments(self, request: Request) -> Moments:
-        z, mean = Product(), request.zeros(*self.shape)
-        cov, var = request.zero_spread(self.shape)
+    def assemble(self, results: Iterator[Moments], wanted: Wanted) -> Moments:
+        z, (mean, cov, var) = Product(), wanted.zeros(*self.shape)
         for block, inner in self.parts:
-            part = inner.moments(request)
+            part = inner.assemble(results, wanted)
             z *= part.z
             mean[np.ix_(block.rows, block.cols)] += part.mean
             if cov is not None:
@@ -137,13 +117,14 @@ class Blocks(Reduction):
 
 @dataclass(frozen=True)
 class MergedColumns(Reduction):
-    """Proportional columns act as one. Given its counts T, they share them by the central hypergeometric law."""
+    """Proportional columns act as one. Given its counts T, their shares are central hypergeometric."""
 
     col_sums: tuple[int, ...]
     group_of: list[int]
     scales: list[mpq]  # column j is scales[j] times its group's column
     merged: Problem
     inner: Reduction
+    roundings: Array | None  # the relative amounts by which the true odds exceed those products
 
     def cores(self) -> list[Problem]:
         return self.inner.cores()
@@ -151,19 +132,21 @@ class MergedColumns(Reduction):
     def merges(self) -> list["MergedColumns"]:
         return [self, *self.inner.merges()]
 
-    def moments(self, request: Request) -> Moments:
-        inner, group_sums = self.inner.moments(request), self.merged.col_sums
+    def assemble(self, results: Iterator[Moments], wanted: Wanted) -> Moments:
+        inner, group_sums = self.inner.assemble(results, wanted), self.merged.col_sums
         z = inner.z * Product(powers=tuple(zip(self.scales, self.col_sums)), above=group_sums, below=self.col_sums)
         shares = [mpq(count, group_sums[group]) for count, group in zip(self.col_sums, self.group_of)]
-        mean = inner.mean[:, self.group_of] * request.array(shares)
+        mean = inner.mean[:, self.group_of] * wanted.array(shares)
+        if self.roundings is not None:  # d log Z = sum E[U] d log p; the next term is under 1e-13 at any total
+            z *= Product(log_factor=float((mean * self.roundings).sum()))
         if inner.var is None:
             return Moments(z, mean)
         # With w the shares and J the group's sum, Cov U = w_j w_b Cov T + E Cov(U | T), where
         # Cov(U_ij, U_ab | T) = w_j (d_jb - w_b) T_i (d_ia J - T_a) / (J - 1).
-        w = request.array(shares)
-        gaps = request.array([mpq(max(count - 1, 1)) for count in group_sums])
+        w = wanted.array(shares)
+        gaps = wanted.array([mpq(max(count - 1, 1)) for count in group_sums])
         spread = (inner.mean * _sums_of_others(inner.mean) - inner.var) / gaps  # E[T_i (J - T_i)] / (J - 1)
-        unshared = request.array([share * (1 - share) for share in shares])
+        unshared = wanted.array([share * (1 - share) for share in shares])
         var = inner.var[:, self.group_of] * w**2 + spread[:, self.group_of] * unshared
         if inner.cov is None:
             return Moments(z, mean, None, var)
@@ -189,17 +172,13 @@ def _sums_of_others(matrix: Array) -> Array:
     return others
 
 
-def _merge_columns(problem: Problem) -> MergedColumns | None:
-    groups: dict[tuple[mpq, ...], int] = {}
-    group_of, scales = [], []
-    for column, copies in groupby(problem.columns):
-        scale, count = next(filter(None, column)), len(list(copies))
-        scales += [scale] * count
-        group_of += [groups.setdefault(tuple(odds / scale for odds in column), len(groups))] * count
-    if len(groups) == len(group_of):
+def _merge_columns(problem: Problem, exact: bool) -> MergedColumns | None:
+    groups = group_columns(problem.columns, exact)
+    if groups is None:
         return None
-    sums = [0] * len(groups)
-    for group, count in zip(group_of, problem.col_sums):
+    sums = [0] * len(groups.columns)
+    for group, count in zip(groups.group_of, problem.col_sums):
         sums[group] += count
-    merged = Problem(problem.row_sums, tuple(sums), tuple(zip(*groups)))
-    return MergedColumns(problem.col_sums, group_of, scales, merged, reduce_problem(merged))
+    merged = Problem(problem.row_sums, tuple(sums), tuple(zip(*groups.columns)))
+    inner = reduce_problem(merged, exact)
+    return MergedColumns(problem.col_sums, groups.group_of, groups.scales, merged, inner, groups.roundings)

@@ -5,7 +5,9 @@ sum_j J_j log sum_i p_ij w_i - sum_i l_i log w_i of log w.
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 from gmpy2 import mpq
@@ -18,7 +20,7 @@ from hgm.problem.tree import LEAST_COUPLING, Tree, heaviest_tree
 _DECREMENT = 1e-6  # the squared miss of the row sums, in standard deviations, before the last step
 _MAX_STEPS = 2000
 _MILD_SPREAD = 200.0  # of log p; past it Newton's method zigzags, so p is approached through its roots
-_SCALING_SWEEPS = 2
+_SCALING_SWEEPS = 3
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Saddle:
     """`pi` has the shape of the table and columns that add up to 1; `log_w` has one entry for each row.
 
     The row sums are met to a small fraction of a standard deviation or of one count. Flows far below one count
-    are left unbalanced: any w gives the same conditional law.
+    are left unbalanced: any w gives the same conditional distribution.
     """
 
     pi: Array
@@ -44,6 +46,15 @@ def find_saddle(problem: Problem) -> Saddle:
     return Saddle(_normalise_columns(log_p + log_w[:, None]), log_w)
 
 
+def proportional_fitting(log_p: Array, rows: Array, cols: Array) -> Iterator[tuple[Array, Array]]:
+    """Scale the columns and the rows to their sums in turn. Each sweep yields log w and log sum_i p_ij w_i."""
+    log_cols, log_totals = np.log(cols), np.logaddexp.reduce(log_p)
+    while True:
+        log_w = _scale_rows(log_p + (log_cols - log_totals), rows)
+        log_totals = np.logaddexp.reduce(log_p + log_w[:, None])
+        yield log_w, log_totals
+
+
 def _log(odds: mpq) -> float:
     return math.log(int(odds.numerator)) - math.log(int(odds.denominator)) if odds else -math.inf
 
@@ -54,9 +65,7 @@ def _solve(log_p: Array, rows: Array, cols: Array) -> Array:
     log_p = log_p - log_p.max(axis=0)
     if log_p[log_p > -np.inf].min() < -_MILD_SPREAD:
         return _newton(log_p, rows, cols, 2 * _solve(log_p / 2, rows, cols))
-    log_w = _scale_rows(log_p, rows)
-    for _ in range(_SCALING_SWEEPS):
-        log_w = _scale_rows(log_p + _scale_rows(log_p.T + log_w, cols), rows)
+    *_, (log_w, _) = islice(proportional_fitting(log_p, rows, cols), _SCALING_SWEEPS)
     return _newton(log_p, rows, cols, log_w)
 
 
@@ -82,7 +91,7 @@ def _newton(log_p: Array, rows: Array, cols: Array, log_w: Array) -> Array:
             log_w = log_w - step * (math.log1p(length) / length)
         if excess @ along_edges < _DECREMENT:
             return log_w
-    raise VerificationError("the search for the saddle point did not converge; use exact arithmetic")
+    raise VerificationError("the search for the saddle point did not converge", "use exact arithmetic")
 
 
 def _derivatives(pi: Array, rows: Array, cols: Array) -> tuple[Tree, Array, Array]:

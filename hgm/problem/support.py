@@ -38,6 +38,8 @@ def split_into_blocks(problem: Problem) -> list[Block]:
 
 
 def without_empty_lines(problem: Problem) -> Block:
+    if all(problem.row_sums) and all(problem.col_sums):
+        return Block(tuple(range(len(problem.row_sums))), tuple(range(len(problem.col_sums))), problem)
     rows, cols = (tuple(i for i, count in enumerate(sums) if count) for sums in (problem.row_sums, problem.col_sums))
     odds = tuple(tuple(problem.odds[i][j] for j in cols) for i in rows)
     row_sums, col_sums = tuple(filter(None, problem.row_sums)), tuple(filter(None, problem.col_sums))

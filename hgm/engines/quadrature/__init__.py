@@ -1,1 +1,6 @@
 """Floating-point values at any total, by quadrature through the saddle point. See docs/floats.md."""
+
+from hgm.engines.quadrature.rule import ATTEMPTS, Attempt
+from hgm.engines.quadrature.solve import prepare
+
+__all__ = ["ATTEMPTS", "Attempt", "prepare"]

@@ -9,15 +9,20 @@ with a variance of 1e-30 gets every digit.
 import numpy as np
 
 from hgm.arithmetic.arrays import Array
-from hgm.engines.quadrature.integrand import Integrand, Sums
+from hgm.engines.quadrature.quadrature import Integral
 from hgm.problem.tree import heaviest_tree
 
 
-def follower_covariance(integrand: Integrand, sums: Sums, g: Array, mean: Array, lowered: dict[int, Array]) -> Array:
-    """`g` and `mean` are the followers' means. `lowered[x]` holds those of U once a tiny cell x has lost a count.
+def covariance(integral: Integral, mean: Array, lowered: dict[int, Array]) -> Array:
+    """`lowered[x]` holds the followers' means once the tiny follower x has lost a count."""
+    cov = _follower_covariance(integral, mean[integral.integrand.followers], lowered)
+    return _complete(cov, mean, integral.integrand.leaders, integral.integrand.followers)
 
-    E[U_x U_y] - [x = y] E[U_x] is s_x s_y E[(1 + g_x)(1 + g_y)], times 1 - 1/J within a column.
-    """
+
+def _follower_covariance(integral: Integral, mean: Array, lowered: dict[int, Array]) -> Array:
+    """E[U_x U_y] - [x = y] E[U_x] is s_x s_y E[(1 + g_x)(1 + g_y)], times 1 - 1/J within a column."""
+    integrand, sums = integral.integrand, integral.sums
+    g = integral.g[integrand.followers]
     cols = integrand.followers[1]
     counts = integrand.counts[integrand.followers]
     second = sums.second / sums.mass
@@ -31,7 +36,7 @@ def follower_covariance(integrand: Integrand, sums: Sums, g: Array, mean: Array,
     return cov
 
 
-def complete_covariance(cov: Array, mean: Array, leaders: Array, followers: tuple[Array, ...]) -> Array:
+def _complete(cov: Array, mean: Array, leaders: Array, followers: tuple[Array, ...]) -> Array:
     """`cov` has a row and a column for each follower cell. Only those of the free cells are used."""
     (m, n), (rows, cols) = mean.shape, followers
     sizes, heads = mean[followers], leaders[cols]

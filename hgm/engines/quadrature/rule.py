@@ -34,6 +34,11 @@ class Attempt(NamedTuple):
 ATTEMPTS = Attempt(1, 1, True), Attempt(0.3, 0.01, True), Attempt(0.01, 0, True), Attempt(0.01, 0, False)
 
 
+def fewest_points(axes: int) -> float:
+    """No rule has fewer: a lattice has over three points on each axis, and the lowest sparse grid about k^4 / 3."""
+    return min(3.0 ** min(axes, 100), axes**4 / 3)
+
+
 class Rule:
     """The mean of the integrand over the torus is `volume` times its weighted sum."""
 

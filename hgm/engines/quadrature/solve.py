@@ -1,77 +1,81 @@
-"""The cheapest accurate route to a core's floating-point values: quadrature, or the exact walk rounded."""
+"""The floating-point moments of a core: one quadrature, and one more for each mean that it cannot resolve."""
 
 import math
-from contextlib import suppress
-from functools import cache
 
-from hgm.engines.quadrature.quadrature import Quadrature, cheapest_quadrature, pass_seconds
-from hgm.engines.quadrature.rule import ATTEMPTS, Attempt
-from hgm.engines.walk.choice import Needs
-from hgm.engines.walk.solve import USE_DRAWS, CoreWalk
-from hgm.errors import VerificationError
-from hgm.problem.moments import Moments
+import numpy as np
+
+from hgm.engines.quadrature.covariance import covariance
+from hgm.engines.quadrature.quadrature import Quadrature, cheapest_quadrature, pass_work
+from hgm.engines.quadrature.rule import ATTEMPTS, Attempt, fewest_points
+from hgm.engines.quadrature.tiny import LEAST_RATIO, TinyMeans, likely_tiny_cells
+from hgm.problem.moments import Moments, Wanted
 from hgm.problem.problem import Problem
+from hgm.problem.reduction import reduce_problem
 from hgm.runtime.context import Context
-from hgm.runtime.limits import Plan, capped
+from hgm.runtime.plan import Plan
+from hgm.runtime.progress import progress_bar
 
-_FEWEST_POINTS_PER_AXIS = 7.0  # where the counts are small enough for the walk
-_ALWAYS_COMPARE_SECONDS = 0.1  # several times the cost of planning any quadrature that could compete
-_WALK_SECONDS_PER_STEP = 2e-6
-_WALK_SECONDS_PER_BIT = 1e-11  # of the state, in each step
-_WALK_SETUP = 0.8  # its time on the smallest tables, over a quadrature's
-_WALK_PREFERENCE = 1.4  # a near tie goes to the walk, which gives every digit and needs no second try
+_SAMPLED_CELLS = 3
+_TINY_OVERHEAD = 2  # the lowered problem is reduced afresh, and its saddle point lies far out
+_HOPELESS_WORK = 1e5  # over a day; such an estimate needs no refining
 
 
-def plan_core(core: Problem, covariance: bool, context: Context) -> Plan:
-    return _choose(core, covariance, context, ATTEMPTS[0])[0]
-
-
-def solve_core(core: Problem, covariance: bool, context: Context) -> Moments:
-    """A quadrature that fails its check gives way to a finer one, or to the walk if that is then cheaper."""
-    auto = context.method == "auto"
-    instead = USE_DRAWS if auto else 'use method="auto"'
-    what = "the floating-point values"
-    for attempt in ATTEMPTS:
-        plan, route = _choose(core, covariance, context, attempt)
-        plan.require(context.max_seconds, what, instead)
-        if isinstance(route, CoreWalk):
-            return route.moments()
-        with suppress(VerificationError):
-            return route.moments(covariance)
-        what = "a quadrature failed its check, and the next route"
-    if not auto:
-        raise VerificationError(f"the quadrature could not reach 12 digits; {instead}")
-    return CoreWalk(core, Needs(covariance, fractions=False), context).moments()
-
-
-def _choose(core: Problem, covariance: bool, context: Context, attempt: Attempt) -> tuple[Plan, Quadrature | CoreWalk]:
-    """On a small table a plan costs as much as an answer, so neither route is planned unless it could win."""
-    walk = cache(lambda: CoreWalk(core, Needs(covariance, fractions=False), context))
+def prepare(
+    core: Problem, wanted: Wanted, context: Context, to_beat: float = math.inf, attempt: Attempt = ATTEMPTS[0]
+) -> Plan[Moments] | None:
+    """None if the shape alone shows that the work would exceed `to_beat`. The run may raise VerificationError."""
     m, n = sorted(core.shape)
+    least = pass_work((m, n), fewest_points(m - 1))
+    if least >= to_beat:
+        return None
+    if least > _HOPELESS_WORK:  # finding the rule would itself take long
 
-    def walk_beats(seconds: float) -> bool:
-        return context.method == "auto" and walk().plan.seconds < seconds and walk().plan.fits(None)
+        def run() -> Moments:
+            return solve(cheapest_quadrature(core, attempt), wanted, context)
 
-    setup = pass_seconds((m, n), 0, covariance)
-    least = min(pass_seconds((m, n), _FEWEST_POINTS_PER_AXIS ** min(m - 1, 9), covariance), _ALWAYS_COMPARE_SECONDS)
-    if _WALK_SETUP * setup + _rough_walk_seconds(core) < least and walk_beats(_WALK_PREFERENCE * least):
-        return walk().plan, walk()
-    quadrature = cheapest_quadrature(core, context, attempt)
-    worth_comparing = 2 * setup
-    if quadrature.seconds(covariance) > worth_comparing and walk_beats(quadrature.seconds(covariance)):
-        return walk().plan, walk()
-    plan = quadrature.plan(covariance)
-    seconds = plan.seconds if plan.fits(None) else math.inf
-    if seconds > worth_comparing and walk_beats(seconds):
-        return walk().plan, walk()
-    return plan, quadrature
+        memory = 8.0 * m * m * (n + m) + 50 * m * fewest_points(m - 1)
+        return Plan(least, memory, "quadrature", least, run, "at least; from the shape alone")
+    quadrature = cheapest_quadrature(core, attempt)
+    cost, detail = quadrature.cost(wanted), str(quadrature.rule)
+    count, each = _tiny_rules(quadrature, wanted)
+    work = cost.seconds + _TINY_OVERHEAD * count * each
+    detail += f"; about {count} more rules for tiny means" * bool(count)
+    return Plan(work, cost.bytes, "quadrature", work, lambda: solve(quadrature, wanted, context), detail)
 
 
-def _rough_walk_seconds(core: Problem) -> float:
-    """Without its setup, and from the sizes alone."""
-    m, n = core.shape
-    steps = core.total - max(*core.row_sums, *core.col_sums)
-    odds = core.odds[-1][-1] or core.odds[0][0]
-    bits = steps * int(odds.numerator.bit_length() + odds.denominator.bit_length() + core.total.bit_length())
-    state_bits = capped(math.comb(m + n - 2, m - 1) * bits)
-    return float(steps * (_WALK_SECONDS_PER_STEP + _WALK_SECONDS_PER_BIT * state_bits))
+def _tiny_rules(quadrature: Quadrature, wanted: Wanted) -> tuple[int, float]:
+    """How many more quadratures the tiny means are likely to take, and the work of each."""
+    axes = len(quadrature.variances)
+    if quadrature.variances.min() > axes or quadrature.work > _HOPELESS_WORK:
+        return 0, 0.0
+    rows, cols = likely_tiny_cells(quadrature)
+    groups = cols if wanted.second_moments else quadrature.saddle.pi.argmax(axis=0)[cols]
+    count = len(set(zip(rows.tolist(), groups.tolist())))
+    if not count or axes <= 2:
+        return count, quadrature.work
+    # On more axes, the rules of the lowered problems may be far larger than this one.
+    sample = list(zip(rows, cols))[:: math.ceil(len(rows) / _SAMPLED_CELLS)]
+    cores = [core for i, j in sample for core in reduce_problem(quadrature.core.lowered(i, j)).cores()]
+    return count, sum(cheapest_quadrature(core, quadrature.attempt).work for core in cores) / len(sample)
+
+
+def solve(quadrature: Quadrature, wanted: Wanted, context: Context) -> Moments:
+    integral = quadrature.integrate(wanted, context.progress)
+    integrand, mean, lowered_means = integral.integrand, integral.mean, {}
+    followers = integrand.followers
+    if cells := np.flatnonzero((1 + integral.g[followers] < LEAST_RATIO) & (integrand.counts[followers] > 0)).tolist():
+        tiny = TinyMeans(quadrature.core, integral.z, quadrature.attempt, context)
+        with progress_bar(context.progress, len(cells), "tiny means") as advance:
+            for cell in cells:
+                i, j = followers[0][cell], followers[1][cell]
+                if wanted.second_moments:
+                    mean[i, j], others = tiny.with_others(i, j)
+                    lowered_means[cell] = others[followers]
+                else:
+                    mean[i, j] = tiny.alone(i, j, integrand.leaders[j])
+                advance(1)
+    cov = var = None
+    if wanted.second_moments:
+        cov = covariance(integral, mean, lowered_means)
+        var = np.einsum("ijij->ij", cov).copy()
+    return quadrature.oriented(Moments(integral.z, mean, cov if wanted.covariance else None, var))

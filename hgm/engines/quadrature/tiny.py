@@ -5,7 +5,6 @@ Such a mean is a ratio of two values of Z, and every Z is accurate at its own sa
 """
 
 import math
-from collections.abc import Callable
 from functools import cache
 
 import gmpy2
@@ -14,34 +13,36 @@ from gmpy2 import mpq
 
 from hgm.arithmetic.arrays import Array
 from hgm.arithmetic.product import Product
+from hgm.engines.quadrature.quadrature import Quadrature, cheapest_quadrature
+from hgm.engines.quadrature.rule import Attempt
 from hgm.problem.margins import shifted
-from hgm.problem.moments import Moments
+from hgm.problem.moments import Moments, Wanted
 from hgm.problem.problem import Problem
-from hgm.problem.reduction import Request, reduce_problem
-from hgm.problem.tree import LEAST_COUPLING, Tree
+from hgm.problem.reduction import reduce_problem
+from hgm.problem.tree import LEAST_COUPLING
+from hgm.runtime.context import Context
 
 LEAST_RATIO = 0.02  # a mean below this share of its saddle-point count has lost too many digits
+MEANS = Wanted(exact=False)
 
 
-def likely_tiny_cells(tree: Tree, variances: Array, pi: Array) -> tuple[Array, ...]:
-    """Their rows and columns. A cut of variance v returns a count with a chance near I_1(v) / I_0(v)."""
-    log_chances = np.log((variances + LEAST_COUPLING) / np.hypot(variances, 2))
-    depths = log_chances @ tree.below
-    between_rows = depths + depths[:, None] - 2 * (tree.below.T * log_chances) @ tree.below
+def likely_tiny_cells(quadrature: Quadrature) -> tuple[Array, ...]:
+    """Their rows and columns. A cut of variance v returns a count with a probability near I_1(v) / I_0(v)."""
+    below, variances, pi = quadrature.tree.below, quadrature.variances, quadrature.saddle.pi
+    log_returns = np.log((variances + LEAST_COUPLING) / np.hypot(variances, 2))
+    depths = log_returns @ below
+    between_rows = depths + depths[:, None] - 2 * (below.T * log_returns) @ below
     return np.nonzero((between_rows[:, pi.argmax(axis=0)] < math.log(LEAST_RATIO)) & (pi > 0))
 
 
 class TinyMeans:
-    """`solve_core` must give Z, and means whose errors are small beside their column sums."""
-
-    def __init__(self, core: Problem, z: Product, solve_core: Callable[[Problem], Moments]) -> None:
-        self._core, self._z = core, z
-        self._request = Request(exact=False, variance=False, covariance=False, solve_core=solve_core)
+    def __init__(self, core: Problem, z: Product, attempt: Attempt, context: Context) -> None:
+        self._core, self._z, self._attempt, self._context = core, z, attempt, context
         self._moved = cache(self._solve_moved)
 
     def with_others(self, i: int, j: int) -> tuple[float, Array]:
         """E[U_ij] = p_ij Z(l - e_i, J - e_j) / Z, and all the means of that lowered problem."""
-        moments = reduce_problem(self._core.lowered(i, j)).moments(self._request)
+        moments = self._solve(self._core.lowered(i, j))
         return _times(self._over_z(moments), self._core.odds[i][j]), moments.mean
 
     def alone(self, i: int, j: int, leader: int) -> float:
@@ -53,8 +54,18 @@ class TinyMeans:
 
     def _solve_moved(self, i: int, leader: int) -> tuple[gmpy2.mpfr, Array]:
         rows = shifted(shifted(self._core.row_sums, i, -1), leader, 1)
-        moments = reduce_problem(Problem(rows, self._core.col_sums, self._core.odds)).moments(self._request)
+        moments = self._solve(Problem(rows, self._core.col_sums, self._core.odds))
         return self._over_z(moments), moments.mean
+
+    def _solve(self, problem: Problem) -> Moments:
+        """Z, and means whose errors are small beside their column sums."""
+        reduction, results = reduce_problem(problem), []
+        for core in reduction.cores():
+            quadrature = cheapest_quadrature(core, self._attempt)
+            quadrature.cost(MEANS).require(self._context.max_seconds, "a tiny mean")
+            integral = quadrature.integrate(MEANS, self._context.progress)
+            results.append(quadrature.oriented(Moments(integral.z, integral.mean)))
+        return reduction.assemble(iter(results), MEANS)
 
     def _over_z(self, moments: Moments) -> gmpy2.mpfr:
         with gmpy2.context():

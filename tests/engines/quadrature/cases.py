@@ -7,9 +7,11 @@ import numpy as np
 from gmpy2 import mpfr, mpq
 
 from hgm.arithmetic.product import Product
-from hgm.problem.moments import Moments
+from hgm.problem.moments import Moments, Wanted
 from hgm.problem.problem import Problem
 from hgm.problem.reduction import reduce_problem
+
+MEANS, VARIANCES, COVARIANCES = Wanted(False), Wanted(False, variance=True), Wanted(False, covariance=True)
 
 
 def problem_of(table, odds):

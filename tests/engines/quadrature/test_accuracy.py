@@ -8,15 +8,15 @@ from gmpy2 import mpq
 
 import hgm
 from hgm.arithmetic.product import Product
-from hgm.engines.choose import evaluate
+from hgm.engines.choose import evaluate, plan_moments
 from hgm.engines.quadrature.quadrature import Quadrature, cheapest_quadrature
 from hgm.engines.quadrature.rule import ATTEMPTS
-from hgm.engines.quadrature.solve import plan_core, solve_core
+from hgm.engines.quadrature.solve import solve
 from hgm.problem.moments import Moments
 from hgm.problem.problem import Problem
 from hgm.runtime.context import Context
 from hgm.tables.arguments import read_problem
-from tests.engines.quadrature.cases import assert_accurate, awkward_core, problem_of, sum_near
+from tests.engines.quadrature.cases import COVARIANCES, MEANS, assert_accurate, awkward_core, problem_of, sum_near
 from tests.truth import direct_cov, direct_law, direct_mean, direct_z, reference
 
 QUADRATURE = Context("quadrature")
@@ -26,14 +26,14 @@ def quick_cores(seed, count, *arguments, keep=lambda core: True):
     rng = random.Random(seed)
     while count:
         core = awkward_core(rng, *arguments)
-        if keep(core) and plan_core(core, True, QUADRATURE).seconds < 0.1:
+        if keep(core) and plan_moments(core, COVARIANCES, QUADRATURE).seconds < 0.1:
             count -= 1
             yield core
 
 
 def check_quadrature(core, truth):
-    for covariance in False, True:  # tiny means come by different ways
-        assert_accurate(solve_core(core, covariance, QUADRATURE), truth, core)
+    for wanted in MEANS, COVARIANCES:  # tiny means come by different ways
+        assert_accurate(evaluate(core, wanted, QUADRATURE), truth, core)
 
 
 def test_small_tables_equal_direct_sums():
@@ -46,7 +46,7 @@ def test_small_tables_equal_direct_sums():
 
 def test_middling_tables_equal_the_exact_walk():
     for core in quick_cores(1, 120, 5, (1, 1.5, 2, 2.5), keep=lambda core: core.total * math.prod(core.shape) < 3000):
-        truth = evaluate(core, Context("split"), exact=False, covariance=True)
+        truth = evaluate(core, COVARIANCES, Context("split"))
         check_quadrature(core, truth)
 
 
@@ -86,14 +86,15 @@ def test_odds_of_rank_one_equal_the_closed_form(rows, cols, transposed):
         tuple(mpq(10) ** (9 * i - 7 * j) * (i + 2) / (j + 3) for j in range(len(cols))) for i in range(len(rows))
     )
     problem = Problem(rows, cols, odds)
-    truth = evaluate(problem, Context(), exact=False, covariance=True)
-    assert_accurate(Quadrature(problem, transposed, QUADRATURE, ATTEMPTS[0]).moments(True), truth, problem)
+    truth = evaluate(problem, COVARIANCES, Context())
+    assert_accurate(solve(Quadrature(problem, transposed, ATTEMPTS[0]), COVARIANCES, QUADRATURE), truth, problem)
 
 
 def test_rows_and_columns_give_the_same_values_at_any_total():
     """The two integrals share no point, saddle or tree."""
     for core in quick_cores(2, 80, 4, (4, 6, 9, 12), keep=lambda core: max(core.shape) == min(core.shape)):
-        by_rows, by_cols = (Quadrature(core, side, QUADRATURE, ATTEMPTS[1]).moments(True) for side in (False, True))
+        sides = (Quadrature(core, transposed, ATTEMPTS[1]) for transposed in (False, True))
+        by_rows, by_cols = (solve(side, COVARIANCES, QUADRATURE) for side in sides)
         assert_accurate(by_rows, by_cols, core)
 
 
@@ -118,14 +119,14 @@ def test_a_wide_table_that_nearly_falls_apart():
     stray = np.arange(1, 25).reshape(2, 12) * np.array([mpq(10) ** -(12 + 3 * j) for j in range(6)] * 2)
     problem = problem_of(table, np.where(table, 1, stray))
     check_quadrature(problem, sum_near(problem, table))
-    assert "2 more rules" in plan_core(problem, False, QUADRATURE).detail
+    assert "2 more rules" in plan_moments(problem, MEANS, QUADRATURE).detail
 
 
 @pytest.mark.parametrize("attempt", ATTEMPTS)
 def test_every_attempt_is_accurate(attempt):
     for core in quick_cores(3, 25, 4, (1, 2, 2.5)):
-        truth = evaluate(core, Context("split"), exact=False, covariance=True)
-        assert_accurate(cheapest_quadrature(core, QUADRATURE, attempt).moments(True), truth, core)
+        truth = evaluate(core, COVARIANCES, Context("split"))
+        assert_accurate(solve(cheapest_quadrature(core, attempt), COVARIANCES, QUADRATURE), truth, core)
 
 
 def test_small_bounded_counts_do_not_alias_in_the_first_lattice():
@@ -137,13 +138,13 @@ def test_small_bounded_counts_do_not_alias_in_the_first_lattice():
         "3.07e-05 0.000261 0.00257 0.00225 0.145 0.505 6.07 2.1",
     ]
     core, *_ = read_problem((3, 4, 3, 6, 3), (1, 2, 3, 3, 2, 4, 3, 1), [row.split() for row in odds])
-    truth = evaluate(core, Context("split"), exact=False, covariance=True)
-    assert_accurate(Quadrature(core, False, QUADRATURE, ATTEMPTS[0]).moments(True), truth, core)
+    truth = evaluate(core, COVARIANCES, Context("split"))
+    assert_accurate(solve(Quadrature(core, False, ATTEMPTS[0]), COVARIANCES, QUADRATURE), truth, core)
 
 
 def test_odds_past_the_range_of_a_double():
     table = [[5, 3, 0], [2, 4, 1], [1, 0, 6]]
     scales = np.outer([mpq(10) ** 5000, mpq(1), mpq(10) ** -700], [mpq(10) ** -9000, mpq(1), mpq(10) ** 400])
     problem = problem_of(table, scales * np.array([[2, 1, 0], [1, 3, 1], [1, mpq(10) ** -200, 1]]))
-    truth = evaluate(problem, Context("split"), exact=False, covariance=True)
+    truth = evaluate(problem, COVARIANCES, Context("split"))
     check_quadrature(problem, truth)

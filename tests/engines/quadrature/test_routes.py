@@ -4,12 +4,11 @@ import sys
 import numpy as np
 import pytest
 
-from hgm.engines.choose import evaluate
+from hgm.engines.choose import evaluate, plan_moments
 from hgm.engines.quadrature import lattice, rule
-from hgm.engines.quadrature.solve import plan_core, solve_core
 from hgm.errors import TooLargeError, VerificationError
 from hgm.runtime.context import Context
-from tests.engines.quadrature.cases import assert_accurate, problem_of
+from tests.engines.quadrature.cases import COVARIANCES, MEANS, assert_accurate, problem_of
 
 AUTO, QUADRATURE = Context(), Context("quadrature")
 
@@ -20,21 +19,21 @@ def generic(m, n, count):
 
 
 def walked(core):
-    return evaluate(core, Context("split"), exact=False, covariance=True)
+    return evaluate(core, COVARIANCES, Context("split"))
 
 
 def test_auto_takes_the_cheaper_route():
-    assert plan_core(generic(7, 7, 1), False, AUTO).method != "quadrature"
-    assert plan_core(generic(7, 7, 10**6), False, AUTO).method == "quadrature"
-    assert plan_core(generic(7, 7, 1), False, QUADRATURE).method == "quadrature"
+    assert plan_moments(generic(7, 7, 1), MEANS, AUTO).method != "quadrature"
+    assert plan_moments(generic(7, 7, 10**6), MEANS, AUTO).method == "quadrature"
+    assert plan_moments(generic(7, 7, 1), MEANS, QUADRATURE).method == "quadrature"
 
 
 def test_the_side_with_large_variances_is_integrated():
     table = np.full((7, 6), 10**6)
     table[:, :4] = 1
     core = problem_of(table.T, np.arange(1, 43).reshape(6, 7) ** 2 % 41 + 1)
-    assert plan_core(core, False, QUADRATURE).seconds == plan_core(core.transposed(), False, QUADRATURE).seconds
-    assert "of 6 axes" in plan_core(core, False, QUADRATURE).detail
+    assert plan_moments(core, MEANS, QUADRATURE).seconds == plan_moments(core.transposed(), MEANS, QUADRATURE).seconds
+    assert "of 6 axes" in plan_moments(core, MEANS, QUADRATURE).detail
 
 
 @pytest.mark.parametrize("fault", ["aliases", "omitted points"])
@@ -52,29 +51,29 @@ def test_a_bad_lattice_is_caught(monkeypatch, fault):
         monkeypatch.setattr(lattice, "_complete_squares", lambda w: (2 * squares(w)[0], squares(w)[1]))
     core = generic(3, 3, 40)
     with pytest.raises(VerificationError, match="could not reach"):
-        solve_core(core, True, QUADRATURE)
-    assert_accurate(solve_core(core, True, AUTO), walked(core), core)
+        evaluate(core, COVARIANCES, QUADRATURE)
+    assert_accurate(evaluate(core, COVARIANCES, AUTO), walked(core), core)
 
 
 def test_a_bad_packing_gives_way_to_a_rectangular_lattice(monkeypatch):
     basis = lattice._packed_basis
     monkeypatch.setattr(lattice, "_packed_basis", lambda *arguments: np.ceil(0.7 * basis(*arguments)))
     core = generic(3, 3, 40)
-    assert_accurate(solve_core(core, True, QUADRATURE), walked(core), core)
+    assert_accurate(evaluate(core, COVARIANCES, QUADRATURE), walked(core), core)
 
 
 def test_a_bad_sparse_grid_gives_way_to_a_lattice(monkeypatch):
     monkeypatch.setattr(rule, "_least_level", lambda *arguments: 7)
     core = generic(4, 4, 25)
-    assert "sparse" in plan_core(core, True, QUADRATURE).detail
-    assert_accurate(solve_core(core, True, QUADRATURE), walked(core), core)
+    assert "sparse" in plan_moments(core, COVARIANCES, QUADRATURE).detail
+    assert_accurate(evaluate(core, COVARIANCES, QUADRATURE), walked(core), core)
 
 
 @pytest.mark.parametrize("settings", [AUTO, QUADRATURE])
 @pytest.mark.parametrize("core", [generic(30, 30, 1), generic(22, 42, 100), generic(120, 120, 10**4)])
 def test_hopeless_work_is_refused(core, settings):
     with pytest.raises(TooLargeError, match="would take"):
-        solve_core(core, False, settings)
+        evaluate(core, MEANS, settings)
 
 
 def test_quadrature_does_not_load_numba():
