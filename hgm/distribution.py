@@ -13,7 +13,7 @@ from hgm.arithmetic.product import Product
 from hgm.arithmetic.values import as_float, as_fraction, as_log
 from hgm.engines.choose import METHODS, plan_moments, run_within_limits
 from hgm.engines.gradient import gradient
-from hgm.errors import InputError, NoTableError, Remedy, TooLargeError, option
+from hgm.errors import InputError, NoTableError, TooLargeError, option
 from hgm.problem.moments import Moments, Wanted
 from hgm.problem.support import underflowed_cells
 from hgm.problem.weights import weight
@@ -79,7 +79,7 @@ class TableDistribution(Reportable):
         if exact is not None and not isinstance(exact, bool | np.bool_):
             raise InputError(f"exact must be True, False or None, not {exact!r}")
         if exact and method == "quadrature":
-            raise InputError("quadrature gives floats, not exact values", Remedy("leave out {}", "exact=True", "--method"))
+            raise InputError("quadrature gives floats, not exact values", option("method", "auto"))
         if executor is not None and method in ("split", "quadrature"):
             raise InputError(f"the {method} method has no blocks of primes for an executor", option("method", "auto"))
         self.problem, self.labels, has_float = read_problem(row_sums, col_sums, p)

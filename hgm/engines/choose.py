@@ -53,7 +53,7 @@ METHODS = ("auto", *walk.METHODS, "quadrature")
 def evaluate(problem: Problem, wanted: Wanted | Context, context: Context | None = None, **old: bool) -> Moments:
     """Raise NoTableError if no table fits the zeros of p, and TooLargeError past the limits."""
     if isinstance(wanted, Context):
-        wanted, context = Wanted(**old), wanted
+        return evaluate(problem, Wanted(**old), wanted)
     assert context is not None
     return run_within_limits(plan_moments(problem, wanted, context), wanted, context)
 
@@ -74,6 +74,17 @@ def run_within_limits(plan: Plan[Moments], wanted: Wanted, context: Context) -> 
 @default_arithmetic()
 def plan_moments(problem: Problem, wanted: Wanted, context: Context) -> Plan[Moments]:
     """Raise NoTableError if no table fits the zeros of p. The plan's `run` does not check the limits."""
+    arrays = _array_cost(problem, wanted)
+    if not arrays.fits(None):  # reducing the problem might itself run out of memory
+
+        def run_anyway() -> Moments:
+            return _plan_reduced(problem, arrays, wanted, context).run()
+
+        return Plan(arrays.seconds, arrays.bytes, "closed form", arrays.seconds, run_anyway, "the results alone")
+    return _plan_reduced(problem, arrays, wanted, context)
+
+
+def _plan_reduced(problem: Problem, arrays: Cost, wanted: Wanted, context: Context) -> Plan[Moments]:
     reduction = reduce_problem(problem, wanted.exact)
     engines = [e for e in ENGINES if context.method in ("auto", *e.methods) and (e.exact or not wanted.exact)]
     plans = [_plan_core(core, engines, wanted, context) for core in reduction.cores()]
@@ -85,7 +96,7 @@ def plan_moments(problem: Problem, wanted: Wanted, context: Context) -> Plan[Mom
     seconds = work = size = 0.0
     for plan in plans:
         seconds, work, size = seconds + plan.seconds, work + plan.work, max(size, plan.bytes)
-    rest = _assembly_cost(problem, reduction, plans, wanted)
+    rest = arrays + _fraction_cost(reduction, plans, wanted) if wanted.exact else arrays
     main = max(plans, key=lambda plan: plan.work, default=None)
     method, detail = (main.method, main.detail) if main else ("closed form", "")
     detail += f"; the largest of {len(plans)} blocks" * (len(plans) > 1)
@@ -120,13 +131,18 @@ def _plan_core(core: Problem, engines: Sequence[Engine], wanted: Wanted, context
     return Plan(best.seconds, best.bytes, best.method, best.work, run, best.detail)
 
 
-def _assembly_cost(problem: Problem, reduction: Reduction, plans: list[Plan[Moments]], wanted: Wanted) -> Cost:
-    """Writing each entry of the results. Exact entries are as long as the fractions of their cores."""
+def _array_cost(problem: Problem, wanted: Wanted) -> Cost:
+    """Reducing the problem, and writing results that are short numbers."""
     cells, variance, covariance = math.prod(problem.shape), wanted.second_moments, wanted.covariance
     entries = cells * (1 + 2 * variance) + covariance * cells**2
     seconds, size = (8e-7, 300.0) if wanted.exact else (2e-8, 32.0)  # a few passes over short fractions, or doubles
-    cost = Cost(5e-5 + 1.5e-7 * cells + seconds * entries, 24.0 * cells + size * entries)
-    if not wanted.exact or isinstance(reduction, Core):
+    return Cost(5e-5 + 1.5e-7 * cells + seconds * entries, 24.0 * cells + size * entries)
+
+
+def _fraction_cost(reduction: Reduction, plans: list[Plan[Moments]], wanted: Wanted) -> Cost:
+    """Keeping the cores' long fractions, and spreading them over the merged cells."""
+    cost, variance, covariance = Cost(0, 0), wanted.second_moments, wanted.covariance
+    if isinstance(reduction, Core):
         return cost
     copies, cores = 1 + isinstance(reduction, Blocks), reduction.cores()
     bits = {id(core): plan.bits for core, plan in zip(cores, plans) if isinstance(plan, MomentsPlan)}
