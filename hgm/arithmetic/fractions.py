@@ -13,6 +13,7 @@ from hgm.arithmetic.parallel import LEAST_THREADED_BITS, map_long_integers
 from hgm.runtime.context import Context
 
 _LEAST_SHARED_BITS = 3000  # on shorter integers, one gcd for each fraction is as quick
+_LEADING_BITS = 2048  # enough for the least double, and far short of the 2^30 bits at which an mpfr overflows
 
 
 @Rational.register
@@ -67,6 +68,8 @@ def _deal(residues: list[mpz], bits: int, cores: int) -> list[list[mpz]]:
 
 
 def rounded_floats(numerators: Array, denominator: mpz) -> Array:
+    shift = max(0, denominator.bit_length() - _LEADING_BITS)
     with gmpy2.context(precision=128):
-        below = mpfr(denominator)
-        return np.array([float(mpfr(numerator) / below) for numerator in numerators.flat]).reshape(numerators.shape)
+        divisor = mpfr(denominator >> shift)
+        floats = [float(mpfr(numerator >> shift) / divisor) for numerator in numerators.flat]
+    return np.array(floats).reshape(numerators.shape)

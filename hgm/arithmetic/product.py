@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import InitVar, dataclass
 from functools import cached_property
 from itertools import zip_longest
 
@@ -12,37 +12,48 @@ from gmpy2 import mpfr, mpq, mpz
 
 LOG_PRECISION = 256  # bits; log Z reaches 2^70, and differences of such logs must keep their own 53
 _LONG = gmpy2.context(precision=LOG_PRECISION)
+_LEADING_BITS = 4096
 _MOST_CANCELLED = 1000  # powers; finding common factors takes time quadratic in their number
 
 
 @dataclass(frozen=True)
 class Product:
-    """ratio * prod base^exponent * prod above! / prod below! * exp(log_factor).
+    """ratio * prod base^exponent * prod factorials! / prod inverse_factorials! * exp(log_factor).
 
     Only floating-point methods set `log_factor`; the number then has a logarithm but no exact value.
     """
 
     ratio: tuple[mpz, mpz] = (mpz(1), mpz(1))  # long integers, which are not searched for common factors
     powers: tuple[tuple[mpq, int], ...] = ()
-    above: tuple[int, ...] = ()
-    below: tuple[int, ...] = ()
+    factorials: tuple[int, ...] = ()
+    inverse_factorials: tuple[int, ...] = ()
     log_factor: mpfr | float = 0.0
+    above: InitVar[tuple[int, ...]] = ()
+    below: InitVar[tuple[int, ...]] = ()
+
+    def __post_init__(self, above: tuple[int, ...], below: tuple[int, ...]) -> None:
+        if above or below:
+            self.__dict__.update(factorials=above, inverse_factorials=below)
 
     def __mul__(self, other: "Product") -> "Product":
-        ratio = self.ratio[0] * other.ratio[0], self.ratio[1] * other.ratio[1]
-        powers, above, below = self.powers + other.powers, self.above + other.above, self.below + other.below
-        return Product(ratio, powers, above, below, _LONG.add(self.log_factor, other.log_factor))
+        return Product(
+            (self.ratio[0] * other.ratio[0], self.ratio[1] * other.ratio[1]),
+            self.powers + other.powers,
+            self.factorials + other.factorials,
+            self.inverse_factorials + other.inverse_factorials,
+            _LONG.add(self.log_factor, other.log_factor),
+        )
 
     def __truediv__(self, other: "Product") -> "Product":
-        powers = tuple((base, -exponent) for base, exponent in other.powers)
-        return self * Product(other.ratio[::-1], powers, other.below, other.above, _LONG.minus(other.log_factor))
+        powers, log_factor = tuple((base, -exponent) for base, exponent in other.powers), _LONG.minus(other.log_factor)
+        return self * Product(other.ratio[::-1], powers, other.inverse_factorials, other.factorials, log_factor)
 
     def log(self) -> mpfr:
         """The natural logarithm, with an absolute error near 2^-LOG_PRECISION times its largest term."""
         with gmpy2.context(precision=LOG_PRECISION):
-            total = gmpy2.log(mpfr(self.ratio[0]) / self.ratio[1]) + self.log_factor
+            total = _log_ratio(*self.ratio) + self.log_factor
             for base, exponent in self.powers:
-                total += exponent * gmpy2.log(mpfr(base))
+                total += exponent * _log_ratio(base.numerator, base.denominator)
             for high, low in self._factorial_ratios():
                 total += gmpy2.lngamma(mpfr(high + 1)) - gmpy2.lngamma(mpfr(low + 1))
             return total
@@ -65,8 +76,8 @@ class Product:
 
     def _factorial_ratios(self) -> list[tuple[int, int]]:
         # Pairing by size keeps the work small when one count dwarfs the rest.
-        pairs = zip_longest(sorted(self.above, reverse=True), sorted(self.below, reverse=True), fillvalue=0)
-        return [(high, low) for high, low in pairs if high != low]
+        sides = (sorted(side, reverse=True) for side in (self.factorials, self.inverse_factorials))
+        return [(high, low) for high, low in zip_longest(*sides, fillvalue=0) if high != low]
 
     @cached_property
     def _coprime_powers(self) -> dict[mpz, int]:
@@ -81,6 +92,13 @@ class Product:
             for factor, multiplicity in factors.items():
                 coprime[factor] += multiplicity * powers[number]
         return coprime
+
+
+def _log_ratio(numerator: mpz, denominator: mpz) -> mpfr:
+    """An mpfr overflows past 2^30 bits, so only the leading bits are converted."""
+    up, down = (max(0, part.bit_length() - _LEADING_BITS) for part in (numerator, denominator))
+    log = gmpy2.log(mpfr(numerator >> up) / (denominator >> down))
+    return log if up == down else log + (up - down) * gmpy2.const_log2()
 
 
 def coprime_factors(numbers: Iterable[mpz]) -> dict[mpz, dict[mpz, int]]:

@@ -14,12 +14,20 @@ from hgm.contiguity.walk import Leg, PivotNotFree, Walk
 
 @dataclass(frozen=True)
 class MatrixFactorial:
-    """The product of M(t) = (t + K) D for t = leg.left, leg.left - 1, ..., with D = above / below."""
+    """The product of M(t) = (t + K) D for t = leg.left, leg.left - 1, ..., with D = numerators / denominators."""
 
     leg: Leg
     step: Step
-    above: Array
-    below: Array
+    numerators: Array
+    denominators: Array
+
+    @property
+    def above(self) -> Array:
+        return self.numerators
+
+    @property
+    def below(self) -> Array:
+        return self.denominators
 
     @property
     def lefts(self) -> range:
@@ -28,11 +36,11 @@ class MatrixFactorial:
 
     @cached_property
     def denominator(self) -> int:
-        return int(gmpy2.lcm(*self.below))
+        return int(gmpy2.lcm(*self.denominators))
 
     def pencil(self) -> tuple[Array, Array]:
         """Integer matrices with denominator * M(t) = t * slope + constant."""
-        slope = np.diag(np.frompyfunc(int, 1, 1)(self.above * (mpz(self.denominator) // self.below)))
+        slope = np.diag(np.frompyfunc(int, 1, 1)(self.numerators * (mpz(self.denominator) // self.denominators)))
         return slope, self.step(slope, 0)
 
 
@@ -42,9 +50,9 @@ def matrix_factorials(walk: Walk) -> list[MatrixFactorial]:
     factorials = []
     for leg in walk.legs:
         pairs = list(zip(table[leg.target][: leg.rank], table[leg.source][: leg.rank]))
-        if any(above and not below for above, below in pairs):
+        if any(target and not source for target, source in pairs):
             raise PivotNotFree
-        ratios = np.array([mpq(above, below or 1).as_integer_ratio() for above, below in pairs], dtype=object)
+        ratios = np.array([mpq(target, source or 1).as_integer_ratio() for target, source in pairs], dtype=object)
         if leg.steps:
             factorials.append(MatrixFactorial(leg, walk.step(leg), *ratios.T))
     return factorials

@@ -75,7 +75,7 @@ def direct_walk(
 ) -> Walk:
     """The pivot starts with every unit. It keeps those that `columns` do not take: none, if it is auxiliary."""
     legs = _column_legs(row_sums, pivot, columns, col_sums, 0, sum(row_sums))
-    unit = Product(powers=_powers(pivot, row_sums), below=row_sums + col_sums)
+    unit = Product(powers=_powers(pivot, row_sums), inverse_factorials=row_sums + col_sums)
     return Walk(row_sums, columns, col_sums, legs, wanted, unit)
 
 
@@ -100,7 +100,7 @@ def anchored_walk(
         *_column_legs(row_sums, pivot, columns, col_sums, 1, others),
     )
     powers = (*_powers(anchor, shared), *_powers(pivot, forced), (mpq(col_sums[0]), -1))
-    unit = Product(powers=powers, below=(*row_sums, *col_sums[1:], moved))
+    unit = Product(powers=powers, inverse_factorials=(*row_sums, *col_sums[1:], moved))
     return Walk(row_sums, columns, col_sums, legs, wanted, unit)
 
 

@@ -1,5 +1,7 @@
 """The choice between plain Python and compiled code, which must give equal results. This module loads no numba."""
 
+import math
+import os
 from collections.abc import Callable
 from functools import cache
 
@@ -8,12 +10,18 @@ from hgm.runtime.context import Context
 Loop = Callable[..., None]
 
 _LOAD_SECONDS = 0.45  # to import numba and read one cached kernel
-_SHARE_OF_LOAD_SECONDS = 0.002  # a program may make many calls, so each is charged little
+SHARE_OF_LOAD_SECONDS = 0.002  # a program may make many calls, so each is charged little
+
+
+def can_compile() -> bool:
+    return os.environ.get("NUMBA_DISABLE_JIT", "0") in ("", "0")
 
 
 def load_seconds(context: Context) -> float:
     """What compiled code is charged for loading numba, whether or not it is loaded already."""
-    return _LOAD_SECONDS if context.single_call else _SHARE_OF_LOAD_SECONDS
+    if not can_compile():
+        return math.inf
+    return _LOAD_SECONDS if context.single_call else SHARE_OF_LOAD_SECONDS
 
 
 def worth_compiling(plain_seconds: float, compiled_seconds: float, context: Context) -> bool:

@@ -1,6 +1,5 @@
 """The user's choices about how work runs."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -9,7 +8,8 @@ from numbers import Real
 from typing import TYPE_CHECKING
 
 from hgm.errors import InputError
-from hgm.runtime.arguments import positive_integer
+from hgm.runtime.arguments import positive_integer, shown
+from hgm.runtime.machine import available_cores
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -41,11 +41,15 @@ class Context:
         if self.workers is not None:
             positive_integer(self.workers, "workers")
         if self.max_seconds is not None and not (isinstance(self.max_seconds, Real) and self.max_seconds > 0):
-            raise InputError(f"max_seconds must be a positive number or None, not {self.max_seconds!r}")
+            raise InputError(f"max_seconds must be a positive number or None, not {shown(self.max_seconds)}")
+        if hasattr(self.executor, "get_executor"):  # a Dask Client, whose own `submit` gives another kind of future
+            from hgm.runtime.cluster import executor_of
+
+            object.__setattr__(self, "executor", executor_of(self.executor))
         if self.executor is not None and not hasattr(self.executor, "submit"):
             raise InputError(f"executor must be a concurrent.futures.Executor, not {type(self.executor).__name__}")
 
     @property
     def cores(self) -> int:
-        available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        available = available_cores()
         return min(int(self.workers or available), available)

@@ -4,16 +4,13 @@ GMP and FLINT abort the process when memory runs out, so every entry point estim
 """
 
 import math
-from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 from hgm.errors import TooLargeError
+from hgm.runtime.machine import available_bytes
 
 _ALWAYS_AVAILABLE = 32 * 2**20  # below this, asking the system costs more than the work
 _UNREACHABLE = 1e100
-_USABLE = 0.8  # of the free memory, since estimates can be low
-_RESERVED_ADDRESSES = 500 * 10**6  # numba's libraries and the threads' heaps map this much, and hardly touch it
 
 
 @dataclass(frozen=True, repr=False)
@@ -43,19 +40,6 @@ class Plan:
         if self.bytes > _ALWAYS_AVAILABLE and self.bytes > (available := available_bytes()):
             return f"need about {describe_bytes(self.bytes)} of memory, with {describe_bytes(available)} available"
         return None
-
-
-def available_bytes() -> int:
-    """What a plan may use of the free memory, of the room under `ulimit -v`, and of a container's limit."""
-    import psutil
-
-    process = psutil.Process()
-    room = [psutil.virtual_memory().available]
-    if hasattr(psutil, "RLIMIT_AS") and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
-        room.append(cap - process.memory_info().vms - _RESERVED_ADDRESSES)
-    with suppress(OSError, ValueError):  # the file holds "max" where there is no limit
-        room.append(int(Path("/sys/fs/cgroup/memory.max").read_text()) - process.memory_info().rss)
-    return max(0, int(_USABLE * min(room)))
 
 
 def capped(number: float) -> float:

@@ -9,7 +9,8 @@ from typing import Any, Generic, TypeVar
 
 from hgm.errors import Remedy, TooLargeError, option
 from hgm.report.strict_json import as_plain
-from hgm.runtime.limits import available_bytes, describe_bytes, describe_seconds
+from hgm.runtime.limits import describe_bytes, describe_seconds
+from hgm.runtime.machine import available_bytes
 
 Result = TypeVar("Result", covariant=True)
 

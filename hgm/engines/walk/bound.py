@@ -29,7 +29,9 @@ def integer_target(problem: IntegerProblem, factors: set[mpz], bit_seconds: floa
         problem = problem.transposed()
     content = [(factor, common_power(problem, factor)) for factor in factors]
     log_content = math.fsum(exponent * math.log(int(factor)) for factor, exponent in content)
-    unit = Product(powers=tuple((mpq(factor), power) for factor, power in content if power), below=problem.col_sums)
+    unit = Product(
+        powers=tuple((mpq(factor), power) for factor, power in content if power), inverse_factorials=problem.col_sums
+    )
     least_gain = max(_ITERATION_SECONDS / bit_seconds, 10)
     return Target(unit, math.ceil(_log_bound(problem, log_content * (1 - _ROUNDING), least_gain) / math.log(2)) + 1)
 

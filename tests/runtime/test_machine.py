@@ -1,0 +1,67 @@
+"""Control groups, as folders laid out like those of Linux."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from threadpoolctl import threadpool_info
+
+from hgm.errors import InputError
+from hgm.runtime import machine
+from hgm.runtime.arithmetic import one_blas_thread
+from hgm.runtime.context import Context
+
+
+@pytest.fixture
+def lay_out(tmp_path, monkeypatch):
+    def write(membership, files):
+        for name, text in {"membership": membership, **files}.items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_text(f"{text}\n")
+
+    monkeypatch.setattr(machine, "_MEMBERSHIP", tmp_path / "membership")
+    monkeypatch.setattr(machine, "_GROUPS", tmp_path)
+    monkeypatch.setattr(machine, "_cpu_quotas", machine._cpu_quotas.__wrapped__)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
+    return write
+
+
+@pytest.mark.parametrize("limited", ["", "job/", "job/step/"])
+def test_a_version_2_limit_counts_at_any_depth(lay_out, limited):
+    files = {"job/step/memory.max": "max", "job/step/cpu.max": "max 100000", f"{limited}cpu.max": "250000 100000"}
+    files |= {f"{limited}memory.max": 9000, f"{limited}memory.stat": "anon 4000\nfile 3000"}
+    lay_out("0::/job/step", files)
+    assert (machine.available_bytes(), Context().cores, Context(workers=2).cores) == (4000, 3, 2)
+
+
+@pytest.mark.parametrize("limited", ["", "docker/abc/"])  # a container may see its own group as the root
+def test_a_version_1_limit_counts(lay_out, limited):
+    files = {"cpu/docker/cpu.cfs_quota_us": -1, "cpu/docker/cpu.cfs_period_us": 100000}
+    files |= {f"cpu/{limited}cpu.cfs_quota_us": 50000, f"cpu/{limited}cpu.cfs_period_us": 100000}
+    files |= {f"memory/{limited}memory.limit_in_bytes": 9000, f"memory/{limited}memory.stat": "rss 1\ntotal_rss 4000"}
+    lay_out("4:memory:/docker/abc\n2:cpu,cpuacct:/docker/abc\n0::/", files)
+    assert (machine.available_bytes(), Context().cores) == (4000, 1)
+
+
+def test_without_control_groups_the_whole_machine_counts(lay_out):
+    assert Context().cores == 64
+    assert machine.available_bytes() > 10**7
+
+
+def test_blas_gets_its_threads_back_after_overlapping_callers():
+    def blas_threads():
+        return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
+
+    before, second = blas_threads(), one_blas_thread()
+    with ThreadPoolExecutor(1) as other:
+        with one_blas_thread():
+            other.submit(second.__enter__).result()
+            assert min(blas_threads(), default=1) == 1
+        other.submit(second.__exit__, None, None, None).result()
+    assert blas_threads() == before
+
+
+@pytest.mark.parametrize("name", ["workers", "max_seconds"])
+def test_an_option_too_long_to_print_gets_its_message(name):
+    with pytest.raises(InputError, match=f"{name} must be a positive"):
+        Context(**{name: -(10**5000)})
