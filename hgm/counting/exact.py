@@ -2,27 +2,35 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable
-from functools import partial
-from typing import Any
+from typing import Any, Protocol
 
 from gmpy2 import divexact, fac
 
 from hgm.counting import grid, histogram, residues, two_rows
 from hgm.counting.margins import simplify
-from hgm.errors import InputError
+from hgm.counting.plans import CALL_SECONDS, plan_at_once
+from hgm.errors import InputError, Remedy, TooLargeError, option
 from hgm.problem.margins import Margin
 from hgm.runtime.arguments import require_one_of
 from hgm.runtime.arithmetic import default_arithmetic
 from hgm.runtime.context import DEFAULT_MAX_SECONDS, Context
-from hgm.runtime.limits import Plan
-from hgm.runtime.progress import progress_bar
-from hgm.runtime.turns import Advance
+from hgm.runtime.plan import Cost, Plan, cheapest
 from hgm.tables.arguments import read_margins
 
-# Each has plan(rows, cols, cores) and count(rows, cols, cores, advance), for ascending margins of length 2 or more.
-METHODS = {"two-rows": two_rows, "residues": residues, "grid": grid, "histogram": histogram}
+
+class Method(Protocol):
+    def __call__(self, rows: Margin, cols: Margin, context: Context, to_beat: float) -> Plan[int] | None:
+        """Plan for ascending margins of length 2 or more. None if they are out of reach, or cannot beat that work."""
+
+
+METHODS: dict[str, Method] = {  # those that are quickest to plan come first
+    "two-rows": two_rows.prepare,
+    "grid": grid.prepare,
+    "residues": residues.prepare,
+    "histogram": histogram.prepare,
+}
 _QUICK_SECONDS = 5e-4  # planning the other methods would cost more than they could save
+_ESTIMATE = Remedy("use {} for an estimate", "estimate_count", "hgm count --estimate")
 
 
 def count_tables(
@@ -65,14 +73,12 @@ def count_tables(
     >>> hgm.count_tables([220, 215, 93, 64], [108, 286, 71, 127])
     1225914276768514
     """
-    plan, run = _choose(row_sums, col_sums, Context(method, workers, max_seconds=max_seconds))
-    instead = "use estimate_count for an estimate" if method == "auto" else 'use method="auto", or estimate_count'
-    plan.require(max_seconds, "the exact count", instead)
-    with progress_bar(progress, 1.0, "Counting tables") as advance:
-        return run(advance)
+    plan = _choose(row_sums, col_sums, Context(method, workers, progress=progress, max_seconds=max_seconds))
+    plan.require(max_seconds, "the exact count", *[option("method", "auto")] * (method != "auto"), _ESTIMATE)
+    return plan.run()
 
 
-def plan_count(row_sums: Any, col_sums: Any, *, method: str = "auto", workers: int | None = None) -> Plan:
+def plan_count(row_sums: Any, col_sums: Any, *, method: str = "auto", workers: int | None = None) -> Plan[int]:
     """What `count_tables` would run with these arguments, with its estimated time and memory.
 
     Examples
@@ -81,7 +87,7 @@ def plan_count(row_sums: Any, col_sums: Any, *, method: str = "auto", workers: i
     >>> hgm.plan_count([10] * 10, [10] * 10).method
     'histogram'
     """
-    return _choose(row_sums, col_sums, Context(method, workers))[0]
+    return _choose(row_sums, col_sums, Context(method, workers))
 
 
 def _multinomial(parts: Margin) -> int:
@@ -89,26 +95,28 @@ def _multinomial(parts: Margin) -> int:
     return int(divexact(fac(sum(parts)), math.prod(fac(part) ** count for part, count in repeats)))
 
 
+def _out_of_reach() -> int:
+    raise TooLargeError("the exact count is out of reach", _ESTIMATE)
+
+
 @default_arithmetic()
-def _choose(row_sums: Any, col_sums: Any, context: Context) -> tuple[Plan, Callable[[Advance], int]]:
+def _choose(row_sums: Any, col_sums: Any, context: Context) -> Plan[int]:
     require_one_of(("auto", *METHODS), context.method, "method")
     rows, cols = simplify(*read_margins(row_sums, col_sums))
     if len(rows) < 2:
-        return Plan("one table", 0.0, 0.0), lambda advance: 1
+        return Plan(0.0, 0.0, "one table", 0.0, lambda: 1)
     if context.method == "auto" and cols[-1] == 1:  # each column picks a row
-        return Plan("multinomial", 1e-6 * len(cols), 50.0 * len(cols)), lambda advance: _multinomial(rows)
+        cost = Cost(CALL_SECONDS * len(cols), 50.0 * len(cols))
+        return plan_at_once("multinomial", cost, lambda advance: _multinomial(rows), context)
     if context.method == "two-rows" and len(rows) > 2:
         raise InputError(f"method 'two-rows' needs two rows or two columns, not {len(rows)} by {len(cols)}")
-    options: list[tuple[Plan, Callable[[Advance], int]]] = []
-    cores, quickest = context.cores, math.inf  # of the plans that fit in memory
-    for module in METHODS.values() if context.method == "auto" else [METHODS[context.method]]:
+    plans, to_beat = [], math.inf
+    for prepare in METHODS.values() if context.method == "auto" else [METHODS[context.method]]:
         for margins in dict.fromkeys([(rows, cols), (cols, rows)]):
-            if module is histogram and histogram.least_seconds(*margins) > quickest:
-                continue
-            plan = module.plan(*margins, cores)
-            options.append((plan, partial(module.count, *margins, cores)))
-            if plan.seconds < quickest and plan.fits(None):
-                quickest = plan.seconds
-        if quickest < _QUICK_SECONDS:
+            if plan := prepare(*margins, context, to_beat):
+                plans.append(plan)
+                if plan.work < to_beat and plan.fits(None):
+                    to_beat = plan.work
+        if to_beat < _QUICK_SECONDS:
             break
-    return min(options, key=lambda option: (not option[0].fits(None), option[0].seconds))
+    return cheapest(plans) if plans else Plan(math.inf, math.inf, context.method, math.inf, _out_of_reach)

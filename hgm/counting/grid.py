@@ -15,18 +15,33 @@ import numpy as np
 
 from hgm.arithmetic.arrays import Array
 from hgm.counting.margins import count_bits
-from hgm.counting.modular import Arithmetic, Pass, Passes
+from hgm.counting.plans import Arithmetic, plan_in_passes
 from hgm.problem.margins import Margin
-from hgm.runtime.limits import Plan, capped_exp
-from hgm.runtime.turns import Advance
+from hgm.runtime.context import Context
+from hgm.runtime.limits import capped_exp
+from hgm.runtime.plan import Cost, Plan
+from hgm.runtime.progress import Advance
+
+_POINT_SECONDS = 7e-10  # one point of the grid in one sweep: three loads and a store, in vector instructions
 
 
-def plan(rows: Margin, cols: Margin, cores: int) -> Plan:
-    return _passes(rows, cols, cores).plan("grid")
-
-
-def count(rows: Margin, cols: Margin, cores: int, advance: Advance) -> int:
-    return _passes(rows, cols, cores).run(partial(_one_pass, rows, cols), advance)
+def prepare(rows: Margin, cols: Margin, context: Context, to_beat: float) -> Plan[int] | None:
+    m, points = len(rows), capped_exp(sum(map(math.log, _shape(rows))))
+    sweeps = len(cols) * m * (m - 1) / 2
+    # With more than four rows, a sweep skips much of the grid. One sweep for each column cannot use vectors.
+    visits = points * (sweeps * min(1, 16 / m**2) + len(cols))
+    return plan_in_passes(
+        "grid",
+        lambda: partial(_one_pass, rows, cols),
+        _divided_difference,
+        context,
+        bits=count_bits(rows, cols),
+        ceiling=2**62,
+        loop_seconds=visits * _POINT_SECONDS,
+        calls=40 + sweeps,
+        numbers=m * points,
+        setup=Cost(0, 0),
+    )
 
 
 def _shape(rows: Margin) -> list[int]:
@@ -34,7 +49,7 @@ def _shape(rows: Margin) -> list[int]:
     return [total + 2 for total in accumulate(rows[:-1])]
 
 
-def _one_pass(rows: Margin, cols: Margin, how: Arithmetic) -> Pass:
+def _one_pass(rows: Margin, cols: Margin, how: Arithmetic, advance: Advance) -> int:
     m, shape = len(rows), _shape(rows)
     strides = [math.prod(shape[axis + 1 :]) for axis in range(m - 1)]
     series = [np.zeros(shape, how.dtype) for _ in range(m)]
@@ -56,7 +71,7 @@ def _one_pass(rows: Margin, cols: Margin, how: Arithmetic) -> Pass:
             for b in reversed(range(width, m)):  # series[b] goes from h_c(t_a+1 .. t_b) to h_c(t_a .. t_b)
                 for chunk in chunks:
                     how.loop(series[b].ravel(), series[b - 1].ravel(), chunk, sum(strides[b - width : b]), how.modulus)
-                    yield share
+                    advance(share)
     return int(series[-1].flat[-1])
 
 
@@ -69,21 +84,3 @@ def _divided_difference(upper: Array, lower: Array, spans: Array, shift: int, mo
             value = here[i] - other[i]
             value += back[i] + (modulus if value < 0 else 0)
             here[i] = value - modulus if value >= modulus else value
-
-
-def _passes(rows: Margin, cols: Margin, cores: int) -> Passes:
-    m, n, bits = len(rows), len(cols), count_bits(rows, cols)
-    points = capped_exp(sum(map(math.log, _shape(rows))))
-    sweeps = n * m * (m - 1) / 2  # with more than four rows, a sweep skips much of the grid
-    return Passes(
-        _divided_difference,
-        bits,
-        prime_bits=62,
-        invertible=1,
-        setup_seconds=1e-4,
-        plain_seconds=sweeps * (3e-6 + points * 2e-7 * (1 + bits / 5000)),
-        compiled_seconds=5e-5 + sweeps * (3e-6 + points * 1e-9 * min(1, 16 / m**2)),
-        setup_bytes=0,
-        numbers=m * points,
-        cores=cores,
-    )

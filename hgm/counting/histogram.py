@@ -5,6 +5,7 @@ level down, by lowering one height at a time. All states take each step together
 """
 
 import math
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -12,14 +13,18 @@ import numpy as np
 
 from hgm.arithmetic.arrays import Array
 from hgm.counting.margins import count_bits
+from hgm.counting.plans import CALL_SECONDS, length_factor, plan_at_once
 from hgm.counting.sizes import TILTS, log_count_within_limit
 from hgm.problem.margins import Margin
-from hgm.runtime.limits import Plan, capped, capped_exp
-from hgm.runtime.turns import Advance
+from hgm.runtime.context import Context
+from hgm.runtime.limits import capped_exp
+from hgm.runtime.plan import Cost, Plan
+from hgm.runtime.progress import Advance
 
 _BLOCK = 8192  # states that go through the levels together, within the processor's cache
-_STEP_SECONDS, _MOVE_SECONDS = 6e-5, 6e-8
-_MOST_CELLS, _CELLS_PER_COLUMN = 400_000, 15  # past this diagram of the columns, planning alone would take a second
+_MOVE_SECONDS = 3e-8  # one state at one level: its share of a sort, and a sum of Python integers
+_CALLS_PER_LEVEL = 25
+_MOST_CELLS, _CELLS_PER_COLUMN = 400_000, 15  # for more counts and columns, planning alone would take a second
 
 
 class _States(NamedTuple):
@@ -29,11 +34,11 @@ class _States(NamedTuple):
     weights: Array  # the number of ways to get here
     tail_rank: Array  # the part of the rank that belongs to the levels to come
     tail_sum: Array  # the sum of their heights
-    above: Array  # the height of the last level done
+    last_height: Array  # of the last level done
     budget: Array  # what the row has still to spend
 
 
-def count(rows: Margin, cols: Margin, cores: int, advance: Advance) -> int:
+def _count(rows: Margin, cols: Margin, advance: Advance) -> int:
     ranks = _rank_tables(cols)
     binomials = np.ones((len(cols) + 1, min(len(cols), rows[-2]) + 1), object)
     for s in range(1, binomials.shape[1]):
@@ -57,15 +62,15 @@ def count(rows: Margin, cols: Margin, cores: int, advance: Advance) -> int:
 
 def _lower(states: _States, level: int, rank: Array, binomials: Array) -> _States:
     """Move columns from this level to the next, in every way that lets the row spend its budget."""
-    drop = np.searchsorted(rank, states.tail_rank, side="right") - 1
-    height = len(rank) - 1 - drop
-    available, tail_sum, own_rank = height - states.above, states.tail_sum - height, rank[drop]
+    lost = np.searchsorted(rank, states.tail_rank, side="right") - 1
+    height = len(rank) - 1 - lost
+    available, tail_sum, own_rank = height - states.last_height, states.tail_sum - height, rank[lost]
     # Lowering s columns leaves tail_sum - (height - s) (level - 1) for the rest of the budget.
     least = np.maximum(0, -((tail_sum - states.budget - height * (level - 1)) // level))
     choices = np.minimum(available, states.budget) - least + 1
     source = np.repeat(np.arange(len(choices)), choices)
     lowered = np.arange(len(source)) - (np.cumsum(choices) - choices - least)[source]
-    keys = (states.keys - own_rank)[source] + rank[drop[source] + lowered]
+    keys = (states.keys - own_rank)[source] + rank[lost[source] + lowered]
 
     order = np.argsort(keys, kind="stable")
     keys, source, lowered = keys[order], source[order], lowered[order]
@@ -94,9 +99,9 @@ def _split(states: _States) -> list[_States]:
 
 
 def _rank_tables(cols: Margin) -> list[Array]:
-    """tables[v - 1][d] is what level v adds to a state's rank when its height has dropped by d.
+    """tables[v - 1][d] is what level v adds to a state's rank when it has lost d of its height.
 
-    That is the number of ways to set levels v, ..., 1 with a smaller drop at v. So ranks are distinct and dense.
+    That is the number of ways to set levels v, ..., 1 with a smaller loss at v. So ranks are distinct and dense.
     """
     tables, ways = [], np.ones(len(cols) + 1, object)
     for height in len(cols) - np.searchsorted(cols, np.arange(cols[-1]), side="right"):
@@ -115,27 +120,25 @@ def _log_states(cols: Margin, limit: int) -> tuple[float, float]:
     return min(sums[-1, -1], float(log_count_within_limit(sums[:-1, -1]))), sums[-1, -1]
 
 
-def least_seconds(rows: Margin, cols: Margin) -> float:
-    """A quick lower bound on the plan, whose own cost grows with the total.
-
-    Taking up to b from each of the a largest columns reaches C(a + b, a) states.
-    """
-    limit, levels = sum(rows[:-1]), capped(cols[-1])
+def _fewest_states(cols: Margin, limit: int) -> float:
+    """A quick lower bound: taking up to b from each of the a largest columns reaches C(a + b, a) states."""
     depths = ((a, min(cols[-a], limit // a, _MOST_CELLS)) for a in range(1, len(cols) + 1))
-    states = capped_exp(max(math.lgamma(a + b + 1) - math.lgamma(a + 1) - math.lgamma(b + 1) for a, b in depths))
-    return levels * ((len(rows) - 1) * _STEP_SECONDS + states * _MOVE_SECONDS)
+    return capped_exp(max(math.lgamma(a + b + 1) - math.lgamma(a + 1) - math.lgamma(b + 1) for a, b in depths))
 
 
-def plan(rows: Margin, cols: Margin, cores: int) -> Plan:
+def prepare(rows: Margin, cols: Margin, context: Context, to_beat: float) -> Plan[int] | None:
     m, n, levels, limit = len(rows), len(cols), cols[-1], sum(rows[:-1])
-    steps = (m - 1) * capped(levels)
     if sum(cols) + _CELLS_PER_COLUMN * n > _MOST_CELLS:
-        return Plan("histogram", math.inf, math.inf)
+        return None
+    call_seconds = (m - 1) * levels * _CALLS_PER_LEVEL * CALL_SECONDS
+    if call_seconds + _fewest_states(cols, limit) * levels * _MOVE_SECONDS > to_beat:  # `_log_states` is slow
+        return None
     log_states, log_ranks = _log_states(cols, limit)
-    states, bits = capped_exp(log_states), count_bits(rows, cols)
-    moves = states * (levels + min(n, rows[-2] * levels) / 2)
-    per_move = _MOVE_SECONDS * (1 + bits / 2000) * (1 if log_ranks < 63 * math.log(2) else 5)
-    binomials = n * min(n, rows[-2])
+    states, bits, binomials = capped_exp(log_states), count_bits(rows, cols), n * min(n, rows[-2])
+    moves = states * (levels + min(n, rows[-2] * levels) / 2) * length_factor(bits)
+    if log_ranks >= 63 * math.log(2):  # the ranks are Python integers too
+        moves *= 5
     widest = states * min(1.0, 3 * math.sqrt(n) / limit)  # between two rows
     size = (widest + min(widest * rows[-2], 2 * _BLOCK)) * (150 + bits / 4) + binomials * (40 + n / 8)
-    return Plan("histogram", steps * _STEP_SECONDS + moves * per_move + binomials * 1e-7, size)
+    cost = Cost(call_seconds + (moves + binomials) * _MOVE_SECONDS, size)
+    return plan_at_once("histogram", cost, partial(_count, rows, cols), context)

@@ -6,32 +6,22 @@ the columns left, and holds a vector over the suffixes of the terms.
 
 import math
 from collections import Counter
-from functools import partial
+from functools import cache, partial
 from itertools import combinations
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from hgm.arithmetic.arrays import Array
 from hgm.counting.margins import count_bits
-from hgm.counting.modular import Arithmetic, Pass, Passes
-from hgm.counting.residue_terms import Terms, residue_terms
+from hgm.counting.plans import CALL_SECONDS, Arithmetic, Pass, plan_in_passes
+from hgm.counting.residue_terms import residue_terms
 from hgm.problem.margins import Margin
-from hgm.runtime.limits import Plan
-from hgm.runtime.turns import Advance
+from hgm.runtime.context import Context
+from hgm.runtime.plan import Cost, Plan
+from hgm.runtime.progress import Advance
 
-States = dict[tuple[int, ...], tuple[Array, Array]]  # by rows used: vectors for each last row, and where P >= 0
 _MOST_ROWS, _MOST_PAIRS = 8, 10**14  # past either, the count takes years
-
-
-class _Sizes(NamedTuple):
-    """Roughly how much there is to do. The lists go by position."""
-
-    terms: float
-    groups: float
-    pairs: float  # of a group and a subgroup
-    products: list[float]
-    vectors: list[float]
+_ENTRY_SECONDS = 1e-8  # one number in a pass: a division by the prime, or a visit to scattered memory
 
 
 class _Groups:
@@ -52,67 +42,112 @@ class _Groups:
         self.symmetries: list[int] = distinct.tolist()  # orders of the symmetry groups, the whole group's last
 
 
-def plan(rows: Margin, cols: Margin, cores: int) -> Plan:
-    if len(rows) > _MOST_ROWS or math.prod(math.comb(count + 2, 2) for count in Counter(cols).values()) > _MOST_PAIRS:
-        return Plan("residues", math.inf, math.inf)
-    return _passes(rows, cols, cores).plan("residues")
-
-
-def count(rows: Margin, cols: Margin, cores: int, advance: Advance) -> int:
-    """Any order of the rows is right. The smallest comes last, where it rules out most groups of columns."""
-    one_pass = partial(
-        _one_pass, rows[::-1], residue_terms(len(rows), len(cols)), _Groups(cols), _sizes(len(rows), cols)
+def prepare(rows: Margin, cols: Margin, context: Context, to_beat: float) -> Plan[int] | None:
+    m, n, repeats = len(rows), len(cols), Counter(cols).values()
+    pairs = math.prod(math.comb(count + 2, 2) for count in repeats)  # of a group of columns and a subgroup
+    if m > _MOST_ROWS or pairs > _MOST_PAIRS:
+        return None
+    setup_seconds = math.comb(n + m - 1, n) * m * m * CALL_SECONDS  # `residue_terms` expands a series for each k
+    if setup_seconds > to_beat:
+        return None
+    groups, fills = math.prod(count + 1 for count in repeats), (m - 1) * 2 ** (m - 2)
+    entries = _entries(m, cols)
+    numbers = sum(entries) + groups * (m - 1) ** 2 * n  # the states and the binomials
+    sorting = m * entries[0] * math.log2(entries[0])  # the terms, once for each position
+    return plan_in_passes(
+        "residues",
+        # Any order of the rows is right. The smallest comes last, where it rules out most groups of columns.
+        partial(_set_up, rows[::-1], cols, entries),
+        _fill_position,
+        context,
+        bits=count_bits(rows, cols),
+        ceiling=2**31,
+        loop_seconds=(numbers + m * entries[0] + (fills - m + 1) * pairs) * _ENTRY_SECONDS,
+        calls=5 * (fills + m * n),
+        numbers=numbers,
+        setup=Cost(setup_seconds + sorting * _ENTRY_SECONDS, entries[0] * 40 * m + groups * 100),
+        largest_divisor=m * n,
     )
-    return _passes(rows, cols, cores).run(one_pass, advance)
+
+
+def _entries(m: int, cols: Margin) -> list[float]:
+    """About how many numbers the states hold before each position. The first is the number of terms."""
+    groups = np.ones(1)  # by the number of columns left
+    for count in Counter(cols).values():
+        groups = np.convolve(groups, np.ones(count + 1))
+    left = np.arange(1.0, len(cols) + 2)  # that number, plus 1
+
+    def terms(rows: int) -> Array:
+        return 1.3 * 0.285 ** (rows - 2) * left ** (2 * rows - 3)  # a fit to `residue_terms`, for 2 to 7 rows
+
+    # A suffix is a term of the remaining rows whose first order is free as well.
+    later = (math.comb(m - 1, p) * p * (m - p) / 3 * float(groups @ (terms(m - p) * left)) for p in range(1, m - 1))
+    return [float(terms(m)[-1]), *later]
 
 
 def _binomials(tops: Array, highest: int, scales: Array, modulus: int) -> Array:
     """scale * C(top, e) along a new last axis e, as a polynomial in top, which may be negative."""
-    table = np.empty((*tops.shape, highest + 1), tops.dtype)
+    table: Array = tops[..., None] - np.arange(-1, highest)  # C(top, e) is C(top, e - 1) (top - e + 1) / e
+    table %= modulus
+    table *= np.array([1, *(pow(e, -1, modulus) for e in range(1, highest + 1))], tops.dtype)
+    table %= modulus
     table[..., 0] = binomials = scales
-    for e in range(highest):
-        table[..., e + 1] = binomials = binomials * (tops - e) % modulus * pow(e + 1, -1, modulus) % modulus
+    for e in range(1, highest + 1):
+        table[..., e] = binomials = binomials * table[..., e] % modulus
     return table
 
 
-def _one_pass(rows: Margin, terms: Terms, groups: _Groups, sizes: _Sizes, how: Arithmetic) -> Pass:
-    m, modulus = len(rows), how.modulus
-
-    def reduced(numbers: Array) -> Array:
-        residues: Array = numbers.astype(np.result_type(numbers, how.dtype), copy=False) % modulus
-        return residues.astype(how.dtype, copy=False)
-
-    # Equal columns are dealt out in a multinomial number of ways: each group brings its own factorials.
-    weights = np.array([pow(symmetry, -1, modulus) for symmetry in groups.symmetries], how.dtype)[groups.symmetry]
-    tops = reduced(groups.sums) + (m - 1) * groups.sizes - 1 - reduced(np.array(rows[:-1], object))[:, None]
-    factors = _binomials(tops % modulus, terms.highest_order, weights, modulus)
+def _set_up(rows: Margin, cols: Margin, entries: list[float]) -> Pass:
+    """Find all that does not depend on the modulus."""
+    m, terms, groups = len(rows), residue_terms(len(rows), len(cols)), _Groups(cols)
     lengths = [position.lengths[groups.sizes] for position in terms.positions] + [np.ones_like(groups.sizes)]
     lengths[0][:-1] = 0  # at first all columns are left
-    offsets = [np.cumsum(length) - length for length in lengths]
-
-    states: States = {(): (reduced(terms.coefficients)[None], lengths[0] > 0)}
-    for p, position in enumerate(terms.positions):
-        before, states = states, {}
-        work = groups.subgroups * (1 + lengths[p] / (1 + groups.sizes)) + lengths[p]
-        chunks = np.split(np.arange(len(work)), np.flatnonzero(np.diff(np.cumsum(work) // how.chunk)) + 1)
-        share = sizes.products[p] / sum(sizes.products) / (math.comb(m - 1, p + 1) * (p + 1) * len(chunks))
+    offsets, widths = [np.cumsum(length) - length for length in lengths], [int(length.sum()) for length in lengths]
+    work = [np.cumsum(groups.subgroups * (1 + length / (1 + groups.sizes)) + length) for length in lengths[:-1]]
+    ahead: dict[tuple[int, ...], Array] = {(): lengths[0] > 0}  # by the rows used: the groups left for which P >= 0
+    wanted = {}  # by the rows used and the last of them: the groups left for which some row can follow
+    for p in range(m - 1):
         for used in combinations(range(m - 1), p + 1):
-            results = np.zeros((p + 1, lengths[p + 1].sum()), how.dtype)
-            ahead = groups.sums <= groups.sums[-1] - sum(rows[row] for row in used)  # P_p >= 0, by the columns left
-            states[used] = results, ahead
+            ahead[used] = groups.sums <= groups.sums[-1] - sum(rows[row] for row in used)
             unused = [row for row in range(m - 1) if row not in used] or [m - 1]
-            for rank, row in enumerate(used):
-                sources, was_ahead = before[used[:rank] + used[rank + 1 :]]
-                wanted = np.where(ahead, row < unused[-1], row > unused[0])  # some row can follow
-                for chunk in chunks:
-                    how.loop(
-                        chunk[was_ahead[chunk]] if p == 0 else chunk, rank if p else 1, was_ahead, wanted,
-                        groups.radices, groups.sizes, position.bounds, position.orders, position.successors,
-                        factors[row], sources, offsets[p], results[rank], offsets[p + 1], modulus,
-                    )  # fmt: skip
-                    yield share
-    ((results, _),) = states.values()
-    return int((results % modulus * weights % modulus).sum()) * groups.symmetries[-1] % modulus
+            wanted |= {(used, row): np.where(ahead[used], row < unused[-1], row > unused[0]) for row in used}
+
+    @cache
+    def chunks(p: int, size: float) -> list[Array]:
+        """The groups that can be left before position p, in runs with about this much work."""
+        lefts = np.flatnonzero(lengths[p]) if p == 0 else np.arange(len(groups.sizes))
+        return np.split(lefts, np.flatnonzero(np.diff(work[p][lefts] // size)) + 1)
+
+    def one_pass(how: Arithmetic, advance: Advance) -> int:
+        modulus = how.modulus
+
+        def reduced(numbers: Array) -> Array:
+            residues: Array = numbers.astype(np.result_type(numbers, how.dtype), copy=False) % modulus
+            return residues.astype(how.dtype, copy=False)
+
+        # Equal columns are dealt out in a multinomial number of ways: each group brings its own factorials.
+        weights = np.array([pow(symmetry, -1, modulus) for symmetry in groups.symmetries], how.dtype)[groups.symmetry]
+        tops = reduced(groups.sums) + (m - 1) * groups.sizes - 1 - reduced(np.array(rows[:-1], object))[:, None]
+        factors = _binomials(tops, terms.highest_order, weights, modulus)
+        states: dict[tuple[int, ...], Array] = {(): reduced(terms.coefficients)[None]}  # a line for each last row
+        for p, position in enumerate(terms.positions):
+            before, states = states, {}
+            share = entries[p] / sum(entries) / (math.comb(m - 1, p + 1) * (p + 1) * len(chunks(p, how.chunk)))
+            for used in combinations(range(m - 1), p + 1):
+                states[used] = np.zeros((p + 1, widths[p + 1]), how.dtype)
+                for rank, row in enumerate(used):
+                    earlier = used[:rank] + used[rank + 1 :]
+                    for chunk in chunks(p, how.chunk):
+                        how.loop(
+                            chunk, rank if p else 1, ahead[earlier], wanted[used, row],
+                            groups.radices, groups.sizes, position.bounds, position.orders, position.successors,
+                            factors[row], before[earlier], offsets[p], states[used][rank], offsets[p + 1], modulus,
+                        )  # fmt: skip
+                        advance(share)
+        (results,) = states.values()
+        return int((results % modulus * weights % modulus).sum()) * groups.symmetries[-1] % modulus
+
+    return one_pass
 
 
 def _fill_position(
@@ -133,12 +168,16 @@ def _fill_position(
         if low == high:
             continue
         size = sizes[left]
-        for i in range(bounds[size, -1] - bounds[size, 0]):
-            total = 0
-            for line in range(low, high):
-                total += sources[line, source_offsets[left] + i]
-                total = total - square if total >= square else total
-            vector[i] = (total if sign > 0 else square - total) % modulus
+        sums = vector[: bounds[size, -1] - bounds[size, 0]]
+        sums[:] = 0
+        for line in range(low, high):
+            values = sources[line, source_offsets[left] :]
+            for i in range(len(sums)):
+                total = sums[i] + values[i]
+                sums[i] = total - square if total >= square else total
+        for i in range(len(sums)):
+            if sums[i]:
+                sums[i] = (sums[i] if sign > 0 else square - sums[i]) % modulus
         found, stride = 1, 1
         for radix in radices:
             more = left // stride % radix * found
@@ -154,46 +193,3 @@ def _fill_position(
                 for i in range(stop - first):
                     total = sums[places[i]] + binomials[degrees[i]] * values[i]
                     sums[places[i]] = total - square if total >= square else total
-
-
-def _sizes(m: int, cols: Margin) -> _Sizes:
-    n, groups, pairs = len(cols), np.ones(1), np.ones(1)  # by the number of columns left
-    for count in Counter(cols).values():
-        groups, pairs = np.convolve(groups, np.ones(count + 1)), np.convolve(pairs, np.arange(count + 1, 0, -1))
-    left = np.arange(1.0, n + 2)
-
-    def terms(rows: int, cols_and_one: Any) -> Any:
-        return 1.3 * 0.285 ** (rows - 2) * cols_and_one ** (2 * rows - 3)  # fitted for 2 to 7 rows
-
-    # With j positions to go, the order of the first is free as well, and few terms give it many columns.
-    products, vectors = [(m - 1) * (2 * m - 3) * float(groups @ (terms(m, left) / left))], [terms(m, n + 1)]
-    for p in range(1, m - 1):
-        j, states = m - p, math.comb(m - 1, p) * p
-        vectors.append(states * j / 3 * float(groups @ (terms(j, left) * left)))
-        products.append(states / p * (j - 1) * (2 * j - 3) * j / 6 * float(pairs @ (terms(j, left) * (1 + n / left))))
-    return _Sizes(terms(m, n + 1), float(groups.sum()), float(pairs.sum()), products, vectors)
-
-
-def _passes(rows: Margin, cols: Margin, cores: int) -> Passes:
-    m, n, bits = len(rows), len(cols), count_bits(rows, cols)
-    sizes = _sizes(m, cols)
-    calls, binomials = (m - 1) * 2 ** (m - 2), sizes.groups * (m - 1) ** 2 * n
-    products, entries, pairs = sum(sizes.products), sum(sizes.vectors), (calls - m + 1) * sizes.pairs
-    overhead = 2e-4 + calls * 1.5e-5 + m * n * 5e-6 + sizes.groups * 2**m * 2e-8
-    return Passes(
-        _fill_position,
-        bits,
-        prime_bits=31,
-        invertible=m * n,
-        setup_seconds=math.comb(n + m - 1, n) * m * m * (3e-6 + n * 3e-7)
-        + sizes.terms * m * 2e-7
-        + sizes.groups * 4e-7,
-        plain_seconds=overhead + pairs * 5e-7 + (products / 4 + entries + binomials) * 5e-7 * (1 + bits / 1500) ** 1.7,
-        compiled_seconds=overhead
-        + pairs * 2e-9
-        + products * 3e-10
-        + (entries + binomials + 2 * m * sizes.terms) * 7e-9,
-        setup_bytes=sizes.terms * 40 * m + sizes.groups * 100,
-        numbers=entries + binomials,
-        cores=cores,
-    )

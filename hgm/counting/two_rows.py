@@ -6,7 +6,7 @@ it is kept as two factors, which meet in the middle.
 
 import math
 from collections import Counter
-from functools import reduce
+from functools import partial, reduce
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
@@ -15,50 +15,59 @@ from gmpy2 import comb, divexact, mpz
 from numpy.typing import NDArray
 
 from hgm.counting.margins import count_bits
+from hgm.counting.plans import CALL_SECONDS, length_factor, plan_at_once
 from hgm.counting.sizes import TILTS, log_count_within_limit
 from hgm.problem.margins import Margin
-from hgm.runtime.limits import Plan, capped, capped_exp
-from hgm.runtime.turns import Advance
+from hgm.runtime.context import Context
+from hgm.runtime.limits import capped, capped_exp
+from hgm.runtime.plan import Cost, Plan
+from hgm.runtime.progress import Advance
 
 Factors = list[tuple[int, int]]  # (w, k) for (1 - t^w)^k
 Terms = list[tuple[int, Any]]  # (s, a) for a t^s, by descending s
 _LIMB_BITS = 40
 _BLOCK = 4096  # terms between reports of progress
+_OPERATION_SECONDS = 1.2e-7  # Python takes one short integer through one step of a formula
+_NUMPY_GAIN, _FLINT_GAIN = 300, 15  # the limbs that numpy subtracts, and that FLINT multiplies, in that time
 
 
-class _Expansion(NamedTuple):
-    """The cheaper way to expand some factors."""
+class _Product(NamedTuple):
+    """A product of factors, and the cheaper way to expand it."""
 
-    seconds: float
+    cost: Cost
     terms: float
-    bytes: float
     dense: bool
     in_runs: bool = False  # most exponents follow one another, so one binomial gives the next
 
 
-class _Route(NamedTuple):
-    seconds: float
-    bytes: float
-    parts: list[tuple[Factors, _Expansion]]
-
-
-def plan(rows: Margin, cols: Margin, cores: int) -> Plan:
+def prepare(rows: Margin, cols: Margin, context: Context, to_beat: float) -> Plan[int] | None:
     if len(rows) != 2:
-        return Plan("two-rows", math.inf, math.inf)
-    route = _route(rows, cols)
-    return Plan("two-rows", route.seconds, route.bytes, "meeting in the middle" if len(route.parts) == 2 else "")
+        return None
+    r, n, bits = rows[0], len(cols), count_bits(rows, cols)
+    operation = _OPERATION_SECONDS * length_factor(bits)
+    factors = sorted(Counter(total + 1 for total in cols if total < r).items())
+    rising, falling = _products(factors, r), _products(factors[::-1], r)[::-1]
+    whole = rising[-1]
+    per_term = 3 if whole.in_runs else 3 + n / 12  # a fresh binomial has n factors, which GMP multiplies
+    best, parts = whole.cost + Cost(whole.terms * per_term * operation, 0), [(factors, whole)]
+    for cut in range(1, len(factors)):
+        low, high = rising[cut], falling[cut]
+        terms = low.terms + high.terms
+        seconds = n * (5 * CALL_SECONDS + 2 * terms * operation)
+        if low.cost.seconds + high.cost.seconds + seconds < best.seconds:
+            best = low.cost + high.cost + Cost(seconds, terms * (150 + bits * 3 / 8))
+            parts = [(factors[:cut], low), (factors[cut:][::-1], high)]
+    detail = "meeting in the middle" if len(parts) == 2 else ""
+    return plan_at_once("two-rows", best, partial(_count, parts, r, n - 1, best.seconds), context, detail)
 
 
-def count(rows: Margin, cols: Margin, cores: int, advance: Advance) -> int:
-    r, route = rows[0], _route(rows, cols)
+def _count(parts: list[tuple[Factors, _Product]], r: int, d: int, seconds: float, advance: Advance) -> int:
+    def share(part_seconds: float) -> Advance:
+        return lambda done: advance(done * part_seconds / seconds)
 
-    def share(seconds: float) -> Advance:
-        return lambda done: advance(done * seconds / route.seconds)
-
-    parts = [(_expand_dense if how.dense else _expand_sparse)(part, r, share(how.seconds)) for part, how in route.parts]
-    rest = share(route.seconds - sum(how.seconds for _, how in route.parts))
-    d = len(cols) - 1
-    return _sum_terms(parts[0], r, d, rest) if len(parts) == 1 else _sum_pairs(parts[0], parts[1], r, d, rest)
+    terms = [(_expand_dense if how.dense else _expand_sparse)(part, r, share(how.cost.seconds)) for part, how in parts]
+    rest = share(seconds - sum(how.cost.seconds for _, how in parts))
+    return _sum_terms(terms[0], r, d, rest) if len(terms) == 1 else _sum_pairs(terms[0], terms[1], r, d, rest)
 
 
 def _expand_dense(factors: Factors, r: int, advance: Advance) -> Terms:
@@ -128,33 +137,16 @@ def _sum_pairs(left: Terms, right: Terms, r: int, d: int, advance: Advance) -> i
     return int(total)
 
 
-def _route(rows: Margin, cols: Margin) -> _Route:
-    r, n, words = rows[0], len(cols), count_bits(rows, cols) / 64
-    factors = sorted(Counter(total + 1 for total in cols if total < r).items())
-    rising, falling = _expansions(factors, r), _expansions(factors[::-1], r)[::-1]
-    whole = rising[-1]
-    per_term = 4e-7 + (3e-9 * words * (1 + n / 400) if whole.in_runs else 3e-8 * words**1.3)
-    best = _Route(whole.seconds + whole.terms * per_term, whole.bytes, [(factors, whole)])
-    for cut in range(1, len(factors)):
-        low, high = rising[cut], falling[cut]
-        terms = low.terms + high.terms
-        seconds = low.seconds + high.seconds + n * (1e-5 + terms * (4.5e-7 + 5e-9 * words))
-        if seconds < best.seconds:
-            size = low.bytes + high.bytes + terms * (150 + 24 * words)
-            best = _Route(seconds, size, [(factors[:cut], low), (factors[cut:][::-1], high)])
-    return best
-
-
-def _expansions(factors: Factors, r: int) -> list[_Expansion]:
-    """The cost of expanding the first 0, 1, 2, ... factors."""
-    expansions = [_Expansion(2e-5, 1.0, 0.0, False)]
+def _products(factors: Factors, r: int) -> list[_Product]:
+    """Of the first 0, 1, 2, ... factors."""
+    products = [_Product(Cost(0, 0), 1.0, False)]
     if not factors:
-        return expansions
+        return products
     ratios = np.array([[max(width / r, 1e-100)] for width, _ in factors]) * TILTS
     choices = np.array([[min(power, r // width) + 1] for width, power in factors])
     log_sums: NDArray[np.float64] = np.log(np.expm1(-ratios * choices) / np.expm1(-ratios)).cumsum(axis=0)
     degrees = accumulate(width * power for width, power in factors)
-    columns, step, sparse_seconds, shift_seconds = 0, 0, 2e-5, 2e-5
+    columns, step, multiplying, shifting = 0, 0, 0.0, 0.0
     for (width, power), log_choices, degree in zip(factors, log_count_within_limit(log_sums), degrees):
         columns, step = columns + power, math.gcd(step, width)
         length = capped(min(degree, r) + 1)
@@ -164,10 +156,14 @@ def _expansions(factors: Factors, r: int) -> list[_Expansion]:
         terms = min(capped_exp(log_choices), capped(min(degree, r) // step + 1), clustered)
         in_runs = step == 1 and min(length, clustered) < 2 * terms and terms > 2 * (most + 1)
         limbs = 1 + min(columns / 2, most * math.log2(columns + 1)) / _LIMB_BITS  # signs cancel about half the bits
-        sparse_seconds += 1e-5 + expansions[-1].terms * (min(power, r // width) + 1) * 1.5e-8 * limbs
-        shift_seconds += power * limbs * (2e-6 + length * 8e-10)
-        size = terms * (130 + 8 * limbs)
-        sparse = _Expansion(sparse_seconds + terms * 1e-6, terms, size + terms * 40 * limbs, False, in_runs)
-        dense = _Expansion(shift_seconds + length * limbs * 1e-7, terms, size + length * 8 * (limbs + 2), True, in_runs)
-        expansions.append(min(sparse, dense))
-    return expansions
+        choices_here, size = min(power, r // width) + 1, terms * (130 + 8 * limbs)
+        multiplying += 4 * CALL_SECONDS + products[-1].terms * choices_here * limbs / _FLINT_GAIN * _OPERATION_SECONDS
+        shifting += power * limbs * (CALL_SECONDS + length / _NUMPY_GAIN * _OPERATION_SECONDS)
+        # Either result is then read into Python: term by term from FLINT, or limb by limb from numpy.
+        sparse = multiplying + 4 * terms * _OPERATION_SECONDS
+        dense = shifting + length * limbs / 2 * _OPERATION_SECONDS
+        if dense < sparse:
+            products.append(_Product(Cost(dense, size + length * 8 * (limbs + 2)), terms, True, in_runs))
+        else:
+            products.append(_Product(Cost(sparse, size + terms * 40 * limbs), terms, False, in_runs))
+    return products
