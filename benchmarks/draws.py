@@ -68,22 +68,22 @@ def generated(rng, most_rows):
 def breadth():
     rng = np.random.default_rng(2718)
     for _ in range(20):
-        name, law = generated(rng, 14)
-        estimate = plan_draws(law.problem, 1000, law.context).seconds / 1000
+        name, given = generated(rng, 14)
+        estimate = plan_draws(given.problem, 1000, rng, given.context).seconds / 1000
         size = int(np.clip(0.3 / estimate, 1, 200_000))
-        seconds = best_seconds(partial(law.rvs, size, 0), budget=0.2) / size
+        seconds = best_seconds(partial(given.rvs, size, 0), budget=0.2) / size
         yield name, 1e6 * seconds, estimate / seconds
 
 
 def mixing(size=400):
     """The largest z-score between the chain's cell means and the exact sampler's: about 3 once it has mixed."""
     rng = np.random.default_rng(0)
-    laws = [(name, distribution(counts(name), counts(name))) for name in TABLES]
-    laws.append(("8x8, diagonal odds 1000", distribution(1000 * np.eye(8, dtype=int), 1 + 999 * np.eye(8))))
-    for name, law in laws + [generated(rng, 10) for _ in range(5)]:
-        exact, scores = law.rvs(size, rng=0), []
+    problems = [(name, distribution(counts(name), counts(name))) for name in TABLES]
+    problems.append(("8x8, diagonal odds 1000", distribution(1000 * np.eye(8, dtype=int), 1 + 999 * np.eye(8))))
+    for name, given in problems + [generated(rng, 10) for _ in range(5)]:
+        exact, scores = given.rvs(size, rng=0), []
         for steps in [1, 10, 30, DEFAULT_STEPS]:
-            chain = law.rvs(size, rng=1, method="markov", steps=steps)
+            chain = given.rvs(size, rng=1, method="markov", steps=steps)
             stderr = np.sqrt((exact.var(axis=0) + chain.var(axis=0) + 1 / size) / size)
             scores.append(float((np.abs((chain - exact).mean(axis=0)) / stderr).max()))
         yield name, *scores

@@ -1,6 +1,6 @@
-"""How many sweeps the heat-bath chain needs, measured against exact laws. Run `python -m benchmarks.mixing`.
+"""How many sweeps the heat-bath chain needs, measured against exact distributions. Run `python -m benchmarks.mixing`.
 
-Under the uniform law, P(cell >= t) is the count with t taken from the cell's row and column, over the whole count.
+For uniform tables, P(cell >= t) is the count with t taken from the cell's row and column, over the whole count.
 Independent runs from the chain's corner start are compared with that, at several cells and thresholds.
 The share of the total still on the start's cells, which involves all cells at once, is compared with long runs.
 """
@@ -13,7 +13,8 @@ import hgm
 from benchmarks.measure import print_table
 from hgm.counting.reduction import SWEEPS_APART
 from hgm.counting.stages import Stage
-from hgm.sampling.heat_bath import Chain, choose_sweeper, default_sweeps
+from hgm.runtime.context import Context
+from hgm.sampling.heat_bath import HeatBath, choose_sweeper, default_sweeps
 
 CASES = {
     "2x8, Kijima and Matsui": ([42, 38], [10] * 8),
@@ -56,9 +57,9 @@ def exact_tails(rows, cols):
     for i in row_picks:
         for j in col_picks:
             for t in {max(1, int(t)) for t in np.quantile(tables[:, i, j], [0.25, 0.75], method="lower")}:
-                chance = count(lowered(rows, i, t), lowered(cols, j, t)) / whole
-                if min(chance, 1 - chance) * RUNS > 50:
-                    yield i, j, t, chance
+                probability = count(lowered(rows, i, t), lowered(cols, j, t)) / whole
+                if min(probability, 1 - probability) * RUNS > 50:
+                    yield i, j, t, probability
 
 
 def on_start(rows, cols, tables):
@@ -78,7 +79,7 @@ def largest_score(rows, cols, tails, settled, sweeps):
 def stage_correlation(rows, cols):
     """Between successive samples of the event that the first stage of a reduction counts."""
     stage = Stage.of(tuple(rows), tuple(cols))
-    chain = Chain(stage.rows, stage.cols, choose_sweeper(1e9))
+    chain = HeatBath(stage.rows, stage.cols, choose_sweeper(1e9, Context()))
     tables = chain.successive(RUNS, SWEEPS_APART, np.random.default_rng(0))
     hits = tables[:, stage.largest_row, -1] >= stage.threshold
     return round(float(np.corrcoef(hits[1:], hits[:-1])[0, 1]), 3) if 0 < hits.mean() < 1 else 0.0

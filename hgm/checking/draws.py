@@ -1,4 +1,4 @@
-"""Judge independent draws, of the weighted law or of the uniform one."""
+"""Judge independent draws, which should be weighted by p or uniform."""
 
 import math
 from collections import Counter
@@ -8,14 +8,14 @@ from functools import cache
 import numpy as np
 from numpy.random import Generator
 
-from hgm.checking.exact import MEAN_ERROR, UNSEEN, VARIANCE_ERROR, ExactValues
+from hgm.checking.exact import MEAN_ERROR, UNDETECTABLE, VARIANCE_ERROR, ExactValues
 from hgm.checking.result import Comparison
 from hgm.checking.significance import beyond, binomial_exponent, binomial_p, gamma_p, poisson_p, z_score
 from hgm.counting.exact import plan_count
 from hgm.errors import TooLargeError
 from hgm.problem.problem import Problem
 from hgm.problem.weights import weight
-from hgm.runtime.limits import Plan
+from hgm.runtime.plan import Cost
 from hgm.runtime.progress import progress_bar
 from hgm.sampling.streams import Tables
 from hgm.sampling.uniform import uniform_tables
@@ -41,7 +41,7 @@ def compare_cell_means(exact: ExactValues, draws: Tables) -> Iterator[Comparison
     gaps = (draws - means).mean(axis=0)
     for i, j in np.ndindex(means.shape):
         mean, variance = float(means[i, j]), float(variances[i, j])
-        gap, stderr = beyond(float(gaps[i, j]), MEAN_ERROR * mean + UNSEEN), math.sqrt(variance / n)
+        gap, stderr = beyond(float(gaps[i, j]), MEAN_ERROR * mean + UNDETECTABLE), math.sqrt(variance / n)
         estimate = float(draws[:, i, j].mean())
         p_value = poisson_p(gap * n, variance * n)
         yield Comparison(f"E[{exact.cell_name(i, j)}]", mean, estimate, stderr, z_score(gap, stderr), p_value)
@@ -54,37 +54,37 @@ def compare_cell_variances(exact: ExactValues, draws: Tables) -> Iterator[Compar
     means, variances, n = exact.moments.mean, exact.variances, len(draws)
     squares = ((draws - means) ** 2).mean(axis=0)
     for i, j in np.ndindex(means.shape):
-        if (v := float(variances[i, j])) > UNSEEN:
-            estimate, blur = float(squares[i, j]), MEAN_ERROR * float(means[i, j])
-            gap = beyond(estimate - v, VARIANCE_ERROR * v + blur * (2 * math.sqrt(estimate) + blur))
+        if (v := float(variances[i, j])) > UNDETECTABLE:
+            estimate, mean_error = float(squares[i, j]), MEAN_ERROR * float(means[i, j])
+            gap = beyond(estimate - v, VARIANCE_ERROR * v + mean_error * (2 * math.sqrt(estimate) + mean_error))
             stderr = math.sqrt((2 * v * v + v) / n)
             p_value = gamma_p(gap, stderr**2, (2 * v + 5) / n)  # the scale matches a Poisson cell's skewness
             yield Comparison(f"Var[{exact.cell_name(i, j)}]", v, estimate, stderr, z_score(gap, stderr), p_value)
 
 
 def compare_weighted_repeats(exact: ExactValues, draws: Tables) -> Iterator[Comparison]:
-    def log_chance(table: Tables) -> float:
+    def log_probability(table: Tables) -> float:
         term = weight(exact.problem, table.tolist())
         assert term is not None
         return float((term / exact.moments.z).log())
 
-    return _compare_repeats(draws, log_chance)
+    return _compare_repeats(draws, log_probability)
 
 
 def compare_uniform_repeats(exact: ExactValues, draws: Tables) -> Iterator[Comparison]:
     return _compare_repeats(draws, lambda table: -math.log(exact.count))
 
 
-def _compare_repeats(draws: Tables, log_chance: Callable[[Tables], float]) -> Iterator[Comparison]:
-    """The most over-drawn table, which exposes a wrong joint law whose cells are each right.
+def _compare_repeats(draws: Tables, log_probability: Callable[[Tables], float]) -> Iterator[Comparison]:
+    """The most over-drawn table, which exposes a wrong joint distribution whose cells are each right.
 
-    Every possible table is given a share of the false alarms equal to its chance, so none need be listed.
+    A table's p-value is divided by its probability. Those add up to 1, so this allows for all tables, seen or not.
     """
     n, found = len(draws), []
     for key, hits in Counter(table.tobytes() for table in draws).most_common(_MOST_REPEATS):
         if hits > 1:
             table = np.frombuffer(key, dtype=np.int64).reshape(draws.shape[1:])
-            log = min(0.0, log_chance(table) + VARIANCE_ERROR)
+            log = min(0.0, log_probability(table) + VARIANCE_ERROR)
             exponent = binomial_exponent(hits, n, log) if hits > n * math.exp(log) else 0.0
             found.append((min(0.0, -exponent - log), -exponent, log, hits, key))
     if found:
@@ -97,10 +97,8 @@ def compare_uniform_tails(exact: ExactValues, draws: Tables, rng: Generator) -> 
     """One tail of each cell. The tables with U_ij >= k match those with k taken from row i and column j."""
     rows, cols, context = exact.problem.row_sums, exact.problem.col_sums, exact.context
     plan = plan_count(rows, cols, workers=context.workers)
-    pairs = {(row, col) for row in rows for col in cols if row and col}  # cells with equal margins have one law
-    Plan(plan.method, plan.seconds * len(pairs), plan.bytes).require(
-        context.max_seconds, "the exact counts", "raise max_seconds"
-    )
+    pairs = {(row, col) for row in rows for col in cols if row and col}  # cells with equal margins are alike
+    Cost(plan.seconds * len(pairs), plan.bytes).require(context.max_seconds, "the exact counts")
     pilot = uniform_tables(rows, cols, _PILOT_TABLES, rng, workers=context.workers, max_seconds=context.max_seconds)
 
     @cache
@@ -116,12 +114,12 @@ def compare_uniform_tails(exact: ExactValues, draws: Tables, rng: Generator) -> 
     with progress_bar(context.progress, len(pairs), "Counting tails") as advance:
         for i, j in np.ndindex(exact.problem.shape):
             if rows[i] and cols[j]:
-                k, chance = tail(rows[i], cols[j])
+                k, probability = tail(rows[i], cols[j])
                 hits = int((draws[:, i, j] >= k).sum())
-                p_value = binomial_p(hits, len(draws), chance)
-                yield _compare_share(f"P({exact.cell_name(i, j)} >= {k})", hits, len(draws), chance, p_value)
+                p_value = binomial_p(hits, len(draws), probability)
+                yield _compare_share(f"P({exact.cell_name(i, j)} >= {k})", hits, len(draws), probability, p_value)
 
 
-def _compare_share(name: str, hits: int, trials: int, chance: float, p_value: float) -> Comparison:
-    stderr = math.sqrt(chance * (1 - chance) / trials)
-    return Comparison(name, chance, hits / trials, stderr, z_score(hits / trials - chance, stderr), p_value)
+def _compare_share(name: str, hits: int, trials: int, probability: float, p_value: float) -> Comparison:
+    stderr = math.sqrt(probability * (1 - probability) / trials)
+    return Comparison(name, probability, hits / trials, stderr, z_score(hits / trials - probability, stderr), p_value)

@@ -9,7 +9,7 @@ import gmpy2
 from gmpy2 import mpfr
 
 from hgm.arithmetic.product import LOG_PRECISION
-from hgm.checking.exact import MEAN_ERROR, UNSEEN, ExactValues
+from hgm.checking.exact import MEAN_ERROR, UNDETECTABLE, ExactValues
 from hgm.checking.result import Comparison
 from hgm.checking.significance import beyond, normal_p, poisson_p, z_score
 from hgm.problem.forest import Cell
@@ -63,13 +63,13 @@ def compare_means(exact: ExactValues, figures: Mapping[Cell, tuple[float, float]
     implied = []
     for cell, (estimate, stderr) in figures.items():
         seen = variances[cell] if variances[cell] >= _RARE_VARIANCE else abs(estimate - round(estimate))
-        if stderr > UNSEEN and seen:
+        if stderr > UNDETECTABLE and seen:
             implied.append(float(seen) / stderr**2)
     draws = median(implied) if implied else samples
     comparisons = []
     for cell, (estimate, stderr) in figures.items():
         mean, variance = float(means[cell]), float(variances[cell])
-        gap = beyond(estimate - mean, MEAN_ERROR * mean + UNSEEN)
+        gap = beyond(estimate - mean, MEAN_ERROR * mean + UNDETECTABLE)
         score = z_score(gap, stderr)
         p_value = normal_p(score)
         if 0 < variance < _RARE_VARIANCE:

@@ -12,7 +12,7 @@ from hgm.arithmetic.arrays import Array
 from hgm.counting.exact import count_tables
 from hgm.engines.choose import evaluate
 from hgm.errors import TooLargeError
-from hgm.problem.moments import Moments
+from hgm.problem.moments import Moments, Wanted
 from hgm.problem.problem import Problem
 from hgm.problem.reduction import reduce_problem
 from hgm.runtime.context import Context
@@ -20,7 +20,7 @@ from hgm.tables.labels import Labels
 
 MEAN_ERROR = 1e-12  # relative, as float mode promises
 VARIANCE_ERROR = 1e-9
-UNSEEN = 1e-100  # no run can tell a smaller figure from 0, and its square would underflow
+UNDETECTABLE = 1e-100  # no run can tell a smaller figure from 0, and its square would underflow
 _MOST_CELLS_FOR_COVARIANCE = 2000  # in a core; its array then takes 32 MB
 
 
@@ -41,11 +41,11 @@ class ExactValues:
 
     @cached_property
     def moments(self) -> Moments:
-        cores = reduce_problem(self.problem).cores()
+        cores = reduce_problem(self.problem, exact=False).cores()
         if self.wants_variances and all(math.prod(core.shape) <= _MOST_CELLS_FOR_COVARIANCE for core in cores):
             with suppress(TooLargeError):
-                return evaluate(self.problem, self.context, exact=False, variance=True)
-        return evaluate(self.problem, self.context, exact=False)
+                return evaluate(self.problem, Wanted(exact=False, variance=True), self.context)
+        return evaluate(self.problem, Wanted(exact=False), self.context)
 
     @property
     def log_z(self) -> mpfr:

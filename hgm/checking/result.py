@@ -28,7 +28,7 @@ class Comparison:
     z_score : float
         (estimate - exact) / stderr, or 0 where the two differ only by rounding.
     p_value : float
-        The chance of such a gap in a correct figure. Unlike the z-score, it allows for rare events.
+        The probability of such a gap in a correct figure. Unlike the z-score, it allows for rare events.
     """
 
     name: str
@@ -49,7 +49,7 @@ class CrossCheck(Reportable):
     skipped : tuple of str
         What was not compared, and why.
     alpha : float
-        The chance of a false alarm, over all the comparisons together.
+        The probability of a false alarm, over all the comparisons together.
     """
 
     comparisons: tuple[Comparison, ...]

@@ -34,20 +34,20 @@ def gamma_p(gap: float, variance: float, scale: float) -> float:
     return _from_exponent(gap / scale - variance / scale**2 * math.log1p(gap * scale / variance))
 
 
-def binomial_exponent(hits: float, trials: int, log_chance: float) -> float:
-    """Chernoff's: `hits` or a more extreme number has a chance of at most exp(-exponent)."""
-    misses, miss_chance = trials - hits, -math.expm1(min(log_chance, 0.0))
-    exponent = hits * (math.log(hits / trials) - log_chance) if hits else 0.0
+def binomial_exponent(hits: float, trials: int, log_probability: float) -> float:
+    """Chernoff's: `hits` or a more extreme number has probability at most exp(-exponent)."""
+    misses, miss_probability = trials - hits, -math.expm1(min(log_probability, 0.0))
+    exponent = hits * (math.log(hits / trials) - log_probability) if hits else 0.0
     if misses:
-        exponent += misses * math.log(misses / trials / miss_chance) if miss_chance else math.inf
+        exponent += misses * math.log(misses / trials / miss_probability) if miss_probability else math.inf
     return exponent
 
 
-def binomial_p(hits: int, trials: int, chance: float) -> float:
-    gap = beyond(hits - trials * chance, 0.5)
-    if not gap or not chance:
+def binomial_p(hits: int, trials: int, probability: float) -> float:
+    gap = beyond(hits - trials * probability, 0.5)
+    if not gap or not probability:
         return float(not gap)
-    return _from_exponent(binomial_exponent(hits - math.copysign(0.5, gap), trials, math.log(chance)))
+    return _from_exponent(binomial_exponent(hits - math.copysign(0.5, gap), trials, math.log(probability)))
 
 
 def _from_exponent(exponent: float) -> float:

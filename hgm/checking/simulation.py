@@ -12,9 +12,10 @@ from hgm.checking.result import Comparison
 from hgm.counting.estimate import estimate_count
 from hgm.errors import TooLargeError
 from hgm.runtime.context import Context
-from hgm.runtime.limits import Plan
+from hgm.runtime.limits import capped
+from hgm.runtime.plan import Cost
 from hgm.sampling.constant import ConstantEstimator
-from hgm.sampling.draw import draw_tables, plan_draws
+from hgm.sampling.draw import plan_draws
 
 DEFAULT_SAMPLES = 10_000
 _LEAST_SAMPLES = 100
@@ -40,25 +41,23 @@ def simulate_count(exact: ExactValues, samples: int | None, rng: Generator) -> I
 
 
 def simulate_z(exact: ExactValues, samples: int | None, rng: Generator) -> Iterator[Comparison]:
-    log_z, estimator = exact.log_z, ConstantEstimator(exact.problem)
-    wanted = max(samples, _LEAST_SAMPLES) if samples else None
-    samples = _affordable(wanted, estimator.draw_seconds, exact.context)
-    yield compare_positive("Z", log_z, *estimator.estimate_log(samples, rng, exact.context))
+    log_z, estimator, context = exact.log_z, ConstantEstimator(exact.problem), exact.context
+    samples = max(samples, _LEAST_SAMPLES) if samples else _default_samples(estimator.draw_seconds, context)
+    Cost(capped(samples) * estimator.draw_seconds / context.cores, 0).require(context.max_seconds, "the exact draws")
+    yield compare_positive("Z", log_z, *estimator.estimate_log(samples, rng, context))
 
 
 def simulate_means(exact: ExactValues, samples: int | None, rng: Generator) -> Iterator[Comparison]:
     _ = exact.moments  # refuse before drawing
-    draw_seconds = plan_draws(exact.problem, DEFAULT_SAMPLES, exact.context).seconds / DEFAULT_SAMPLES
-    draws = draw_tables(exact.problem, _affordable(samples, draw_seconds, exact.context), rng, exact.context)
-    return compare_cell_means(exact, draws)
+    plan = plan_draws(exact.problem, samples or DEFAULT_SAMPLES, rng, exact.context, exact=False)
+    if not samples and (fewer := _default_samples(plan.work / DEFAULT_SAMPLES, exact.context)) < DEFAULT_SAMPLES:
+        plan = plan_draws(exact.problem, fewer, rng, exact.context, exact=False)
+    plan.require(exact.context.max_seconds, "the exact draws")
+    return compare_cell_means(exact, plan.run())
 
 
-def _affordable(samples: int | None, draw_seconds: float, context: Context) -> int:
-    """The user's number of samples, or else the default, cut down where draws are slow."""
-    if samples is None:
-        budget = min(_DEFAULT_SECONDS, (context.max_seconds or math.inf) / 2)
-        slow = DEFAULT_SAMPLES * draw_seconds > budget
-        samples = max(_LEAST_SAMPLES, int(budget / draw_seconds)) if slow else DEFAULT_SAMPLES
-    plan = Plan("rejection", samples * draw_seconds / context.cores, 0)
-    plan.require(context.max_seconds, f"{samples:,} exact draws", "raise max_seconds")
-    return samples
+def _default_samples(draw_seconds: float, context: Context) -> int:
+    """The default number, cut down where draws are slow."""
+    budget = min(_DEFAULT_SECONDS, (context.max_seconds or math.inf) / 2)
+    slow = DEFAULT_SAMPLES * draw_seconds > budget
+    return max(_LEAST_SAMPLES, int(budget / draw_seconds)) if slow else DEFAULT_SAMPLES

@@ -7,7 +7,7 @@ from hgm.counting import importance, reduction
 from hgm.counting.margins import simplify
 from hgm.counting.result import CountEstimate
 from hgm.counting.stages import Stage, rough_size
-from hgm.errors import InputError
+from hgm.errors import InputError, option
 from hgm.runtime.arguments import positive_integer, read_probability, read_rng, require_one_of
 from hgm.runtime.arithmetic import default_arithmetic
 from hgm.runtime.context import DEFAULT_MAX_SECONDS, Context
@@ -83,34 +83,36 @@ def estimate_count(
     sweeps = reduction.SWEEPS_APART if steps is None else positive_integer(steps, "steps")
     if method == "importance":
         if steps is not None:
-            raise InputError("steps does not apply to method 'importance', which has no chain")
+            raise InputError("importance sampling has no chain", option("steps", phrase="leave out {}"))
         rows, cols = simplify(rows, cols)
     first = Stage.of(rows, cols)
     if first.known:
         return CountEstimate(method, 0, 0, math.log(first.known), 0.0, known=first.known)
+    fewer = option("samples", phrase="lower {}")
     if method == "importance":
-        importance.plan(rows, cols, size, context.cores).require(max_seconds, "the estimate", "use fewer samples")
-        return importance.estimate(rows, cols, size, generator, context)
+        plan = importance.prepare(rows, cols, size, generator, context)
+        plan.require(max_seconds, "the estimate", fewer)
+        return plan.run()
 
     require_machine_integers(rows)
-
-    def require(size: int) -> None:
-        instead = 'give samples in place of epsilon and delta, or use method="importance"' if bounded else None
-        plan = reduction.plan(method, first, size, sweeps, context.cores)
-        plan.require(max_seconds, "the estimate", instead or 'use fewer samples, or method="importance"')
-
+    remedies = option("epsilon", phrase="raise {}") if bounded else fewer, option("method", "importance")
     if epsilon is not None and delta is not None:
         # Listing the stages of a large table takes long, so first try the size for a third of their rough number.
-        require(reduction.published_samples(first, rough_size(first)[0] / 3, epsilon, delta))
+        size = reduction.published_samples(first, rough_size(first)[0] / 3, epsilon, delta)
+        reduction.prepare(method, first, size, sweeps, generator, context).require(
+            max_seconds, "the estimate", *remedies
+        )
         size = reduction.published_samples(first, len(first.all_stages()) - 1, epsilon, delta)
-    require(size)
-    scheme = reduction.kijima_matsui if method == "kijima-matsui" else reduction.dyer_greenhill
-    return scheme(first, size, sweeps, generator, context)
+    plan = reduction.prepare(method, first, size, sweeps, generator, context)
+    plan.require(max_seconds, "the estimate", *remedies)
+    return plan.run()
 
 
 def _read_bounds(method: str, samples: int | None, epsilon: object, delta: object) -> tuple[float, float]:
     if method != "kijima-matsui":
-        raise InputError(f"epsilon and delta apply to method 'kijima-matsui' only, not {method!r}")
+        raise InputError(
+            "only Kijima and Matsui's scheme has an epsilon and a delta", option("method", "kijima-matsui")
+        )
     if samples is not None:
-        raise InputError("give either samples, or epsilon and delta, not both")
+        raise InputError("epsilon and delta set the number of samples", option("samples", phrase="leave out {}"))
     return read_probability(epsilon, "epsilon"), read_probability(delta, "delta")

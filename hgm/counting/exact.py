@@ -30,6 +30,7 @@ METHODS: dict[str, Method] = {  # those that are quickest to plan come first
     "histogram": histogram.prepare,
 }
 _QUICK_SECONDS = 5e-4  # planning the other methods would cost more than they could save
+_AUTO = option("method", "auto")
 _ESTIMATE = Remedy("use {} for an estimate", "estimate_count", "hgm count --estimate")
 
 
@@ -74,7 +75,7 @@ def count_tables(
     1225914276768514
     """
     plan = _choose(row_sums, col_sums, Context(method, workers, progress=progress, max_seconds=max_seconds))
-    plan.require(max_seconds, "the exact count", *[option("method", "auto")] * (method != "auto"), _ESTIMATE)
+    plan.require(max_seconds, "the exact count", *[_AUTO] * (method != "auto"), _ESTIMATE)
     return plan.run()
 
 
@@ -109,7 +110,7 @@ def _choose(row_sums: Any, col_sums: Any, context: Context) -> Plan[int]:
         cost = Cost(CALL_SECONDS * len(cols), 50.0 * len(cols))
         return plan_at_once("multinomial", cost, lambda advance: _multinomial(rows), context)
     if context.method == "two-rows" and len(rows) > 2:
-        raise InputError(f"method 'two-rows' needs two rows or two columns, not {len(rows)} by {len(cols)}")
+        raise InputError(f"that method needs two rows or two columns, not {len(rows)} by {len(cols)}", _AUTO)
     plans, to_beat = [], math.inf
     for prepare in METHODS.values() if context.method == "auto" else [METHODS[context.method]]:
         for margins in dict.fromkeys([(rows, cols), (cols, rows)]):

@@ -1,6 +1,7 @@
 """Sequential importance sampling: the count is the mean, over random tables, of one over their probability."""
 
 import math
+from functools import partial
 
 import numpy as np
 from numpy.random import Generator
@@ -10,37 +11,42 @@ from hgm.counting.result import FEWEST_SAMPLES, CountEstimate
 from hgm.errors import TooLargeError
 from hgm.problem.margins import Margin
 from hgm.runtime.context import Context
-from hgm.runtime.limits import Plan, capped
-from hgm.runtime.progress import progress_bar
-from hgm.runtime.turns import Advance, take_turns
+from hgm.runtime.limits import capped
+from hgm.runtime.plan import Plan
+from hgm.runtime.progress import Advance, progress_bar
 from hgm.sampling.streams import map_chunks
 
 LARGEST_TOTAL = 10**100  # squares and cubes of the cells stay within a double
 _CHUNK = 1250  # samples whose work arrays stay in the processor's cache
+_CELL_SECONDS = 2e-7  # one cell of one sample: some twenty operations on each of up to ten pieces
+_LEAST_CHUNK = 250  # samples that take as long as a chunk's calls to numpy
 _PILOT_ROUNDS = 5
 _WORTH_TUNING = 0.3  # the log of samples per effective sample, above which a pilot round pays
 _REAL_GAIN = 0.75  # a pilot that gains less may just be lucky
 _COLLAPSED_SHARE, _SAFE_EFFECTIVE = 0.05, 1000  # weights have collapsed when their effective number is below both
 
 
-def plan(rows: Margin, cols: Margin, samples: int, cores: int) -> Plan:
+def prepare(rows: Margin, cols: Margin, samples: int, rng: Generator, context: Context) -> Plan[CountEstimate]:
     if sum(rows) > LARGEST_TOTAL:
         raise TooLargeError("the total is past importance sampling's limit of 1e100")
     m, n, size, pilot = len(rows), len(cols), capped(samples), _pilot_size(rows)
     chunks = math.ceil(size / _CHUNK)
-    per_cell = (chunks * 8e-5 + size * 3e-7) / math.sqrt(min(cores, chunks)) + 2 * (8e-5 + pilot * 3e-7)
-    memory = 8.0 * (3 * size + 20 * m * n + 4 * m * pilot + cores * min(size, _CHUNK) * (2 * m + 200))
-    return Plan("importance", 2e-3 + (m - 1) * (n - 1) * per_cell, memory)
+    threads = min(context.cores, chunks)
+    work = (m - 1) * (n - 1) * (size + 2 * pilot + (chunks + 2) * _LEAST_CHUNK) * _CELL_SECONDS
+    memory = 8.0 * (3 * size + 20 * m * n + 4 * m * pilot + threads * min(size, _CHUNK) * (2 * m + 200))
+    seconds = work / math.sqrt(threads)  # they share the GIL
+    return Plan(seconds, memory, "importance", work, partial(_estimate, rows, cols, samples, rng, context))
 
 
-def estimate(rows: Margin, cols: Margin, samples: int, rng: Generator, context: Context) -> CountEstimate:
+def _estimate(rows: Margin, cols: Margin, samples: int, rng: Generator, context: Context) -> CountEstimate:
     proposal = Proposal(rows, cols)
     with progress_bar(context.progress, samples + _PILOT_ROUNDS * _pilot_size(rows), "Drawing tables") as advance:
         tilts = _tune(proposal, _pilot_size(rows), rng, advance)
-        tasks = map_chunks(
-            lambda part, child: proposal.draw(len(part), tilts, child), samples, _CHUNK, rng, Context(workers=1), ""
-        )
-        return summarize(np.concatenate(list(take_turns(tasks, context.cores, advance))))
+
+        def draw(part: range, child: Generator, advance: Advance) -> Floats:
+            return proposal.draw(len(part), tilts, child, advance)
+
+        return summarize(np.concatenate(list(map_chunks(draw, samples, _CHUNK, rng, context.cores, advance))))
 
 
 def _pilot_size(rows: Margin) -> int:
@@ -53,7 +59,7 @@ def _tune(proposal: Proposal, size: int, rng: Generator, advance: Advance) -> Fl
     least = math.inf
     for rounds_left in reversed(range(_PILOT_ROUNDS)):
         scores = np.zeros((proposal.parameters, size))
-        (log_weights,) = take_turns([proposal.draw(size, tilts, rng, scores)], 1, advance)
+        log_weights = proposal.draw(size, tilts, rng, lambda share: advance(share * size), scores)
         # The second term ranks pilots whose weights have all collapsed.
         loss, previous = math.log(size / _effective_number(log_weights)) + 0.02 * float(log_weights.var()), least
         if loss < _REAL_GAIN * previous:

@@ -1,7 +1,7 @@
 """The proposal of importance sampling: random tables, filled cell by cell, whose probabilities are known.
 
 To draw a cell, the rest of the table is collapsed to 2x2: the cell, the rest of its row, the rest of its column, and
-the block beyond. Each part gets the negative binomial law with its mean and variance in the typical table.
+the block beyond. Each part is taken as negative binomial, with its mean and variance in the typical table.
 Any such guess leaves the estimate unbiased; a good one makes the weights nearly equal.
 """
 
@@ -13,7 +13,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from hgm.problem.margins import Margin
-from hgm.runtime.turns import Task
+from hgm.runtime.progress import Advance
 
 Floats = NDArray[np.float64]
 
@@ -54,9 +54,9 @@ class _Part:
         """For cells whose means add up to `mean`, and the squares of whose means add up to `squares`."""
         return _Part(np.maximum(mean / squares * mean - 1, 0), np.log1p(mean / squares))
 
-    def pull(self, cell: tuple[int, int], value: Floats) -> Floats:
-        pull: Floats = self.excess[cell] / np.maximum(value, 1)
-        return pull
+    def excess_ratio(self, cell: tuple[int, int], value: Floats) -> Floats:
+        ratio: Floats = self.excess[cell] / np.maximum(value, 1)
+        return ratio
 
 
 class Proposal:
@@ -74,11 +74,12 @@ class Proposal:
         self.slope = decays - np.log1p(1 / self.typical[:-1, :-1])
         self.parameters = len(rows) + 1
 
-    def draw(self, size: int, tilts: Floats, rng: Generator, scores: Floats | None = None) -> Task[Floats]:
+    def draw(self, size: int, tilts: Floats, rng: Generator, advance: Advance, scores: Floats | None = None) -> Floats:
         """Draw tables and return minus their log-probabilities.
 
-        `tilts` corrects the slopes: by a constant for each row but the last, and in proportion to the pulls of the
-        row and of the column. The derivatives of the log-probabilities by the tilts are added to `scores`.
+        `tilts` corrects the slopes: by a constant for each row but the last, and in proportion to the log of
+        P(u) / P(u - 1) for the block over that for the rest of the row, and of the column.
+        The derivatives of the log-probabilities by the tilts are added to `scores`.
         """
         m, n = self.typical.shape
         row_left, log_weights = self.rows[:, None].repeat(size, axis=1), np.zeros(size)
@@ -89,7 +90,7 @@ class Proposal:
                 log_weights += log_weight
                 row_left[i] -= cell
                 col_left -= cell
-                yield size / ((m - 1) * (n - 1))
+                advance(1 / ((m - 1) * (n - 1)))
             row_left[-1] = np.maximum(row_left[-1] - col_left, 0)
         return log_weights
 
@@ -106,31 +107,31 @@ class Proposal:
         middles = edges[:-1] + (np.minimum(widths, _TAIL * typical + 1) - 1) / 2
         x = np.minimum(least + middles, most - 1)
 
-        up = self.block.pull(cell, spare + 1 + x)
-        across, down = self.row_rest.pull(cell, row - x), self.col_rest.pull(cell, col - x)
+        up = self.block.excess_ratio(cell, spare + 1 + x)
+        across, down = self.row_rest.excess_ratio(cell, row - x), self.col_rest.excess_ratio(cell, col - x)
         slope = self.slope[cell]
         if scores is not None or tilts.any():
             block = np.log1p(up[0]) - self.block.decay[cell]
-            pulls = [
+            log_ratios = [
                 block + part.decay[cell] - np.log1p(p[0])
                 for part, p in ((self.row_rest, across), (self.col_rest, down))
             ]
             # The corrections fade out towards the last 2x2 block, where the slopes are exact.
-            features = np.array([np.ones_like(row), *pulls]) * (1 - 1 / (1 + self.row_rest.excess[cell]))
+            features = np.array([np.ones_like(row), *log_ratios]) * (1 - 1 / (1 + self.row_rest.excess[cell]))
             slope = slope + tilts[[cell[0], -2, -1]] @ features
         # P(x + 1) / P(x) - 1, arranged so that it keeps its digits when the margins are huge.
         against = across + down + across * down
         changes = (up * np.exp(slope) + np.expm1(slope) - against) / (1 + against)
-        piece, offset, log_weight, chances = _draw_piecewise_geometric(widths, changes, rng)
+        piece, offset, log_weight, probabilities = _draw_piecewise_geometric(widths, changes, rng)
         if scores is not None:  # each piece counts at its middle on both sides, so the scores still have mean 0
-            scores[[cell[0], -2, -1]] += features * (middles[piece] - (chances * middles).sum(axis=0))
+            scores[[cell[0], -2, -1]] += features * (middles[piece] - (probabilities * middles).sum(axis=0))
         return np.minimum(least + edges[piece] + offset, most), log_weight
 
 
 def _draw_piecewise_geometric(widths: Floats, changes: Floats, rng: Generator) -> tuple[Any, Floats, Floats, Floats]:
-    """One draw per column of the arrays, from a law whose probability grows by 1 + change at each step in a piece.
+    """One draw per column of the arrays, where the probability grows by a factor 1 + change at each step in a piece.
 
-    Returns the index of its piece, its place there, minus its log-probability, and the chance of every piece.
+    Returns the index of its piece, its place there, minus its log-probability, and the probability of every piece.
     """
     changes = np.clip(changes, _STEEPEST_FALL, _STEEPEST_RISE / np.maximum(widths, 1))
     changes[changes == 0] = _FLAT

@@ -2,23 +2,26 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from hgm.counting.plans import CALL_SECONDS
 from hgm.counting.result import FEWEST_SAMPLES, CountEstimate
 from hgm.counting.stages import Stage, rough_size
 from hgm.runtime.context import Context
-from hgm.runtime.limits import Plan, capped
-from hgm.runtime.loops import Loop
-from hgm.runtime.progress import progress_bar
+from hgm.runtime.limits import capped
+from hgm.runtime.plan import Plan
+from hgm.runtime.progress import Advance, progress_bar
 from hgm.sampling import heat_bath
 from hgm.sampling.streams import map_chunks
 
+# A line for each batch of successive samples: how often each row's cell reached the threshold, then the batch's size.
+Batches = NDArray[np.int64]
+
 SWEEPS_APART = 8  # benchmarks/mixing.py shows what correlation is left
-_STAGE_SECONDS = 1e-4
+_CALLS_PER_STAGE = 50
 _THREADED_VISITS = 1e5  # a smaller task is mostly Python, which threads only slow down
 _LARGEST_ERROR = 0.25  # past this the estimate is so skewed that estimate ± 2 stderr covers under 93%
 _RESAMPLES = 100
@@ -30,31 +33,44 @@ def published_samples(first: Stage, stages: float, epsilon: float, delta: float)
     return math.ceil(capped(108 * len(first.rows) * stages**2 * confidence / epsilon / epsilon))
 
 
-def _visits(first: Stage, samples: int, sweeps: int) -> float:
-    burn_in = heat_bath.default_sweeps(len(first.rows), len(first.cols))
-    return rough_size(first)[1] * (capped(samples) * capped(sweeps) + burn_in)
+def prepare(
+    method: str, first: Stage, samples: int, sweeps: int, rng: Generator, context: Context
+) -> Plan[CountEstimate]:
+    (stages, all_cells), m, n = rough_size(first), len(first.rows), len(first.cols)
+    visits = all_cells * (capped(samples) * capped(sweeps) + heat_bath.default_sweeps(m, n))
+    chunk = heat_bath.tables_per_call(m, n, sweeps)
+    runs = -(-samples // chunk)  # in each stage
+    one_task = method == "dyer-greenhill" and runs == 1  # its stages follow one another
+    workers = 1 if one_task or samples * sweeps * m * n < _THREADED_VISITS else context.cores
+
+    def sample(stages: list[Stage], advance: Advance) -> list[Batches]:
+        """Sample these stages side by side. `advance` counts stages."""
+        sweeper = heat_bath.choose_sweeper(visits, context)
+
+        def work(task: range, child: Generator, advance: Advance) -> Batches:
+            stage, size = stages[task.start // runs], (samples + task.start % runs) // runs
+            tables = heat_bath.HeatBath(stage.rows, stage.cols, sweeper).successive(size, sweeps, child, advance)
+            hits = np.column_stack([tables[:, :, -1] >= stage.threshold, np.ones(size, bool)])
+            return np.add.reduceat(hits, np.arange(0, size, math.isqrt(samples)), dtype=np.int64)
+
+        parts = list(map_chunks(work, len(stages) * runs, 1, rng, workers, lambda done: advance(done / runs)))
+        return [np.concatenate(parts[start : start + runs]) for start in range(0, len(parts), runs)]
+
+    def run() -> CountEstimate:
+        published = first.all_stages()
+        with progress_bar(context.progress, len(published) - 1, "Sampling stages") as advance:
+            if method == "kijima-matsui":
+                return _kijima_matsui(published, samples, sample(published[:-1], advance))
+            return _dyer_greenhill(first, samples, lambda stage: sample([stage], advance)[0], rng)
+
+    work, seconds = (
+        heat_bath.chain_seconds(visits, cores, context) + stages * _CALLS_PER_STAGE * CALL_SECONDS
+        for cores in (1, workers)
+    )
+    return Plan(seconds, 8.0 * (workers * (min(samples, chunk) + 3) * m * n + stages * n), method, work, run)
 
 
-def plan(method: str, first: Stage, samples: int, sweeps: int, cores: int) -> Plan:
-    stages, cells = rough_size(first)[0], len(first.rows) * len(first.cols)
-    one_at_a_time = method == "dyer-greenhill" and samples <= _chunk(first, sweeps)
-    seconds = heat_bath.chain_seconds(_visits(first, samples, sweeps), 1 if one_at_a_time else cores)
-    tables = min(samples, _chunk(first, sweeps)) + 3
-    return Plan(method, seconds + stages * _STAGE_SECONDS, 8.0 * (cores * tables * cells + stages * len(first.cols)))
-
-
-def _chunk(stage: Stage, sweeps: int) -> int:
-    return max(1, heat_bath.tables_per_call(len(stage.rows), len(stage.cols), sweeps))
-
-
-def _sample(stage: Stage, size: int, batch: int, sweeps: int, sweeper: Loop, rng: Generator) -> NDArray[np.int64]:
-    """One run, in batches. Each line has, for every row, how often its cell reached the threshold; then its size."""
-    tables = heat_bath.Chain(stage.rows, stage.cols, sweeper).successive(size, sweeps, rng)
-    hits = np.column_stack([tables[:, :, -1] >= stage.threshold, np.ones(size, bool)])
-    return np.add.reduceat(hits, np.arange(0, size, batch), dtype=np.int64)
-
-
-def _relative_variance(batches: NDArray[np.int64], row: int) -> float:
+def _relative_variance(batches: Batches, row: int) -> float:
     """Of a stage's share: the binomial one, or that of the batch means if correlation has made it larger."""
     hits, sizes = batches[:, row], batches[:, -1]
     u, m = int(hits.sum()), int(sizes.sum())
@@ -65,68 +81,43 @@ def _relative_variance(batches: NDArray[np.int64], row: int) -> float:
     return max(binomial, spread / (u + 1) ** 2)
 
 
-def _selection_bias(batches: NDArray[np.int64], rng: Generator) -> float:
-    """By how much, relatively, the row with most hits is expected to owe them to luck: a multiplier bootstrap."""
+def _selection_bias(batches: Batches, rng: Generator) -> float:
+    """The expected relative excess in the hits of the row that has most, by a multiplier bootstrap."""
     hits, sizes = batches[:, :-1], batches[:, -1:]
     totals = hits.sum(axis=0)
     noise = rng.standard_normal((_RESAMPLES, len(batches))) @ (hits - sizes * totals / sizes.sum())
-    luck = noise[np.arange(_RESAMPLES), (totals + noise).argmax(axis=1)].mean()
-    return float(math.sqrt(2) * luck / totals.max())  # between tied rows the bootstrap sees 1 / sqrt(2) of it
+    excess = noise[np.arange(_RESAMPLES), (totals + noise).argmax(axis=1)].mean()
+    return float(math.sqrt(2) * excess / totals.max())  # between tied rows the bootstrap sees 1 / sqrt(2) of it
 
 
-def _sampler(
-    first: Stage, samples: int, sweeps: int, rng: Generator, context: Context
-) -> Callable[[list[Stage]], list[NDArray[np.int64]]]:
-    """A function that samples some stages side by side, each in runs of a length that depends on the problem alone."""
-    sweeper = heat_bath.choose_sweeper(_visits(first, samples, sweeps))
-    runs = -(-samples // _chunk(first, sweeps))
-    m, n = len(first.rows), len(first.cols)
-    if not heat_bath.tables_per_call(m, n, sweeps) or samples * sweeps * m * n < _THREADED_VISITS:
-        context = replace(context, workers=1)
-
-    def sample(stages: list[Stage]) -> list[NDArray[np.int64]]:
-        def work(task: range, child: Generator) -> NDArray[np.int64]:
-            index, run = divmod(task.start, runs)
-            return _sample(stages[index], (samples + run) // runs, math.isqrt(samples), sweeps, sweeper, child)
-
-        parts = list(map_chunks(work, len(stages) * runs, 1, rng, context, "Sampling stages"))
-        return [np.concatenate(parts[start : start + runs]) for start in range(0, len(parts), runs)]
-
-    return sample
-
-
-def kijima_matsui(first: Stage, samples: int, sweeps: int, rng: Generator, context: Context) -> CountEstimate:
+def _kijima_matsui(stages: list[Stage], samples: int, results: list[Batches]) -> CountEstimate:
     """The largest row at every stage, and (U + 1) / (M + 1) for the share."""
-    *stages, last = first.all_stages()
-    log_estimate, variance = math.log(last.known or 1), 0.0
-    for stage, batches in zip(stages, _sampler(first, samples, sweeps, rng, context)(stages)):
+    log_estimate, variance = math.log(stages[-1].known or 1), 0.0
+    for stage, batches in zip(stages, results):
         log_estimate -= math.log((batches[:, stage.largest_row].sum() + 1) / (samples + 1))
         variance += _relative_variance(batches, stage.largest_row)
-    return _result("kijima-matsui", samples, len(stages), log_estimate, variance)
+    return _result("kijima-matsui", samples, len(results), log_estimate, variance)
 
 
-def dyer_greenhill(first: Stage, samples: int, sweeps: int, rng: Generator, context: Context) -> CountEstimate:
+def _dyer_greenhill(stage: Stage, samples: int, sample: Callable[[Stage], Batches], rng: Generator) -> CountEstimate:
     """The row with most hits at every stage, and U / M for the share. The error includes the bias of that choice."""
-    sample = _sampler(first, samples, sweeps, rng, replace(context, progress=False))
-    stage, stages, log_estimate, variance, bias = first, 0, 0.0, 0.0, 0.0
-    with progress_bar(context.progress, len(first.all_stages()) - 1, "Sampling stages") as advance:
-        while not (known := stage.known):
-            (batches,) = sample([stage])
-            hits = batches[:, :-1].sum(axis=0)
-            row = int(hits.argmax())
-            log_estimate -= math.log(hits[row] / samples)
-            variance += _relative_variance(batches, row)
-            bias += _selection_bias(batches, rng)
-            stage, stages = stage.reduced(row), stages + 1
-            advance(1)
+    stages, log_estimate, variance, bias = 0, 0.0, 0.0, 0.0
+    while not (known := stage.known):
+        batches = sample(stage)
+        hits = batches[:, :-1].sum(axis=0)
+        row = int(hits.argmax())
+        log_estimate -= math.log(hits[row] / samples)
+        variance += _relative_variance(batches, row)
+        bias += _selection_bias(batches, rng)
+        stage, stages = stage.reduced(row), stages + 1
     return _result("dyer-greenhill", samples, stages, log_estimate + math.log(known), variance + bias**2)
 
 
 def _result(method: str, samples: int, stages: int, log_estimate: float, log_variance: float) -> CountEstimate:
-    error = math.sqrt(math.expm1(log_variance)) if log_variance < 700 else math.inf  # of a log-normal law
+    error = math.sqrt(math.expm1(log_variance)) if log_variance < 700 else math.inf  # the estimate is about log-normal
     reason = None
     if samples < FEWEST_SAMPLES:
         reason = f"{samples} samples a stage are too few to judge the error; use more"
     elif error > _LARGEST_ERROR:
-        reason = 'the error is too large for a normal interval; use more samples, or method="importance"'
+        reason = "the error is too large for a normal interval; use more samples, or importance sampling"
     return CountEstimate(method, samples, stages, log_estimate, error, reason)

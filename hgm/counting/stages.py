@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 from hgm.counting.margins import without_zeros
 from hgm.problem.margins import Margin
-from hgm.sampling import heat_bath
 
 
 @dataclass(frozen=True)
@@ -50,13 +49,13 @@ class Stage:
 
 
 def rough_size(first: Stage) -> tuple[float, float]:
-    """About how many stages there are, and the visits of one sweep of each, without listing them."""
+    """About how many stages there are, and how many cells they have in all, without listing them."""
     m, n = len(first.rows), len(first.cols)
-    stages, visits, square_sum = 0.0, 0.0, sum(first.cols) / n
+    stages, cells, square_sum = 0.0, 0.0, sum(first.cols) / n
     while n > 2 and m > 1:
         # Each stage takes 1 / m of the column, and at least 1.
         total = square_sum if n <= len(first.rows) else first.cols[n - 1]
         steps = total if total <= m else m + (m - 0.5) * math.log(total / m) * (1 - 0.5 / math.sqrt(total / m))
-        stages, visits = stages + steps, visits + steps * heat_bath.sweep_visits(m, n)
+        stages, cells = stages + steps, cells + steps * m * n
         m, n = min(m, n - 1), max(m, n - 1)
-    return stages, visits
+    return stages, cells

@@ -1,1 +1,1 @@
-"""Random tables: exact draws from the weighted law, and Markov chains for it and for the uniform law."""
+"""Random tables with given margins: exact draws, a Markov chain, and nearly uniform tables."""

@@ -11,17 +11,18 @@ from hgm.problem.support import find_table, split_into_blocks
 from hgm.problem.weights import weight
 from hgm.runtime.context import Context
 from hgm.sampling.rejection import RowSampler, choose_sampler
+from hgm.sampling.variates import VARIATE_SECONDS
 
 _PADDING = 8  # Agresti and Coull's z^2 / 2 at z = 4: a run with no failures still has an error
 
 
 class ConstantEstimator:
-    """It takes whole blocks and merges nothing, so it does not share the closed forms that it is used to check."""
+    """It merges no lines, so that it is independent of the closed forms that it is used to check."""
 
     def __init__(self, problem: Problem) -> None:
         self._blocks = [block.problem for block in split_into_blocks(problem)]
         self._samplers = [choose_sampler(block, 1) if min(block.shape) > 1 else None for block in self._blocks]
-        self.draw_seconds = sum(sampler.cost.draw_seconds for sampler in self._samplers if sampler)
+        self.draw_seconds = VARIATE_SECONDS * sum(sampler.draw_variates for sampler in self._samplers if sampler)
 
     def estimate_log(self, samples: int, rng: Generator, context: Context) -> tuple[mpfr, float]:
         """log Z and its standard error, from at least `samples` successes in each block."""
@@ -30,18 +31,18 @@ class ConstantEstimator:
             if sampler is None:  # a single row or column, with a single table
                 table = find_table(block)
             else:
-                table, log_chance, share = _estimate_chance(sampler, samples, rng, context)
-                z, variance = z / Product(log_factor=log_chance), variance + share
+                table, log_probability, block_variance = _estimate_probability(sampler, samples, rng, context)
+                z, variance = z / Product(log_factor=log_probability), variance + block_variance
             term = weight(block, table)
             assert term is not None
             z *= term
         return z.log(), math.sqrt(variance)
 
 
-def _estimate_chance(
+def _estimate_probability(
     sampler: RowSampler, samples: int, rng: Generator, context: Context
 ) -> tuple[list[list[int]], float, float]:
-    """One table, the log of its chance weight / Z, and the variance of that log."""
+    """One table, the log of its probability weight / Z, and the variance of that log."""
     trials = successes = 0
     while successes < samples:
         made, batches = sampler.run_trials(samples - successes, rng, context)
@@ -50,5 +51,5 @@ def _estimate_chance(
             successes += len(batch)
             if len(batch):
                 table = batch[0]
-    log_chance = sampler.log_trial_chance(table) - math.log(successes / trials)
-    return table.tolist(), log_chance, (trials - successes + _PADDING) / (trials * successes)
+    log_probability = sampler.log_trial_probability(table) - math.log(successes / trials)
+    return table.tolist(), log_probability, (trials - successes + _PADDING) / (trials * successes)

@@ -2,42 +2,42 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
-from hgm.errors import InputError
+from hgm.errors import InputError, option
 from hgm.problem.problem import Problem
 from hgm.problem.reduction import Blocks, Core, MergedColumns, Reduction, SingleCell, Transposed, reduce_problem
 from hgm.runtime.arguments import positive_integer, read_rng, read_size, require_one_of
 from hgm.runtime.arithmetic import default_arithmetic
 from hgm.runtime.context import Context
-from hgm.runtime.limits import Plan
-from hgm.sampling.central import choose_central
-from hgm.sampling.markov import Chain
+from hgm.runtime.plan import Cost, Plan
+from hgm.runtime.progress import Advance, progress_bar
+from hgm.sampling.central import central_variates, draw_central
+from hgm.sampling.markov import MetropolisChain
 from hgm.sampling.rejection import choose_sampler
 from hgm.sampling.streams import Tables, map_chunks
+from hgm.sampling.variates import VARIATE_SECONDS
 
 METHODS = ("exact", "markov")
 _COPIES = 3  # of the result at once: the merged tables, their shares, and the blocks' sum
-_WRITE_SECONDS = 5e-9  # a cell
-_CHUNK_SECONDS = 0.02  # long beside the cost of a task; its arrays stay in the cache
+_CHUNK_VARIATES = 250_000  # long beside the cost of a task; its arrays stay in the cache
 _MOST_CELLS = 2**60  # in a numpy array
-
-
-@dataclass(frozen=True)
-class Draws:
-    """Draws that are planned but not yet made."""
-
-    seconds: float  # on one core
-    make: Callable[[Generator], Tables]
 
 
 @default_arithmetic()
 def draw_tables(
-    problem: Problem, size: Any, rng: Any, context: Context, method: str = "exact", steps: int | None = None
+    problem: Problem,
+    size: Any,
+    rng: Any,
+    context: Context,
+    method: str = "exact",
+    steps: int | None = None,
+    *,
+    exact: bool = True,
 ) -> Tables:
     """Independent tables, of shape (*size, m, n). Only method="markov" is approximate."""
     axes, generator = read_size(size), read_rng(rng)
@@ -45,84 +45,91 @@ def draw_tables(
     if steps is not None:
         steps = positive_integer(steps, "steps")
         if method != "markov":
-            raise InputError('steps is the length of a chain, so it goes with method="markov"')
-    count = math.prod(axes)
-    _storage(problem, count).require(context.max_seconds, "the draws", "ask for fewer at a time")
-    draws = plan_draws(problem, count, context, method, steps)
-    if method == "exact":
-        instead = 'ask for fewer, or for approximate ones with method="markov" (--method markov)'
-    else:
-        instead = "ask for fewer draws or fewer steps"
-    Plan(method, draws.seconds / context.cores, 0).require(context.max_seconds, f"{method} draws", instead)
-    return np.require(draws.make(generator), requirements=["C", "W"]).reshape(*axes, *problem.shape)
+            raise InputError("only a chain has steps, and exact draws use none", option("method", "markov"))
+    plan = plan_draws(problem, math.prod(axes), generator, context, method, steps, exact=exact)
+    approximate = option("method", "markov", "use {} for approximate ones")
+    instead = approximate if method == "exact" else option("steps", phrase="lower {}")
+    plan.require(context.max_seconds, f"{method} draws", "ask for fewer", instead)
+    return np.require(plan.run(), requirements=["C", "W"]).reshape(*axes, *problem.shape)
 
 
 def plan_draws(
-    problem: Problem, count: int, context: Context, method: str = "exact", steps: int | None = None
-) -> Draws:
-    """Raise NoTableError if no table fits the zeros of p."""
+    problem: Problem,
+    count: int,
+    rng: Generator,
+    context: Context,
+    method: str = "exact",
+    steps: int | None = None,
+    *,
+    exact: bool = True,
+) -> Plan[Tables]:
+    """Raise NoTableError if no table fits the zeros of p, and TooLargeError if the tables cannot be stored.
 
-    def plan(node: Reduction) -> Draws:
+    Unless the odds are `exact`, lines that are proportional to within rounding are drawn as one.
+    """
+    storage = Cost(0, 8.0 * _COPIES * min(count * math.prod(problem.shape), _MOST_CELLS))
+    storage.require(None, "the draws", "ask for fewer at a time")
+
+    def planned(run: Callable[[], Tables], variates: float, *parts: Plan[Tables]) -> Plan[Tables]:
+        work = variates * VARIATE_SECONDS + sum(part.work for part in parts)
+        return Plan(work / context.cores, storage.bytes, method, work, run)
+
+    def constant(table: Any) -> Plan[Tables]:
+        return planned(lambda: np.broadcast_to(np.array(table, dtype=np.int64), (count, *np.shape(table))), 0)
+
+    def plan(node: Reduction) -> Plan[Tables]:
         match node:
             case SingleCell(cell):
-                return _constant([[cell.total]], count)
+                return constant([[cell.total]])
             case MergedColumns() if node.merged.shape[0] == 1:
-                return _constant([node.col_sums], count)
+                return constant([node.col_sums])
             case MergedColumns():
-                return _shared_out(node, plan(node.inner), count, context)
+                merged, sharing = plan(node.inner), _Sharing(node, count)
+                return planned(lambda: sharing.draw(merged.run(), rng, context), count * sharing.variates, merged)
             case Transposed(inner):
                 turned = plan(inner)
-                return Draws(turned.seconds, lambda rng: turned.make(rng).swapaxes(1, 2))
+                return replace(turned, run=lambda: turned.run().swapaxes(1, 2))
             case Blocks():
-                return _summed(node, [plan(inner) for _, inner in node.parts], count)
+                parts = [plan(inner) for _, inner in node.parts]
+                return planned(lambda: _join_blocks(node, parts, count), 0, *parts)
         assert isinstance(node, Core)
         if method == "markov":
-            chain = Chain(node.problem, steps)
-            return Draws(chain.seconds(count), lambda rng: chain.draw(count, rng, context))
+            chain = MetropolisChain(node.problem, steps)
+            return planned(lambda: chain.draw(count, rng, context), chain.variates(count))
         sampler = choose_sampler(node.problem, count)
-        return Draws(count * sampler.cost.draw_seconds, lambda rng: sampler.draw(count, rng, context))
+        return planned(lambda: sampler.draw(count, rng, context), count * sampler.draw_variates)
 
-    return plan(reduce_problem(problem))
-
-
-def _storage(problem: Problem, count: int) -> Plan:
-    cells = min(count * math.prod(problem.shape), _MOST_CELLS)
-    return Plan("storage", cells * _WRITE_SECONDS, 8.0 * _COPIES * cells)
+    return plan(reduce_problem(problem, exact))
 
 
-def _constant(table: Any, count: int) -> Draws:
-    return Draws(0.0, lambda rng: np.broadcast_to(np.array(table, dtype=np.int64), (count, *np.shape(table))))
+def _join_blocks(node: Blocks, parts: list[Plan[Tables]], count: int) -> Tables:
+    tables = np.zeros((count, *node.shape), dtype=np.int64)
+    for (block, _), part in zip(node.parts, parts):
+        rows, cols = np.ix_(block.rows, block.cols)
+        tables[:, rows, cols] += part.run()
+    return tables
 
 
-def _summed(node: Blocks, parts: list[Draws], count: int) -> Draws:
-    def make(rng: Generator) -> Tables:
-        tables = np.zeros((count, *node.shape), dtype=np.int64)
-        for (block, _), part in zip(node.parts, parts):
-            rows, cols = np.ix_(block.rows, block.cols)
-            tables[:, rows, cols] += part.make(rng)
-        return tables
+class _Sharing:
+    """Shares out each merged column among the proportional columns that it stands for."""
 
-    return Draws(sum(part.seconds for part in parts), make)
+    def __init__(self, node: MergedColumns, count: int) -> None:
+        self._col_sums = np.array(node.col_sums)
+        self._groups: list[list[int]] = [[] for _ in node.merged.col_sums]
+        for j, group in enumerate(node.group_of):
+            self._groups[group].append(j)
+        m = node.merged.shape[0]
+        self.variates = sum(central_variates(m, self._col_sums[cols], count) for cols in self._groups)  # for a table
 
+    def draw(self, merged: Tables, rng: Generator, context: Context) -> Tables:
+        tables = np.empty((*merged.shape[:2], len(self._col_sums)), dtype=np.int64)
 
-def _shared_out(node: MergedColumns, inner: Draws, count: int, context: Context) -> Draws:
-    m, n = node.merged.shape[0], len(node.col_sums)
-    groups: list[list[int]] = [[] for _ in node.merged.col_sums]
-    for j, group in enumerate(node.group_of):
-        groups[group].append(j)
-    sharers = [choose_central(m, [node.col_sums[j] for j in cols], count) for cols in groups]
-    table_seconds = sum(sharer.seconds for sharer in sharers)
-
-    def make(rng: Generator) -> Tables:
-        merged, tables = inner.make(rng), np.empty((count, m, n), dtype=np.int64)
-
-        def fill(indices: range, child: Generator) -> None:
+        def fill(indices: range, child: Generator, advance: Advance) -> None:
             part = slice(indices.start, indices.stop)
-            for group, cols in enumerate(groups):
-                shares = sharers[group].draw(merged[part, :, group], child)
-                tables[part, :, cols if len(groups) > 1 else slice(None)] = shares
+            for group, cols in enumerate(self._groups):
+                shares = draw_central(self._col_sums[cols], merged[part, :, group], child)
+                tables[part, :, cols if len(self._groups) > 1 else slice(None)] = shares
 
-        list(map_chunks(fill, count, math.ceil(_CHUNK_SECONDS / table_seconds), rng, context, "Drawing tables"))
+        with progress_bar(context.progress, len(tables), "Drawing tables") as advance:
+            list(map_chunks(fill, len(tables), math.ceil(_CHUNK_VARIATES / self.variates), rng, context.cores, advance))
         return tables
-
-    return Draws(inner.seconds + count * table_seconds, make)

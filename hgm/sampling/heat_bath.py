@@ -1,8 +1,8 @@
 """The heat-bath chain on tables: redraw a 2x2 block uniformly, given its margins.
 
-A sweep pairs every row with the largest row. Within such a pair it pairs every column with the one that holds most.
-The moves inside a pair of rows never change that choice, so each move keeps the uniform law. The largest row and
-column have the most room to give and take, which is why lopsided and sparse tables mix as fast as balanced ones.
+A sweep pairs every row with the largest, the hub row. Within such a pair it pairs every column with the hub column,
+which holds most. The moves inside a pair of rows never change that choice, so each keeps the uniform distribution.
+The hubs have the most room to give and take, which is why lopsided and sparse tables mix as fast as balanced ones.
 """
 
 import math
@@ -13,11 +13,14 @@ from numpy.random import Generator
 
 from hgm.errors import TooLargeError
 from hgm.problem.margins import Margin
-from hgm.runtime.loops import Loop, choose_loop, quicker_seconds
+from hgm.runtime.compiled import Loop, compiled, load_seconds, worth_compiling
+from hgm.runtime.context import Context
+from hgm.runtime.progress import Advance, ignore
 from hgm.sampling.streams import Tables
 
-_PLAIN_SECONDS, _COMPILED_SECONDS = 1.5e-6, 8e-9  # per visit to a cell
-_VISITS_PER_CALL = 10_000_000  # about 0.1 s
+_VISIT_SECONDS = 8e-9  # a sweep visits each cell once, and a visit draws one random number
+_PLAIN_SLOWDOWN = 150  # without numba
+_VISITS_PER_CALL = 10_000_000  # about 0.1 s, which Ctrl-C has to wait for
 
 
 def default_sweeps(m: int, n: int) -> int:
@@ -25,18 +28,15 @@ def default_sweeps(m: int, n: int) -> int:
     return 1 if max(m, n) <= 2 or min(m, n) < 2 else math.ceil(12 + 2 * math.log2(m * n))
 
 
-def sweep_visits(m: int, n: int) -> int:
-    """The cost of a sweep, in visits to a cell; the shuffles count as one more row."""
-    return m * n
+def chain_seconds(visits: float, cores: int, context: Context) -> float:
+    seconds = visits * _VISIT_SECONDS
+    return min(seconds * _PLAIN_SLOWDOWN, seconds / cores + load_seconds(context))
 
 
-def chain_seconds(visits: float, cores: int) -> float:
-    return quicker_seconds(visits * _PLAIN_SECONDS, visits * _COMPILED_SECONDS / cores)
-
-
-def choose_sweeper(visits: float) -> Loop:
-    """Plain or compiled, for this much work in all. Both give the same tables."""
-    return choose_loop(_sweep, visits * _PLAIN_SECONDS, visits * _COMPILED_SECONDS)
+def choose_sweeper(visits: float, context: Context) -> Loop:
+    """Plain or compiled, for this many visits in all. Both give the same tables."""
+    seconds = visits * _VISIT_SECONDS
+    return compiled(_sweep) if worth_compiling(seconds * _PLAIN_SLOWDOWN, seconds, context) else _sweep
 
 
 def require_machine_integers(rows: Margin) -> None:
@@ -45,29 +45,29 @@ def require_machine_integers(rows: Margin) -> None:
 
 
 def tables_per_call(m: int, n: int, sweeps: int) -> int:
-    """How many tables to make at a time; 0 if even one takes too long to wait for on Ctrl-C."""
-    return _VISITS_PER_CALL // (max(sweeps, 8) * sweep_visits(m, n))  # 8 keeps them within 10 MB
+    """How many tables to make at a time."""
+    return max(1, _VISITS_PER_CALL // (max(sweeps, 8) * m * n))  # 8 keeps them within 10 MB
 
 
 @dataclass(frozen=True)
-class Chain:
+class HeatBath:
     """The chain for positive margins. It is quickest with no more rows than columns."""
 
     rows: Margin
     cols: Margin
     sweeper: Loop
 
-    def independent(self, tables: Tables, sweeps: int, rng: Generator) -> None:
+    def independent(self, tables: Tables, sweeps: int, rng: Generator, advance: Advance = ignore) -> None:
         """Fill each table from a run of its own."""
         tables[:] = self._corner()
-        self._run(tables, sweeps, False, rng)
+        self._run(tables, sweeps, False, rng, advance)
 
-    def successive(self, size: int, sweeps: int, rng: Generator) -> Tables:
+    def successive(self, size: int, sweeps: int, rng: Generator, advance: Advance = ignore) -> Tables:
         """States of one run, `sweeps` apart, after a default run."""
         tables = np.empty((size, len(self.rows), len(self.cols)), np.int64)
-        self.independent(tables[:1], default_sweeps(*tables.shape[1:]), rng)
+        self.independent(tables[:1], default_sweeps(*tables.shape[1:]), rng, lambda share: advance(0))
         tables[1:2] = tables[0]
-        self._run(tables[1:], sweeps, True, rng)
+        self._run(tables[1:], sweeps, True, rng, advance)
         return tables
 
     def _corner(self) -> Tables:
@@ -76,10 +76,11 @@ class Chain:
         overlap = np.minimum.outer(row_ends, col_ends) - np.maximum.outer(row_ends - self.rows, col_ends - self.cols)
         return np.asarray(overlap.clip(0), np.int64)
 
-    def _run(self, tables: Tables, sweeps: int, linked: bool, rng: Generator) -> None:
-        most = max(1, _VISITS_PER_CALL // sweep_visits(*tables.shape[1:]))  # only a lone table ever needs more
+    def _run(self, tables: Tables, sweeps: int, linked: bool, rng: Generator, advance: Advance) -> None:
+        most = max(1, _VISITS_PER_CALL // math.prod(tables.shape[1:]))  # only a lone table ever needs more
         for done in range(0, sweeps, most):
             self.sweeper(tables, self.rows.index(max(self.rows)), min(most, sweeps - done), linked, rng)
+            advance(min(most, sweeps - done) / sweeps)
 
 
 def _sweep(tables: Tables, hub_row: int, sweeps: int, linked: bool, rng: Generator) -> None:
@@ -94,7 +95,7 @@ def _sweep(tables: Tables, hub_row: int, sweeps: int, linked: bool, rng: Generat
                 for col in range(n):
                     table[i, col] = tables[t - 1, i, col]
         for _ in range(sweeps):
-            # In a fixed order, a unit would creep from one column to the next.
+            # Shuffle the rows and columns: in a fixed order, a count would move only one column in each sweep.
             for order, length in ((rows, m - 1), (cols, n)):
                 for last in range(1, length):
                     other = int(rng.random() * (last + 1))
@@ -113,7 +114,7 @@ def _sweep(tables: Tables, hub_row: int, sweeps: int, linked: bool, rng: Generat
                     if choices > 1 and j != hub:
                         if choices < 2**20:  # a double's 53 bits favour no value by more than 1e-10
                             cell = least + int(rng.random() * choices)
-                        else:
+                        else:  # 63 random bits, redrawn if they fall past the last multiple of `choices`
                             bits = 2**63 - 1
                             while bits >= (2**63 - 1) // choices * choices:
                                 bits = int(rng.random() * 2**32) << 31 | int(rng.random() * 2**31)

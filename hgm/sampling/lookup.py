@@ -1,4 +1,4 @@
-"""Hypergeometric draws for many tables at once, from tabulated laws where that is quicker."""
+"""Hypergeometric draws for many tables at once, from tabulated distribution functions where that is quicker."""
 
 import math
 
@@ -20,7 +20,7 @@ def hypergeometric_cells(good: Array, bad: Array, sample: Array, rng: Generator)
 
 
 def _draw_cell(good: Array, bad: Array, sample: Array, rng: Generator) -> Array:
-    """In the first row or column a cell has few different laws, so it is looked up in a table of them all."""
+    """In the first row or column a cell has few different parameters, so tabulate its distribution for each."""
     parameters = good, good + bad, sample
     lows = [int(values.min()) for values in parameters]
     spans = [int(values.max()) + 1 - low for values, low in zip(parameters, lows)]
@@ -29,8 +29,8 @@ def _draw_cell(good: Array, bad: Array, sample: Array, rng: Generator) -> Array:
         return hypergeometric(good, bad, sample, rng)
     goods, totals, samples = np.indices(spans).reshape(3, -1, 1) + np.reshape(lows, (3, 1, 1))
     cumulative = _distribution_functions(goods, totals, samples, 1 << bits)
-    laws = ((good - lows[0]) * spans[1] + (parameters[1] - lows[1])) * spans[2] + (sample - lows[2])
-    uniforms, places = rng.random(len(good)), laws << bits
+    cases = ((good - lows[0]) * spans[1] + (parameters[1] - lows[1])) * spans[2] + (sample - lows[2])
+    uniforms, places = rng.random(len(good)), cases << bits
     for bit in reversed(range(bits)):  # bisection
         places += (cumulative[(1 << bit) - 1 :].take(places) <= uniforms) * (1 << bit)
     counts: Array = np.maximum(sample - bad, 0) + (places & ((1 << bits) - 1))
@@ -38,7 +38,7 @@ def _draw_cell(good: Array, bad: Array, sample: Array, rng: Generator) -> Array:
 
 
 def _distribution_functions(good: Array, total: Array, sample: Array, width: int) -> Array:
-    """For each law in turn, the chances of at most its least value, the next, and so on."""
+    """P(X <= least value + k) for each k below `width`, for each set of parameters in turn."""
     spare = total - good - sample
     k = np.maximum(-spare, 0) + np.arange(width - 1.0)
     logs = np.zeros((len(good), width))

@@ -1,7 +1,6 @@
 """Approximate draws from a core: each is the end of its own Markov chain."""
 
 import math
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -15,19 +14,18 @@ from hgm.problem.saddle import find_saddle
 from hgm.problem.support import find_table
 from hgm.runtime.context import Context
 from hgm.runtime.limits import capped
-from hgm.runtime.progress import progress_bar
+from hgm.runtime.progress import Advance, progress_bar
 from hgm.sampling.moves import choose_cycles, pair_rows, redraw_pairs, shift
 from hgm.sampling.streams import Tables, map_chunks
-from hgm.sampling.variates import binomial_seconds
+from hgm.sampling.variates import LEAST_BATCH, binomial_variates
 
 DEFAULT_STEPS = 100
-_CHUNK_SECONDS = 0.1
-_MOVE_SECONDS = 3e-7  # a pair or a cycle, in one table
-_CALL_SECONDS = 1e-4  # a pairing or a cycle, whatever the number of tables
-_SEARCH_SECONDS = 3e-9  # a cell, in the search for one cycle
+_CHUNK_VARIATES = 1.25e6  # about 0.1 s
+_MOVE_VARIATES = 4  # to accept or reject one move in one table
+_CELLS_PER_VARIATE = 25  # searched for a cycle
 
 
-class Chain:
+class MetropolisChain:
     """A step redraws pairs of rows a few times over, and then shifts counts round cycles that cover every row."""
 
     def __init__(self, core: Problem, steps: int | None) -> None:
@@ -37,28 +35,30 @@ class Chain:
         self._means = find_saddle(self._core).pi * np.array(self._core.col_sums)
         m, n = self._core.shape
         self._pairings = math.ceil(math.sqrt(n))  # about one in sqrt(n) is accepted
-        pairing_seconds = (binomial_seconds(2 * self._means, np.array(0.5)) + m * _MOVE_SECONDS) / 2
-        self._table_seconds = self._pairings * pairing_seconds + (m + n) * _MOVE_SECONDS
+        pairing = (binomial_variates(2 * self._means, np.array(0.5)) + m * _MOVE_VARIATES) / 2
+        self._table_variates = self._pairings * pairing + (m + n) * _MOVE_VARIATES  # in one step
 
-    def seconds(self, count: int) -> float:
+    def variates(self, count: int) -> float:
         m, n = self._core.shape
-        fixed = (self._pairings + m + n) * _CALL_SECONDS + (m + n) * m * n * _SEARCH_SECONDS
-        return capped(self._steps) * (count * self._table_seconds + fixed)
+        shared = (self._pairings + m + n) * _MOVE_VARIATES * LEAST_BATCH + (m + n) * m * n / _CELLS_PER_VARIATE
+        return capped(self._steps) * (count * self._table_variates + shared)
 
     def draw(self, count: int, rng: Generator, context: Context) -> Tables:
         tables = np.tile(self._start(), (count, 1, 1))
-        chunk, quiet = math.ceil(_CHUNK_SECONDS / self._table_seconds), replace(context, progress=False)
+        chunk = math.ceil(_CHUNK_VARIATES / self._table_variates)
         shares = self._means / self._means.sum(axis=0)
-        coupling = self._means @ shares.T
+        coupling = self._means @ shares.T  # how much two rows can exchange
         with progress_bar(context.progress, self._steps, "Running chains") as advance:
             for _ in range(self._steps):
                 pairings = [pair_rows(coupling, rng) for _ in range(self._pairings)]
                 step = partial(self._step, tables, pairings, choose_cycles(self._means, rng))
-                list(map_chunks(step, count, chunk, rng, quiet, "Running chains"))
+                list(map_chunks(step, count, chunk, rng, context.cores))
                 advance(1)
         return tables.swapaxes(1, 2) if self._transposed else tables
 
-    def _step(self, tables: Tables, pairings: list[Array], cycles: list[Cycle], part: range, rng: Generator) -> None:
+    def _step(
+        self, tables: Tables, pairings: list[Array], cycles: list[Cycle], part: range, rng: Generator, advance: Advance
+    ) -> None:
         tables = tables[part.start : part.stop]
         for first, second in pairings:
             redraw_pairs(tables, self._means, first, second, rng)

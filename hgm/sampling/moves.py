@@ -1,6 +1,6 @@
 """Moves of the Markov chain, on a stack of tables.
 
-Both kinds of move keep the law. Which cells they touch does not depend on the tables, so all chains move together.
+Both kinds keep the distribution. The cells that they touch do not depend on the tables, so all chains move together.
 """
 
 import math
@@ -15,7 +15,7 @@ from hgm.sampling.variates import binomial, log_binomial_weight, log_poisson
 
 
 def _noisy(weights: Array, rng: Generator) -> Array:
-    """The largest of these falls on each entry with a chance proportional to its weight."""
+    """Weights times noise, such that each entry is the largest with probability proportional to its weight."""
     noisy: Array = weights * np.exp(rng.gumbel(size=weights.shape))
     return noisy
 
@@ -54,12 +54,12 @@ def choose_cycles(means: Array, rng: Generator) -> list[Cycle]:
     weights = _noisy(means, rng)
     forest = Forest.heaviest(weights)
     weights *= forest.free
-    closers = set()
+    closing_cells = set()
     for flow in forest.flows().values():
         across = weights * (flow[:m, None] + flow[m:] != 0)
         if across.any():
-            closers.add(divmod(int(across.argmax()), n))
-    return [cycle for cell in sorted(closers) if (cycle := forest.cycle(cell))]
+            closing_cells.add(divmod(int(across.argmax()), n))
+    return [cycle for cell in sorted(closing_cells) if (cycle := forest.cycle(cell))]
 
 
 def shift(tables: Tables, means: Array, cycle: Cycle, rng: Generator) -> None:

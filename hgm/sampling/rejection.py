@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain
 
@@ -13,40 +12,27 @@ from hgm.arithmetic.arrays import Array
 from hgm.problem.problem import Problem
 from hgm.problem.saddle import find_saddle
 from hgm.runtime.context import Context
-from hgm.sampling.ceiling import chance_ceiling, surprise
+from hgm.runtime.progress import Advance, progress_bar
+from hgm.sampling.bound import failure_exponent, probability_bound
 from hgm.sampling.split import Split
 from hgm.sampling.streams import Tables, map_chunks
-from hgm.sampling.variates import binomial_seconds, log_poisson
+from hgm.sampling.variates import binomial_variates, log_poisson
 
-_WEIGHT_SECONDS = 1e-7  # the test of one attempt
-_CHANCE_SECONDS = 6e-7
-_LARGEST_BATCH = 8192  # trials; the arrays of a batch then stay in the cache
-_BATCH_SECONDS = 0.1  # a batch makes many calls to numpy for each row, whatever its size
-_SPARE_TRIALS = 1.1  # for the error of the pilot
-_PILOT_SECONDS = 0.1
-_HOPELESS_RATE = 1e-15  # the pilot stops here: a single draw would take years
-_RETRY_SECONDS = 1.0  # work that is worth a pilot of the transposed problem
-_MOST_ROWS_TO_RETRY = 100  # a pilot takes a few milliseconds for each row
+_PROBABILITY_VARIATES = 8  # for `Split.probability`, which takes a few dozen cosines
+_CHUNK_VARIATES = 1.25e6  # about 0.1 s, for a chunk of trials and for the pilot
+_LARGEST_CHUNK = 8192  # trials; the arrays of a chunk then stay in the cache
 _MOST_CHUNKS = 10_000  # queued at once
-
-
-@dataclass(frozen=True)
-class Cost:
-    rate: float  # the share of trials that end in a table
-    trial_seconds: float
-
-    @property
-    def draw_seconds(self) -> float:
-        return self.trial_seconds / self.rate
+_SPARE_TRIALS = 1.1  # for the error of the pilot
+_HOPELESS_RATE = 1e-15  # the pilot stops here: a single draw would take years
+_MOST_ROWS_TO_RETRY = 100  # a pilot takes a few milliseconds for each row
 
 
 def choose_sampler(block: Problem, count: int) -> "RowSampler":
-    """The shorter side serves as rows, unless that is slow and the longer side is faster."""
+    """The shorter side serves as rows. Work that is worth ten pilots tries the longer side too."""
     tall = block.shape[0] > block.shape[1]
     sampler = _sampler(block, tall)
-    is_slow = sampler.cost.draw_seconds * count > _RETRY_SECONDS
-    if is_slow and max(block.shape) <= _MOST_ROWS_TO_RETRY:
-        return min(sampler, _sampler(block, not tall), key=lambda choice: choice.cost.draw_seconds)
+    if sampler.draw_variates * count > 10 * _CHUNK_VARIATES and max(block.shape) <= _MOST_ROWS_TO_RETRY:
+        return min(sampler, _sampler(block, not tall), key=lambda choice: choice.draw_variates)
     return sampler
 
 
@@ -56,7 +42,7 @@ def _sampler(block: Problem, transposed: bool) -> "RowSampler":
 
 
 class RowSampler:
-    """Independent multinomial columns with these `means`, given the row sums, have exactly the block's law."""
+    """Independent multinomial columns with these `means`, given the row sums, have exactly the block's distribution."""
 
     def __init__(self, block: Problem, means: Array, transposed: bool) -> None:
         self._means, self._transposed = means, transposed
@@ -65,21 +51,22 @@ class RowSampler:
             means, row_sums, col_sums = means.T, col_sums, row_sums
         self._order, self._col_sums = _order_rows(means), col_sums
         means, row_sums = means[self._order], row_sums[self._order]
-        gone, stay = np.cumsum(means, axis=0), np.cumsum(means[::-1], axis=0)[::-1]
-        totals, limit = np.cumsum(row_sums[::-1])[::-1], surprise(row_sums)
-        self._splits = [Split.from_means(int(row_sums[i]), means[i], stay[i + 1]) for i in range(len(means) - 1)]
+        before, onward = np.cumsum(means, axis=0), np.cumsum(means[::-1], axis=0)[::-1]
+        totals, exponent = np.cumsum(row_sums[::-1])[::-1], failure_exponent(row_sums)
+        self._splits = [Split.from_means(int(row_sums[i]), means[i], onward[i + 1]) for i in range(len(means) - 1)]
         later = (
-            chance_ceiling(self._splits[i], col_sums, gone[i - 1], stay[i], int(totals[i]), limit)
+            probability_bound(self._splits[i], col_sums, before[i - 1], onward[i], int(totals[i]), exponent)
             for i in range(1, len(self._splits))
         )
-        self._ceilings = [1.0] * len(self._splits)  # true of any row; the pilot lowers each that it reaches
-        self.cost = self._pilot(chain([self._splits[0].peak(col_sums[:, None])[0]], later))
+        self._bounds = [1.0] * len(self._splits)  # true of any row; the pilot lowers each that it reaches
+        self._rate, self._trial_variates = self._pilot(chain([self._splits[0].peak(col_sums[:, None])[0]], later))
+        self.draw_variates = self._trial_variates / self._rate
 
-    def log_trial_chance(self, table: Tables) -> float:
-        """The log of the chance that one trial succeeds and gives this table."""
+    def log_trial_probability(self, table: Tables) -> float:
+        """The log of the probability that one trial succeeds and gives this table."""
         expected = self._means.sum(axis=int(self._transposed))
         multinomials = log_poisson(table, self._means).sum() - log_poisson(self._col_sums, expected).sum()
-        return float(multinomials) - sum(map(math.log, self._ceilings))
+        return float(multinomials) - sum(map(math.log, self._bounds))
 
     def draw(self, count: int, rng: Generator, context: Context) -> Tables:
         """The first `count` successes in a stream of trials."""
@@ -96,53 +83,58 @@ class RowSampler:
 
     def run_trials(self, successes: int, rng: Generator, context: Context) -> tuple[int, Iterator[Tables]]:
         """Start enough trials to make this many successes likely: their number, and their tables in batches."""
-        chunk = max(1, min(_LARGEST_BATCH, int(_BATCH_SECONDS / self.cost.trial_seconds)))
-        wanted = _SPARE_TRIALS * (successes + 2 * math.sqrt(successes)) / self.cost.rate
+        chunk = max(1, min(_LARGEST_CHUNK, int(_CHUNK_VARIATES / self._trial_variates)))
+        wanted = _SPARE_TRIALS * (successes + 2 * math.sqrt(successes)) / self._rate
         trials = math.ceil(min(wanted, _MOST_CHUNKS * chunk))
 
-        def work(indices: range, child: Generator) -> Tables:
+        def work(indices: range, child: Generator, advance: Advance) -> Tables:
             return self._trials(len(indices), child)
 
-        return trials, map_chunks(work, trials, chunk, rng, context, "Drawing tables")
+        def batches() -> Iterator[Tables]:
+            with progress_bar(context.progress, trials, "Drawing tables") as advance:
+                yield from map_chunks(work, trials, chunk, rng, context.cores, advance)
+
+        return trials, batches()
 
     def _trials(self, count: int, rng: Generator) -> Tables:
         rows: list[Array] = []
         left = np.broadcast_to(self._col_sums[:, None], (len(self._col_sums), count))
         row, kept = self._splits[0].attempt(left, rng)
-        for split, ceiling in zip(self._splits[1:], self._ceilings[1:]):
+        for split, bound in zip(self._splits[1:], self._bounds[1:]):
             left = left - row
             if kept.any():
-                kept[kept] = split.chance(left[:, kept]) > ceiling * rng.random(kept.sum())
+                kept[kept] = split.probability(left[:, kept]) > bound * rng.random(kept.sum())
             rows, left = [earlier[:, kept] for earlier in (*rows, row)], left[:, kept]
             row, kept = split.draw(left, rng), kept[kept]
         tables = np.stack([*rows, row, left - row])[np.argsort(self._order)][..., kept]
         return tables.transpose(2, 1, 0) if self._transposed else tables.transpose(2, 0, 1)
 
-    def _pilot(self, ceilings: Iterator[float]) -> Cost:
-        """Follow a few tables through the rows, copying the likely ones in place of the rejected ones."""
+    def _pilot(self, bounds: Iterator[float]) -> tuple[float, float]:
+        """Estimate the share of trials that succeed, and the variates that a trial takes.
+
+        A few tables go through the rows, and copies of the likely ones take the place of those that would be rejected.
+        """
         rng = np.random.default_rng(0)
-        n = len(self._col_sums)
-        row_seconds = binomial_seconds(self._col_sums, self._splits[0].rare) * math.sqrt(n)
-        particles = int(np.clip(_PILOT_SECONDS / (row_seconds * len(self._splits)), 4, 128))
-        left = np.tile(self._col_sums[:, None], particles)
-        rate, seconds = 1.0, 0.0
-        for i, (split, ceiling) in enumerate(zip(self._splits, ceilings)):
-            self._ceilings[i] = ceiling
-            chances = split.chance(left)
-            attempt_seconds = binomial_seconds(left[:, 0], split.rare) + _WEIGHT_SECONDS
-            seconds += rate * attempt_seconds * split.peak(left).mean() / ceiling
-            seconds += rate * _CHANCE_SECONDS * (i > 0)
-            rate *= chances.mean() / ceiling
+        row_variates = binomial_variates(self._col_sums, self._splits[0].rare) * math.sqrt(len(self._col_sums))
+        count = int(np.clip(_CHUNK_VARIATES / (row_variates * len(self._splits)), 4, 128))
+        left = np.tile(self._col_sums[:, None], count)
+        rate, variates = 1.0, 0.0
+        for i, (split, bound) in enumerate(zip(self._splits, bounds)):
+            self._bounds[i] = bound
+            probabilities, attempts = split.probability(left), split.peak(left).mean() / bound
+            row_variates = attempts * (binomial_variates(left[:, 0], split.rare) + 1) + _PROBABILITY_VARIATES * (i > 0)
+            variates += rate * row_variates
+            rate *= probabilities.mean() / bound
             if rate < _HOPELESS_RATE:
-                return Cost(_HOPELESS_RATE, float(seconds))
+                return _HOPELESS_RATE, float(variates)
             if i + 1 < len(self._splits):
-                left = left[:, rng.choice(particles, particles, p=chances / chances.sum())]
+                left = left[:, rng.choice(count, count, p=probabilities / probabilities.sum())]
                 left = left - split.draw(left, rng)
-        return Cost(min(float(rate), 1.0), float(seconds))
+        return min(float(rate), 1.0), float(variates)
 
 
 def _order_rows(means: Array) -> list[int]:
-    """From the last row back, take the row that varies most against the later ones: its ceiling is the lowest."""
+    """From the last row back, take the row that varies most against the later ones: its bound is the lowest."""
     order = [int(np.argmax(means.sum(axis=1)))]
     waiting = [i for i in range(len(means)) if i != order[0]]
     rest = means[order[0]]

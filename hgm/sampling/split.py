@@ -13,12 +13,12 @@ from numpy.random import Generator
 from hgm.arithmetic.arrays import Array
 from hgm.sampling.variates import binomial, first_successes, log_binomial_weight, log_poisson
 
-NEGLIGIBLE = 42.0  # a chance of exp(-42) = 6e-19 is far below the spacing of uniform doubles, 1e-16
+NEGLIGIBLE = 42.0  # exp(-42) = 6e-19 is far below the spacing of uniform doubles, 1e-16
 
 
 @dataclass(frozen=True)
 class Split:
-    """Each count left in column j falls in this row with chance q_j, and the row adds up to `row_sum`."""
+    """Each count left in column j falls in this row with probability q_j, and the row adds up to `row_sum`."""
 
     row_sum: int
     rare: Array  # min(q, 1 - q), which keeps its relative accuracy
@@ -38,7 +38,7 @@ class Split:
         return variances
 
     def attempt(self, left: Array, rng: Generator) -> tuple[Array, Array]:
-        """Rows, and which of them are exact draws. The chance of success is `chance(left) / peak(left)`."""
+        """Rows, and which of them are exact draws. They succeed at the rate `probability(left) / peak(left)`."""
         rows = np.empty(left.shape, dtype=np.int64)
         free = np.arange(len(left)) != self.forced
         rows[free] = binomial(left[free], self.rare[free, None], rng)
@@ -51,16 +51,16 @@ class Split:
         return rows, self._log_weight(self._mode(trials), trials) - log_weight <= rng.standard_exponential(len(last))
 
     def draw(self, left: Array, rng: Generator) -> Array:
-        """One exact row for each table. Every `chance(left)` must be positive."""
+        """One exact row for each table. Every `probability(left)` must be positive."""
         return first_successes(lambda which: self.attempt(left[:, which], rng), np.empty(left.shape, dtype=np.int64))
 
     def peak(self, left: Array) -> Array:
-        """The largest binomial chance in the forced column."""
+        """The largest binomial probability in the forced column."""
         trials = left[self.forced]
         peak: Array = np.exp(self._log_weight(self._mode(trials), trials) - log_poisson(trials, trials))
         return peak
 
-    def chance(self, left: Array) -> Array:
+    def probability(self, left: Array) -> Array:
         """P(the unconditioned counts add up to `row_sum`), as the mean of their characteristic function."""
         counts, signs = left.astype(float, order="C"), np.where(self.flipped, -1.0, 1.0)
 
@@ -68,12 +68,13 @@ class Split:
             sums: Array = np.einsum("...j,jb->...b", weights, counts)  # BLAS would start threads that fight ours
             return sums
 
-        surplus = left[self.flipped].sum(axis=0) - self.row_sum  # in integers: the rare outcomes must cancel it
+        surplus = left[self.flipped].sum(axis=0) - self.row_sum  # kept in integers, which do not round
         miss, variance = np.abs(summed(signs * self.rare) + surplus), summed(self.variances)
-        # By Bernstein's inequality the sum stays within `reach` of its mean, so no alias of row_sum is met.
+        # A mean over `points` angles also counts the sums that differ from row_sum by a multiple of `points`.
+        # Those are negligible: by Bernstein's inequality the sum stays within `reach` of its mean.
         reach = NEGLIGIBLE / 3 + math.sqrt(NEGLIGIBLE**2 / 9 + 2 * NEGLIGIBLE * variance.max())
         points = math.ceil(reach + min(reach, miss.max())) | 1
-        # The modulus is at most exp(-variance (1 - cos angle)).
+        # The function's modulus is at most exp(-variance (1 - cos angle)), so wider angles are negligible too.
         widest = 2 * math.asin(math.sqrt(NEGLIGIBLE / max(NEGLIGIBLE, 2 * variance.min())))
         angles = 2 * np.pi / points * np.arange(1, int(widest * points / (2 * np.pi)) + 1)[:, None]
         haversines = np.sin(angles / 2) ** 2

@@ -7,29 +7,31 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from hgm.runtime.context import Context
-from hgm.runtime.progress import progress_bar
-from hgm.runtime.threads import map_on_threads
+from hgm.runtime.progress import Advance, ignore
+from hgm.runtime.tasks import Monitor, run_tasks
 
 Result = TypeVar("Result")
 Tables = NDArray[np.int64]
 
 
 def map_chunks(
-    work: Callable[[range, Generator], Result], total: int, chunk: int, rng: Generator, context: Context, label: str
+    work: Callable[[range, Generator, Advance], Result],
+    total: int,
+    chunk: int,
+    rng: Generator,
+    workers: int,
+    advance: Advance = ignore,
 ) -> Iterator[Result]:
-    """Yield `work(indices, generator)` for each run of `chunk` indices below `total`, in order, on threads.
+    """Yield `work(indices, generator, advance)` for each run of `chunk` indices below `total`, in order.
 
-    `chunk` must depend on the problem alone, and should take under half a second. `rng` advances by a fixed amount.
+    `chunk` must depend on the problem alone. `rng` moves on by a fixed amount. The caller's `advance` counts indices;
+    the one that `work` gets counts shares of its chunk, and must be called if a chunk can last half a second.
     """
     entropy = rng.integers(2**63, size=3).tolist()
-    starts = range(0, total, chunk)
+    chunks = [range(start, min(start + chunk, total)) for start in range(0, total, chunk)]
 
-    def run(start: int) -> Result:
-        child = np.random.default_rng(np.random.SeedSequence(entropy, spawn_key=(start // chunk,)))
-        return work(range(start, min(start + chunk, total)), child)
+    def run(indices: range, monitor: Monitor) -> Result:
+        child = np.random.default_rng(np.random.SeedSequence(entropy, spawn_key=(indices.start // chunk,)))
+        return work(indices, child, monitor.advance)
 
-    with progress_bar(context.progress, total, label) as advance:
-        for start, result in zip(starts, map_on_threads(run, starts, context.cores)):
-            advance(min(chunk, total - start))
-            yield result
+    return run_tasks(run, chunks, workers, advance, sizes=list(map(len, chunks)))

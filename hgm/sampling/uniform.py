@@ -1,7 +1,6 @@
 """Nearly uniform tables with given margins."""
 
 import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,9 @@ from numpy.random import Generator
 
 from hgm.runtime.arguments import positive_integer, read_rng, read_size
 from hgm.runtime.context import DEFAULT_MAX_SECONDS, Context
-from hgm.runtime.limits import Plan, capped
+from hgm.runtime.limits import capped
+from hgm.runtime.plan import Cost
+from hgm.runtime.progress import Advance, progress_bar
 from hgm.sampling import heat_bath
 from hgm.sampling.streams import Tables, map_chunks
 from hgm.tables.arguments import read_margins
@@ -31,7 +32,7 @@ def uniform_tables(
     """Draw tables with these margins, each about as likely as any other.
 
     Every table ends its own run of a Markov chain, so the draws are independent, and uniform as far as the chain has
-    mixed. For exact draws from the hypergeometric law, use `TableDistribution.rvs`.
+    mixed. For exact draws from the hypergeometric distribution, use `TableDistribution.rvs`.
 
     Parameters
     ----------
@@ -74,23 +75,21 @@ def uniform_tables(
     sweeps = heat_bath.default_sweeps(m, n) if steps is None else positive_integer(steps, "steps")
 
     chunk = min(heat_bath.tables_per_call(m or 1, n or 1, sweeps), _LARGEST_CHUNK)
-    if not chunk:  # Ctrl-C can break into a long run on the main thread only
-        chunk, context = 1, replace(context, workers=1)
     number = math.prod(axes)
-    visits = capped(number) * capped(sweeps) * heat_bath.sweep_visits(m, n)
+    visits = capped(number) * capped(sweeps) * m * n
     cores = max(1, min(context.cores, number // chunk))
     memory = 8.0 * (capped(number) * math.prod(shape) + cores * (chunk + 3) * m * n)
-    Plan("heat-bath", heat_bath.chain_seconds(visits, cores), memory).require(
-        max_seconds, "drawing these tables", "ask for fewer at a time"
-    )
-    chain = heat_bath.Chain(rows, cols, heat_bath.choose_sweeper(visits))
+    cost = Cost(heat_bath.chain_seconds(visits, cores, context), memory)
+    cost.require(max_seconds, "drawing these tables", "ask for fewer at a time")
+    chain = heat_bath.HeatBath(rows, cols, heat_bath.choose_sweeper(visits, context))
     tables = np.zeros((number, *shape), np.int64)
 
-    def fill(part: range, child: Generator) -> None:
+    def fill(part: range, child: Generator, advance: Advance) -> None:
         drawn = np.empty((len(part), m, n), np.int64)
-        chain.independent(drawn, sweeps, child)
+        chain.independent(drawn, sweeps, child, advance)
         tables[part.start : part.stop, used[0][:, None], used[1]] = drawn.swapaxes(1, 2) if flipped else drawn
 
     if m:
-        list(map_chunks(fill, number, chunk, generator, context, "Drawing tables"))
+        with progress_bar(progress, number, "Drawing tables") as advance:
+            list(map_chunks(fill, number, chunk, generator, context.cores, advance))
     return tables.reshape(*axes, *shape)

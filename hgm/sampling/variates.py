@@ -10,22 +10,26 @@ from hgm.arithmetic.arrays import Array
 
 # numpy's draws have relative errors near 1e-16 times the number of items. Past a variance of 42 its binomial
 # also gives the tails up to 0.3% too much weight.
-NUMPY_MOST_ITEMS = 10**7
+_NUMPY_MOST_ITEMS = 10**7
 _NUMPY_MOST_VARIANCE = 42.0
-_NUMPY_SECONDS = 8e-8
-_OWN_SECONDS = 2.5e-7  # for each side of a cell: a binomial has one, and a hypergeometric two
-_LEAST_BATCH = 500  # numbers; a smaller batch costs as much, in calls to numpy
+
+# The samplers count their work in variates: binomial draws by numpy, or what takes as long.
+VARIATE_SECONDS = 6e-8
+LEAST_BATCH = 500  # variates; a smaller batch costs as much, in calls to numpy
+_OWN_VARIATES = 3  # for one draw by `_ratio_of_uniforms`
+
 _SERIES_FROM = 256  # two terms of Stirling's series are then right to 1e-15
 _STIRLING_REMAINDERS = np.array([0.0] + [math.lgamma(k + 1) - k * math.log(k) + k for k in range(1, _SERIES_FROM)])
 
 
-def binomial_seconds(trials: Array, chance: Array) -> float:
-    """The cost of `binomial` on these arguments."""
-    return float(np.where(_suits_numpy(trials, chance), _NUMPY_SECONDS, _OWN_SECONDS).sum())
+def binomial_variates(trials: Array, q: Array) -> float:
+    """The work of `binomial` on these arguments."""
+    return float(np.where(_suits_numpy(trials, q), 1, _OWN_VARIATES).sum())
 
 
-def hypergeometric_seconds(total: int) -> float:
-    return 2 * _NUMPY_SECONDS if total < NUMPY_MOST_ITEMS else 2 * _OWN_SECONDS
+def hypergeometric_variates(total: int) -> float:
+    """The work of one draw, whose probability is a product of two binomial ones."""
+    return 2 if total < _NUMPY_MOST_ITEMS else 2 * _OWN_VARIATES
 
 
 def log_poisson(count: Array, mean: Array) -> Array:
@@ -41,32 +45,32 @@ def log_poisson(count: Array, mean: Array) -> Array:
     return np.where(k > 0, inside, np.where(k == 0, -mean, -np.inf))
 
 
-def log_binomial_weight(count: Array, trials: Array, chance: Array) -> Array:
-    """The log of the binomial chance of `count`, plus log_poisson(trials, trials)."""
-    mean = trials * chance
+def log_binomial_weight(count: Array, trials: Array, q: Array) -> Array:
+    """The log of the binomial probability of `count`, plus log_poisson(trials, trials)."""
+    mean = trials * q
     log_weight: Array = log_poisson(count, mean) + log_poisson(trials - count, trials - mean)
     return log_weight
 
 
-def binomial(trials: Array, chance: Array, rng: Generator) -> Array:
-    """Successes in `trials`. Keep `chance` at most 1/2, since 1 - chance is taken by subtraction."""
-    own = ~_suits_numpy(trials, chance)
+def binomial(trials: Array, q: Array, rng: Generator) -> Array:
+    """Successes in `trials`, each of probability q. Keep q at most 1/2, since 1 - q is taken by subtraction."""
+    own = ~_suits_numpy(trials, q)
     if not own.any():
-        return rng.binomial(trials, chance)
-    draws = rng.binomial(np.where(own, 0, trials), chance)
-    n, q = trials[own], np.broadcast_to(chance, own.shape)[own]
+        return rng.binomial(trials, q)
+    draws = rng.binomial(np.where(own, 0, trials), q)
+    n, p = trials[own], np.broadcast_to(q, own.shape)[own]
 
     def log_weight(k: Array, which: Array) -> Array:
-        return log_binomial_weight(k, n[which], q[which])
+        return log_binomial_weight(k, n[which], p[which])
 
-    draws[own] = _ratio_of_uniforms(log_weight, n * q, n * q * (1 - q), (n + 1) * q, rng)
+    draws[own] = _ratio_of_uniforms(log_weight, n * p, n * p * (1 - p), (n + 1) * p, rng)
     return draws
 
 
 def hypergeometric(good: Array, bad: Array, sample: Array, rng: Generator) -> Array:
     """The good items in a sample without replacement."""
     total = good + bad
-    if total.max(initial=0) < NUMPY_MOST_ITEMS:
+    if total.max(initial=0) < _NUMPY_MOST_ITEMS:
         return rng.hypergeometric(good, bad, sample)
     # Draw the smallest cell of the 2x2 table: only its mean is known to well within one count.
     few_good, small_sample, total = good <= bad, 2 * sample <= total, total.ravel()
@@ -84,17 +88,17 @@ def hypergeometric(good: Array, bad: Array, sample: Array, rng: Generator) -> Ar
     return np.where(few_good, count, sample - count)
 
 
-def _suits_numpy(trials: Array, chance: Array) -> Array:
-    suits: Array = (trials < NUMPY_MOST_ITEMS) & (trials * (chance * (1 - chance)) <= _NUMPY_MOST_VARIANCE)
+def _suits_numpy(trials: Array, q: Array) -> Array:
+    suits: Array = (trials < _NUMPY_MOST_ITEMS) & (trials * (q * (1 - q)) <= _NUMPY_MOST_VARIANCE)
     return suits
 
 
 def _ratio_of_uniforms(
     log_weight: Callable[[Array, Array], Array], mean: Array, variance: Array, mode: Array, rng: Generator
 ) -> Array:
-    """One draw from each law, under Stadlober's hat, which covers every binomial and hypergeometric law.
+    """One draw from each distribution, by rejection under Stadlober's bound for binomials and hypergeometrics.
 
-    `log_weight(k, which)` is the log of the chance of k, up to a constant, for the laws at those indices.
+    `log_weight(k, which)` is the log of the probability of k, up to a constant, for the distributions at those indices.
     """
     peak = log_weight(mode.astype(np.int64), np.arange(len(mean)))
     width = 2 * np.sqrt(2 / math.e * (variance + 0.5)) + 3 - 2 * math.sqrt(3 / math.e)
@@ -114,7 +118,7 @@ def first_successes(attempt: Callable[[Array], tuple[Array, Array]], draws: Arra
     """Fill `draws` along its last axis. `attempt(indices)` gives a value for each, and whether it is accepted."""
     waiting = np.ones(draws.shape[-1], dtype=bool)
     while len(pending := np.flatnonzero(waiting)):
-        repeats = _LEAST_BATCH // (len(pending) * math.prod(draws.shape[:-1]))
+        repeats = LEAST_BATCH // (len(pending) * math.prod(draws.shape[:-1]))
         if repeats > 1:
             pending = np.repeat(pending, repeats)
         values, accepted = attempt(pending)

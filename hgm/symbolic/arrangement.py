@@ -9,9 +9,9 @@ import sympy
 
 from hgm.contiguity.step import minors
 from hgm.contiguity.subsets import position
-from hgm.errors import InputError
+from hgm.errors import InputError, Remedy, option
 from hgm.report.numbers import format_number
-from hgm.runtime.arguments import positive_integer
+from hgm.runtime.arguments import positive_integer, shown
 from hgm.runtime.context import Context
 from hgm.runtime.plan import Cost
 from hgm.symbolic.costs import Sizes
@@ -34,25 +34,25 @@ class Arrangement:
         self.k, self.n = k, n = positive_integer(k, "k"), positive_integer(n, "n")
         self.last: int = k + n + 1
         if isinstance(i, bool) or not isinstance(i, Integral) or not 1 <= int(i) <= self.last:
-            last, given = format_number(self.last), format_number(i) if type(i) is int else repr(i)
+            last, given = format_number(self.last), shown(i)
             raise InputError(f"the direction i must be an integer from 1 to k + n + 1 = {last}, not {given}")
         self.i = int(i)
 
-        def require(sizes: Sizes, instead: str) -> None:
-            cost(sizes).require(context.max_seconds, "the matrix", instead)
+        def require(sizes: Sizes, *remedies: Remedy) -> None:
+            cost(sizes).require(context.max_seconds, "the matrix", *remedies, "use a smaller k or n")
 
         shape = Sizes(k, n, self.i)
-        require(shape, "use a smaller k or n")  # before k n symbols are made
+        require(shape)  # before k n symbols are made
         exponents, odds = self._read_alpha(alpha), to_expressions(x, "x", (k, n))
         cells = [cell for row in odds for cell in row]
-        require(shape.of(exponents, cells), "give x as numbers, or use a smaller k or n")
+        require(shape.of(exponents, cells), option("x", phrase="give {} as numbers"))
 
         self.field = FunctionField([*exponents, *cells])
         self.alpha = [self.field.read(exponent) for exponent in exponents]
         self._x = [[self.field.read(cell) for cell in row] for row in odds]
         total = sum(self.alpha[1:], self.alpha[0])
-        if not self.field.vanishes(total) and not (shown := self.field.write(total)).free_symbols:
-            text = format_number(shown) if shown.is_Rational else as_text(shown)
+        if not self.field.vanishes(total) and not (value := self.field.write(total)).free_symbols:
+            text = format_number(value) if value.is_Rational else as_text(value)
             raise InputError(f"alpha must add up to 0, not {text}")
 
     @property
@@ -99,5 +99,5 @@ class Arrangement:
         rows = [row for row in range(self.k + 1) if row not in planes]
         cols = [plane for plane in planes if plane > self.k]
         cells = [[f"x_{row}_{col - self.k}" if row and col < self.last else "1" for col in cols] for row in rows]
-        shown = cells[0][0] if len(cells) == 1 else f"det[{'; '.join(map(', '.join, cells))}]"
-        return f"the minor of hyperplanes {', '.join(map(str, planes))}, {shown},"
+        minor = cells[0][0] if len(cells) == 1 else f"det[{'; '.join(map(', '.join, cells))}]"
+        return f"the minor of hyperplanes {', '.join(map(str, planes))}, {minor},"

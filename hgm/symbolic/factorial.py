@@ -17,6 +17,7 @@ from hgm.engines.walk.attempts import with_free_pivot
 from hgm.engines.walk.routes import Route, best_routes
 from hgm.engines.walk.scaling import IntegerProblem, scale_to_integers
 from hgm.errors import NoTableError
+from hgm.problem.moments import Wanted
 from hgm.problem.support import find_table, without_empty_lines
 from hgm.report.layout import Grid, Report, Reportable
 from hgm.report.numbers import format_number
@@ -96,7 +97,7 @@ def matrix_factorial(
         return Factorial(sympy.Matrix([0]), ())
     filled = without_empty_lines(problem)
     if min(filled.problem.shape) < 2:
-        z = as_fraction(evaluate(problem, context, exact=True).z, context, _WHAT, _INSTEAD)
+        z = as_fraction(evaluate(problem, Wanted(exact=True), context).z, context, _WHAT, _INSTEAD)
         return Factorial(sympy.Matrix([as_rational(z)]), ())
 
     scaled, odds_scale = scale_to_integers(filled.problem)
@@ -127,7 +128,7 @@ def _require(route: Route, context: Context) -> None:
 def _leg(walk: Walk, factorial: MatrixFactorial, line: str) -> FactorialLeg:
     leg, step, field = factorial.leg, factorial.step, FunctionField([_T])
     x = unknowns(leg.rank, field.one) * [
-        field.read(as_rational(mpq(*ratio))) for ratio in zip(factorial.above, factorial.below)
+        field.read(as_rational(mpq(*ratio))) for ratio in zip(factorial.numerators, factorial.denominators)
     ]
     finish = leg.finish(step, x)
     if leg.then == "stop":

@@ -16,7 +16,7 @@ RARE = [10, 10], [10, 10], [[10**8, 1], [1, 1]]  # the cells off the diagonal ha
 
 
 def true_draws(law, size, seed=0):
-    return np.random.default_rng(seed).choice(list(law), size, p=[float(chance) for chance in law.values()])
+    return np.random.default_rng(seed).choice(list(law), size, p=[float(probability) for probability in law.values()])
 
 
 def uniform_law(rows, cols):
@@ -83,9 +83,9 @@ def test_the_error_of_z_holds():
 
 
 def test_a_fault_in_our_own_sampler_is_caught(monkeypatch):
-    ceiling = rejection.chance_ceiling
+    bound = rejection.probability_bound
     monkeypatch.setattr(rejection, "_sampler", rejection._sampler.__wrapped__)  # without its cache
-    monkeypatch.setattr(rejection, "chance_ceiling", lambda *arguments: ceiling(*arguments) / 2)
+    monkeypatch.setattr(rejection, "probability_bound", lambda *arguments: bound(*arguments) / 2)
     assert "Z" in failed(crosscheck(ROWS, COLS, P, rng=0))
 
 
@@ -134,7 +134,9 @@ def test_uniform_tails_equal_direct_sums():
     assert check.ok
     for (i, j), item in zip(np.ndindex(3, 3), check.comparisons):
         level = int(item.name.split(">=")[1][:-1])
-        assert item.exact == pytest.approx(float(sum(chance for table, chance in law.items() if table[i][j] >= level)))
+        assert item.exact == pytest.approx(
+            float(sum(probability for table, probability in law.items() if table[i][j] >= level))
+        )
 
 
 @pytest.mark.parametrize("wrong", [[[2, 0], [1, 2]], [[3, -1], [-1, 3]], [[0, 2], [2, 0]]])

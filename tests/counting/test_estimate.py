@@ -3,13 +3,15 @@ import math
 import gmpy2
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 
 import hgm
 from benchmarks import kijima_matsui_figure as figure
 from hgm.counting import importance
 from hgm.counting.estimate import METHODS
 from hgm.counting.stages import Stage, rough_size
+from hgm.runtime.context import single_call
+from hgm.sampling import heat_bath
 from tests.truth import DATA, all_tables, small_problems
 
 PAPER = [42, 38], [10] * 8
@@ -79,8 +81,10 @@ def test_figure_one():
 def test_every_method_is_near_enumeration(problem):
     rows, cols, _ = problem
     truth = sum(1 for _ in all_tables(rows, cols))
+    assume(not Stage.of(rows, cols).known)
     for method in METHODS:
         result = hgm.estimate_count(rows, cols, method, 2000, rng=0)
+        assert result.relative_stderr < 0.15
         assert abs(result.estimate - truth) <= 4.5 * result.stderr, method
 
 
@@ -116,6 +120,14 @@ def test_workers_do_not_change_the_result(method):
     one, two = (hgm.estimate_count([9, 7, 8], [6] * 4, method, 5000, rng=5, workers=count) for count in (1, 2))
     assert one == two
     assert one != hgm.estimate_count([9, 7, 8], [6] * 4, method, 5000, rng=6)
+
+
+@pytest.mark.parametrize("method", ["kijima-matsui", "dyer-greenhill"])
+def test_a_single_call_runs_plain_python_and_has_the_same_result(monkeypatch, method):
+    compiled = hgm.estimate_count([9, 7, 8], [6] * 4, method, 100, rng=5)
+    monkeypatch.delattr(heat_bath, "compiled")
+    with single_call():
+        assert hgm.estimate_count([9, 7, 8], [6] * 4, method, 100, rng=5) == compiled
 
 
 @pytest.mark.parametrize(
@@ -180,7 +192,7 @@ def test_a_known_count_past_the_range_of_a_double():
         ({"samples": 0}, "samples must be"),
         ({"epsilon": 0.1}, "delta must be"),
         ({"epsilon": 2, "delta": 0.1}, "epsilon must be"),
-        ({"epsilon": 0.1, "delta": 0.1, "samples": 5}, "not both"),
+        ({"epsilon": 0.1, "delta": 0.1, "samples": 5}, "leave out samples"),
         ({"epsilon": 0.1, "delta": 0.1, "method": "importance"}, "only"),
         ({"steps": 3, "method": "importance"}, "no chain"),
         ({"rng": "seed"}, "rng must be"),

@@ -1,23 +1,39 @@
+import itertools
 import math
 import subprocess
 import sys
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 
 import hgm
-from hgm.counting import grid, histogram, residues, two_rows
+from hgm.counting import plans, two_rows
+from hgm.counting.exact import METHODS
 from hgm.counting.margins import count_bits, simplify
-from hgm.runtime import loops
+from hgm.runtime.context import Context
+from hgm.runtime.plan import Cost
+from hgm.runtime.progress import ignore
 from tests.truth import all_tables, reference, small_problems
 
 GENERAL = ["residues", "grid", "histogram"]
+PUBLISHED = {case["name"]: case for case in reference("counts")}
+SMALL = ["kijima_matsui_2x8", "slides_5x5", "diaconis_gangolli_5x3", "latte_mountExample3"]
+CASES = {
+    "auto": list(PUBLISHED),
+    "two-rows": ["kijima_matsui_2x8"],
+    "residues": [*SMALL, "hair_eye_4x4", "latte_test4x4_1", "latte_4x5_2", "hundreds_5x5", "birkhoff_6x6_16"],
+    "grid": [*SMALL, "hair_eye_4x4"],
+    "histogram": [*SMALL, "birkhoff_6x6_16", "canfield_mckay_10x10_10"],
+}
 
 
-def ignore(done):
-    pass
+def count_as_given(method, rows, cols):
+    """With no simplification, and no choice of orientation."""
+    return METHODS[method](rows, cols, Context(workers=2), math.inf).run()
 
 
 def random_margins(rng, m, n, total):
@@ -34,18 +50,15 @@ def two_row_count(r, cols):
 
 @pytest.fixture(params=["plain", "compiled"])
 def arithmetic(request, monkeypatch):
-    monkeypatch.setattr(loops, "plain_is_quicker", lambda *costs: request.param == "plain")
+    monkeypatch.setattr(plans, "worth_compiling", lambda *costs: request.param == "compiled")
 
 
-@pytest.mark.parametrize("case", reference("counts"), ids=lambda case: case["name"])
-def test_published_counts_by_every_method_that_is_quick(case):
-    margins = case["row_sums"], case["col_sums"]
-    count = hgm.count_tables(*margins)
+@pytest.mark.parametrize(("method", "name"), [(method, name) for method in CASES for name in CASES[method]])
+def test_published_counts(method, name):
+    case = PUBLISHED[name]
+    count = hgm.count_tables(case["row_sums"], case["col_sums"], method=method)
     assert type(count) is int
     assert count == int(case["count"])
-    for method in GENERAL:
-        if hgm.plan_count(*margins, method=method).seconds < 0.3:
-            assert hgm.count_tables(*margins, method=method) == count, method
 
 
 def test_the_wide_table_of_the_hard_inputs():
@@ -61,6 +74,7 @@ def test_the_wide_table_of_the_hard_inputs():
 def test_every_method_equals_enumeration(problem):
     rows, cols, _ = problem
     expected = sum(1 for _ in all_tables(rows, cols))
+    assume(expected > 1)
     for method in ["auto", *GENERAL] + ["two-rows"] * (min(len(rows), len(cols)) == 2):
         assert hgm.count_tables(rows, cols, method=method) == expected, method
     assert expected < 2 ** count_bits(*simplify(rows, cols))
@@ -71,8 +85,28 @@ def test_methods_agree_without_simplification(arithmetic, m, n, total):
     rng = np.random.default_rng(m * n)
     for _ in range(4):
         rows, cols = random_margins(rng, m, n, total)
-        counts = {module.count(rows, cols, 2, ignore) for module in (residues, grid, histogram)}
-        assert counts == {histogram.count(cols, rows, 1, ignore)}, (rows, cols)
+        counts = {count_as_given(method, rows, cols) for method in GENERAL}
+        assert counts == {count_as_given("histogram", cols, rows)}, (rows, cols)
+
+
+@pytest.mark.parametrize("margins", [([0], [0, 0]), ([7], [3, 4]), ([0, 5, 0], [2, 3])])
+def test_a_single_table(margins):
+    assert [hgm.count_tables(*margins, method=method) for method in CASES] == [1] * len(CASES)
+
+
+@pytest.mark.parametrize("method", ["residues", "grid"])
+@pytest.mark.parametrize("faulty", [0, 1])
+def test_a_wrong_residue_is_caught(monkeypatch, method, faulty):
+    sound, passes = plans._residues, itertools.count()
+
+    def corrupted(*arguments):
+        primes, residues = sound(*arguments)
+        return primes, (residues + (next(passes) == faulty)) % primes
+
+    monkeypatch.setattr(plans, "worth_compiling", lambda *costs: True)
+    monkeypatch.setattr(plans, "_residues", corrupted)
+    with pytest.raises(hgm.VerificationError, match="spare prime"):
+        hgm.count_tables([30, 40, 50], [20] * 6, method=method)
 
 
 def test_six_unequal_rows_and_columns():
@@ -100,24 +134,18 @@ def test_one_huge_row_leaves_the_others_free():
 
 def test_histogram_with_ranks_past_machine_integers():
     rows, cols = (2, 3, 4, 3991), (40,) * 100
-    assert histogram.count(rows, cols, 1, ignore) == math.prod(math.comb(r + 99, r) for r in rows[:-1])
+    assert count_as_given("histogram", rows, cols) == math.prod(math.comb(r + 99, r) for r in rows[:-1])
 
 
 @pytest.mark.parametrize("dense", [(False,), (True,), (False, True), (True, False)])
-def test_every_route_for_two_rows(monkeypatch, dense):
-    route = two_rows._route
-
-    def forced(rows, cols):
-        factors = sorted(factor for part, _ in route(rows, cols).parts for factor in part)
-        parts = [(factors[i :: len(dense)], two_rows._Expansion(1, 1, 1, how)) for i, how in enumerate(dense)]
-        return two_rows._Route(3, 0, parts)
-
-    monkeypatch.setattr(two_rows, "_route", forced)
+def test_every_route_for_two_rows(dense):
     rng = np.random.default_rng(0)
     for n in (6, 11, 30, 130):
         cols = rng.integers(1, 25 if n < 100 else 4, n).tolist()
         for r in (sum(cols) // 3, sum(cols) // 2):
-            assert hgm.count_tables([r, sum(cols) - r], cols, method="two-rows") == two_row_count(r, cols)
+            factors = sorted(Counter(total + 1 for total in cols if total < r).items())
+            parts = [(factors[i :: len(dense)], two_rows._Product(Cost(1, 1), 1, how)) for i, how in enumerate(dense)]
+            assert two_rows._count(parts, r, n - 1, 3, ignore) == two_row_count(r, cols)
 
 
 def test_two_rows_with_hundreds_of_columns():
@@ -136,17 +164,21 @@ def test_meeting_in_the_middle_with_large_unequal_columns():
 
 
 @pytest.mark.parametrize("method", ["two-rows", *GENERAL])
-def test_progress_adds_up_to_one(method):
+def test_progress_adds_up_to_one(monkeypatch, method):
     done = []
-    hgm.counting.exact.METHODS[method].count((30, 45), (5, 9, 11, 14, 17, 19), 1, done.append)
+    monkeypatch.setattr(plans, "worth_compiling", lambda *costs: False)
+    monkeypatch.setattr(plans, "progress_bar", lambda *arguments: nullcontext(done.append))
+    count_as_given(method, (30, 45), (5, 9, 11, 14, 17, 19))
     assert sum(done) == pytest.approx(1)
 
 
-def test_the_histograms_quick_bound_is_below_its_plan():
+@pytest.mark.parametrize("method", GENERAL)
+def test_a_method_withdraws_only_if_it_cannot_win(method):
     rng = np.random.default_rng(0)
-    for m, n, total in rng.integers([2, 2, 30], [20, 20, 600], (40, 3)).tolist():
-        rows, cols = random_margins(rng, m, n, total)
-        assert histogram.least_seconds(rows, cols) <= histogram.plan(rows, cols, 1).seconds, (rows, cols)
+    for m, n, total in rng.integers([2, 2, 30], [9, 20, 600], (40, 3)).tolist():
+        margins = random_margins(rng, m, n, total)
+        work = METHODS[method](*margins, Context(), math.inf).work
+        assert METHODS[method](*margins, Context(), work) is not None, margins
 
 
 def test_threads_share_nothing():
@@ -159,10 +191,14 @@ def test_threads_share_nothing():
 def test_small_problems_do_not_load_numba():
     code = """
 import sys, hgm
-hgm.count_tables([220, 215, 93, 64], [108, 286, 71, 127])
-hgm.count_tables([4, 14, 5, 2, 1], [10, 6, 5, 2, 3])
+from hgm.runtime.context import single_call
+hgm.count_tables([4, 5, 6], [5, 5, 5])
 hgm.uniform_tables([4, 5], [2, 4, 3], size=10)
-hgm.estimate_count([4, 5], [2, 4, 3], "importance")
+hgm.estimate_count([4, 5], [2, 4, 3])
+with single_call():
+    hgm.count_tables([220, 215, 93, 64], [108, 286, 71, 127])
+    hgm.count_tables([4, 14, 5, 2, 1], [10, 6, 5, 2, 3])
+    hgm.uniform_tables([4, 5], [2, 4, 3], size=1000)
 sys.exit("numba" in sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
@@ -178,8 +214,9 @@ sys.exit("numba" in sys.modules)
     ],
 )
 def test_hopeless_counts_are_refused(margins):
-    with pytest.raises(hgm.TooLargeError, match="estimate_count"):
+    with pytest.raises(hgm.TooLargeError, match="use estimate_count for") as refusal:
         hgm.count_tables(*margins)
+    assert "use hgm count --estimate for" in refusal.value.message(in_shell=True)
 
 
 def test_the_time_limit_is_the_users():

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 import hgm
-from hgm.sampling import central, inversion
-from tests.sampling.test_draw import assert_margins, fit_to_law
+from hgm.sampling import central
+from tests.sampling.test_draw import assert_margins, fit_p_value
 from tests.truth import direct_law
 
-WAYS = [central._in_batches, central._by_shuffling, central._row_by_row, inversion.draw]
+WAYS = [central._by_cells, central._by_shuffling]
 
 
 @pytest.mark.parametrize("way", WAYS)
@@ -14,10 +14,10 @@ WAYS = [central._in_batches, central._by_shuffling, central._row_by_row, inversi
     ("rows", "cols"),
     [([3, 4, 2], [2, 4, 3]), ([0, 9, 0, 1], [1, 8, 1]), ([60, 68], [90, 38]), ([7, 1, 0], [1, 1, 5, 1])],
 )
-def test_every_way_follows_the_full_law(way, rows, cols):
+def test_every_way_follows_the_full_distribution(way, rows, cols):
     draws = way(np.array(cols), np.tile(rows, (20_000, 1)), np.random.default_rng(0))
-    law = direct_law(rows, cols, [[1] * len(cols)] * len(rows))
-    assert fit_to_law(np.ascontiguousarray(draws), law) > 1e-4
+    truth = direct_law(rows, cols, [[1] * len(cols)] * len(rows))
+    assert fit_p_value(np.ascontiguousarray(draws), truth) > 1e-4
 
 
 @pytest.mark.parametrize("way", WAYS)
@@ -27,16 +27,9 @@ def test_each_table_has_its_own_row_sums(way):
     assert_margins(way(np.array([5, 1, 6]), rows, rng), rows, [5, 1, 6])
 
 
-def test_inversion_at_its_largest_total():
-    table = np.array([[2**19, 3, 10**5], [7, 0, 2**18], [10**5, 1, 0]])
-    rows, cols = table.sum(axis=1), table.sum(axis=0)
-    draws = inversion.draw(cols, np.tile(rows, (50_000, 1)), np.random.default_rng(0))
-    assert hgm.crosscheck(rows, cols, draws=draws).ok
-
-
-def test_a_compiled_run_has_one_result_for_any_number_of_workers():
-    sums = [400] * 8
-    assert central.choose_central(8, sums, 70_000).draw.func is inversion.draw
-    one, two = (hgm.TableDistribution(sums, sums, workers=n).rvs(70_000, rng=0) for n in (1, 2))
+@pytest.mark.parametrize(("sums", "way"), [([7] * 12, "_by_shuffling"), ([400] * 8, "_by_cells")])
+def test_each_way_is_chosen_and_has_one_result_for_any_number_of_workers(monkeypatch, sums, way):
+    monkeypatch.delattr(central, "_by_cells" if way == "_by_shuffling" else "_by_shuffling")
+    one, two = (hgm.TableDistribution(sums, sums, workers=n).rvs(20_000, rng=0) for n in (1, 2))
     np.testing.assert_array_equal(one, two)
     assert_margins(one, sums, sums)

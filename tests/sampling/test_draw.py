@@ -13,7 +13,7 @@ from hgm import InputError, TableDistribution, TooLargeError
 from tests.truth import direct_law, reference, small_problems
 
 TINY = Fraction(1, 10**30)
-LAWS = {
+PROBLEMS = {
     "2x2": ([7, 9], [10, 6], [[3, 1], [1, 1]]),
     "generic": ([4, 5, 3], [2, 4, 3, 3], [[1, 2, 7, 1], [1, 1, 1, 3], [4, 5, 1, 1]]),
     "tall": ([2, 1, 3, 2, 2], [3, 4, 3], [[1, 2, 3], [5, 1, 1], [1, 1, 4], [2, 7, 1], [1, 1, 1]]),
@@ -30,17 +30,21 @@ LAWS = {
 }
 
 
-def fit_to_law(draws, law):
-    """The p-value of a chi-square test over all tables, the rarest pooled."""
+def fit_p_value(draws, truth):
+    """The p-value of a chi-square test over all tables, the rarest pooled.
+
+    Where fewer than ten draws should miss the commonest table, it is that of a binomial test of their number.
+    """
     seen = Counter(map(bytes, draws.reshape(len(draws), -1)))
-    chances = {np.array(table).tobytes(): float(chance) for table, chance in law.items()}
-    assert seen.keys() <= chances.keys()
-    ranked = sorted(chances, key=chances.get, reverse=True)
-    expected = np.array([chances[table] for table in ranked]) * len(draws)
+    probabilities = {np.array(table).tobytes(): float(probability) for table, probability in truth.items()}
+    assert seen.keys() <= probabilities.keys()
+    ranked = sorted(probabilities, key=probabilities.get, reverse=True)
+    expected = np.array([probabilities[table] for table in ranked]) * len(draws)
+    assert expected[0] >= 10, "too few draws for a test"
     common = min((expected >= 10).sum(), (np.cumsum(expected) <= len(draws) - 10).sum())
-    observed = [seen[table] for table in ranked[:common]]
     if not common:
-        return 1.0
+        return stats.binomtest(len(draws) - seen[ranked[0]], len(draws), expected[1:].sum() / len(draws)).pvalue
+    observed = [seen[table] for table in ranked[:common]]
     pooled = [*expected[:common], expected[common:].sum()]
     return stats.chisquare([*observed, len(draws) - sum(observed)], pooled).pvalue
 
@@ -52,31 +56,38 @@ def assert_margins(draws, rows, cols):
     assert (draws.sum(axis=-2) == cols).all()
 
 
-@pytest.mark.parametrize("name", LAWS)
-def test_draws_follow_the_full_law(name):
-    law, distribution = direct_law(*LAWS[name]), TableDistribution(*LAWS[name])
-    assert fit_to_law(distribution.rvs(100_000, rng=0), law) > 1e-3
-    assert fit_to_law(distribution.rvs(2000, rng=0, method="markov"), law) > 1e-3
+@pytest.mark.parametrize("name", PROBLEMS)
+def test_draws_follow_the_full_distribution(name):
+    truth, distribution = direct_law(*PROBLEMS[name]), TableDistribution(*PROBLEMS[name])
+    assert fit_p_value(distribution.rvs(100_000, rng=0), truth) > 1e-3
+    assert fit_p_value(distribution.rvs(2000, rng=0, method="markov"), truth) > 1e-3
 
 
 def test_the_chi_square_test_sees_odds_that_are_five_per_cent_off():
     draws = TableDistribution([7, 9], [10, 6], [[3.15, 1], [1, 1]]).rvs(100_000, rng=0)
-    assert fit_to_law(draws, direct_law(*LAWS["2x2"])) < 1e-6
+    assert fit_p_value(draws, direct_law(*PROBLEMS["2x2"])) < 1e-6
+
+
+def test_the_chi_square_test_judges_a_table_that_is_nearly_sure():
+    truth = direct_law([1, 1], [1, 1], [[10**6, 1], [1, 1]])
+    usual, rare = [[1, 0], [0, 1]], [[0, 1], [1, 0]]
+    assert fit_p_value(np.array([usual] * 500), truth) > 0.5
+    assert fit_p_value(np.array([usual] * 498 + [rare] * 2), truth) < 1e-6
 
 
 @pytest.mark.parametrize("name", ["generic", "independent, by cells"])
-def test_single_draws_follow_the_law(name):
-    distribution, rng = TableDistribution(*LAWS[name]), np.random.default_rng(0)
+def test_single_draws_follow_the_distribution(name):
+    distribution, rng = TableDistribution(*PROBLEMS[name]), np.random.default_rng(0)
     draws = np.array([distribution.rvs(rng=rng)[0, 1] for _ in range(300)])
     assert abs(draws.mean() - distribution.mean()[0, 1]) < 4 * np.sqrt(float(distribution.var()[0, 1]) / 300)
 
 
 @settings(max_examples=80)
 @given(small_problems())
-def test_random_problems_follow_the_full_law(problem):
-    law = direct_law(*problem)
-    assume(law)
-    assert fit_to_law(TableDistribution(*problem).rvs(4000, rng=0), law) > 1e-5
+def test_random_problems_follow_the_full_distribution(problem):
+    truth = direct_law(*problem)
+    assume(len(truth) > 1)
+    assert fit_p_value(TableDistribution(*problem).rvs(4000, rng=0), truth) > 1e-5
 
 
 @pytest.mark.parametrize("method", ["exact", "markov"])
@@ -123,7 +134,7 @@ def test_odds_whose_saddle_point_underflows():
     p = [["1e900", 1, "1e-900"], [1, "1e700", 2], ["1e-800", 3, 1]]
     problem = [3, 4, 3], [2, 2, 6], p
     for method in ["exact", "markov"]:
-        assert fit_to_law(TableDistribution(*problem).rvs(500, rng=0, method=method), direct_law(*problem)) > 1e-3
+        assert fit_p_value(TableDistribution(*problem).rvs(500, rng=0, method=method), direct_law(*problem)) > 1e-3
 
 
 def test_published_problems_with_a_single_table():
@@ -133,7 +144,7 @@ def test_published_problems_with_a_single_table():
         assert TableDistribution(**case["input"]).rvs(rng=0).tolist() == case["expected"]["only_table"]
 
 
-@pytest.mark.parametrize("problem", [LAWS["generic"], LAWS["tied"], ([3], [3]), ([2, 1], [3]), ([0], [0, 0])])
+@pytest.mark.parametrize("problem", [PROBLEMS["generic"], PROBLEMS["tied"], ([3], [3]), ([2, 1], [3]), ([0], [0, 0])])
 @pytest.mark.parametrize(("size", "axes"), [(None, ()), (0, (0,)), (1, (1,)), ((2, 3), (2, 3)), (np.array([2]), (2,))])
 @pytest.mark.parametrize("method", ["exact", "markov"])
 def test_shapes(problem, size, axes, method):
@@ -145,13 +156,13 @@ def test_shapes(problem, size, axes, method):
 
 @pytest.mark.parametrize("options", [{}, {"method": "markov", "steps": 2}])
 def test_a_seed_gives_one_result_for_any_number_of_workers(options):
-    one, two = (TableDistribution(*LAWS["tied"], workers=n).rvs(100_000, rng=5, **options) for n in (1, 2))
+    one, two = (TableDistribution(*PROBLEMS["tied"], workers=n).rvs(100_000, rng=5, **options) for n in (1, 2))
     np.testing.assert_array_equal(one, two)
-    assert (one != TableDistribution(*LAWS["tied"]).rvs(100_000, rng=6, **options)).any()
+    assert (one != TableDistribution(*PROBLEMS["tied"]).rvs(100_000, rng=6, **options)).any()
 
 
 def test_a_generator_advances_and_the_global_state_does_not():
-    distribution, rng, state = TableDistribution(*LAWS["generic"]), np.random.default_rng(3), np.random.get_state()
+    distribution, rng, state = TableDistribution(*PROBLEMS["generic"]), np.random.default_rng(3), np.random.get_state()
     first, second = distribution.rvs(20, rng), distribution.rvs(20, rng)
     distribution.rvs(20)
     np.testing.assert_array_equal(first, distribution.rvs(20, 3))
@@ -162,8 +173,9 @@ def test_a_generator_advances_and_the_global_state_does_not():
 def test_hopeless_exact_draws_are_refused_and_the_chain_serves():
     band = np.abs(np.subtract.outer(range(60), range(60))) <= 2
     distribution = TableDistribution([3] * 60, [3] * 60, band.astype(int))
-    with pytest.raises(TooLargeError, match='method="markov"'):
+    with pytest.raises(TooLargeError, match='use method="markov" for approximate') as refusal:
         distribution.rvs(1000)
+    assert "ask for fewer, or use --method markov for approximate ones" in refusal.value.message(in_shell=True)
     draws = distribution.rvs(5, rng=0, method="markov", steps=10)
     assert_margins(draws, [3] * 60, [3] * 60)
     assert not draws[:, ~band].any()
@@ -172,7 +184,7 @@ def test_hopeless_exact_draws_are_refused_and_the_chain_serves():
 @pytest.mark.parametrize("options", [{"size": 10**12}, {"size": 10**400}, {"method": "markov", "steps": 10**400}])
 def test_huge_requests_are_refused(options):
     with pytest.raises(TooLargeError, match="fewer"):
-        TableDistribution(*LAWS["generic"]).rvs(**options)
+        TableDistribution(*PROBLEMS["generic"]).rvs(**options)
 
 
 @pytest.mark.parametrize(
@@ -190,7 +202,7 @@ def test_huge_requests_are_refused(options):
 )
 def test_bad_arguments(options, cause):
     with pytest.raises(InputError, match=cause):
-        TableDistribution(*LAWS["2x2"]).rvs(**options)
+        TableDistribution(*PROBLEMS["2x2"]).rvs(**options)
 
 
 def test_no_table_fits():
@@ -199,5 +211,5 @@ def test_no_table_fits():
 
 
 def test_drawing_does_not_load_numba():
-    script = f"import hgm, sys; hgm.TableDistribution(*{LAWS['tied']}).rvs(1000); sys.exit('numba' in sys.modules)"
+    script = f"import hgm, sys; hgm.TableDistribution(*{PROBLEMS['tied']}).rvs(1000); sys.exit('numba' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0

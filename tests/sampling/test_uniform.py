@@ -6,7 +6,7 @@ from hypothesis import given
 from scipy import stats
 
 import hgm
-from hgm.runtime import loops
+from hgm.sampling import heat_bath
 from tests.truth import all_tables, small_problems
 
 
@@ -31,7 +31,7 @@ def chi_square_p_value(rows, cols, **options):
         ([2, 3, 1, 2, 2, 4], [6, 8]),
     ],
 )
-def test_draws_follow_the_uniform_law(rows, cols):
+def test_draws_follow_the_uniform_distribution(rows, cols):
     assert chi_square_p_value(rows, cols) > 1e-3
 
 
@@ -63,7 +63,7 @@ def test_a_large_sparse_table_forgets_its_start():
 def test_plain_and_compiled_chains_give_the_same_tables(monkeypatch):
     draws = []
     for plain in (True, False):
-        monkeypatch.setattr(loops, "plain_is_quicker", lambda *costs, plain=plain: plain)
+        monkeypatch.setattr(heat_bath, "worth_compiling", lambda *costs, plain=plain: not plain)
         draws.append(hgm.uniform_tables([5, 2**61, 2**61], [2**61, 2, 3, 2**61], 20, rng=0))
     assert np.array_equal(*draws)
 

@@ -14,7 +14,7 @@ def repeated(value):
 
 
 def fit_to(draws, cdf):
-    """The p-value of a chi-square test on about 40 bins of equal chance."""
+    """The p-value of a chi-square test on about 40 bins of equal probability."""
     edges = np.unique(np.quantile(draws[:2000], np.linspace(0.005, 0.995, 40), method="lower"))
     edges = edges[edges < draws.max()]
     observed = np.bincount(np.searchsorted(edges, draws[2000:]), minlength=len(edges) + 1)
@@ -47,10 +47,10 @@ def test_common_successes_among_1e15_trials_are_normal_to_the_last_bit():
     assert stats.chisquare(np.bincount(draws % 16)).pvalue > 1e-3
 
 
-@pytest.mark.parametrize(("trials", "chance"), [(170, 0.5), (400, 0.5), (5000, 0.01), (10**6, 0.3)])
-def test_binomials_past_numpy_s_exact_range(trials, chance):
-    draws = binomial(repeated(trials), np.array(chance), np.random.default_rng(0))
-    assert fit_to(draws, stats.binom(trials, chance).cdf) > 1e-3
+@pytest.mark.parametrize(("trials", "probability"), [(170, 0.5), (400, 0.5), (5000, 0.01), (10**6, 0.3)])
+def test_binomials_past_numpy_s_exact_range(trials, probability):
+    draws = binomial(repeated(trials), np.array(probability), np.random.default_rng(0))
+    assert fit_to(draws, stats.binom(trials, probability).cdf) > 1e-3
 
 
 def test_small_binomials_beside_a_huge_one():
@@ -76,7 +76,7 @@ def test_small_hypergeometrics_beside_a_huge_one():
     assert fit_to(draws[:-2], stats.hypergeom(12, 7, 8).cdf) > 1e-3
 
 
-def test_looked_up_cells_follow_each_table_s_own_law():
+def test_looked_up_cells_follow_each_table_s_own_distribution():
     rng = np.random.default_rng(0)
     good, bad, sample = rng.integers([[[30]], [[9]], [[31]]], [[[32]], [[11]], [[33]]], (3, 1, COUNT))
     draws = hypergeometric_cells(good, bad, sample, rng)

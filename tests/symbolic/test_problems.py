@@ -4,7 +4,7 @@ from math import factorial, prod
 import numpy as np
 import pytest
 import sympy
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from sympy import Matrix, Rational
 
 from hgm import InputError, TableDistribution, TooLargeError
@@ -76,14 +76,14 @@ def test_the_vector_has_the_values_in_the_gtt_ekn3_manual():
     assert parameters([1, 4], [2, 3])[0] == [-4, -1, 3, 2]
 
 
-@settings(max_examples=250)
+@settings(max_examples=200)
 @given(small_problems())
 def test_the_vector_is_its_definition(problem):
     rows, cols, p = problem
-    if len(rows) > 1 and len(cols) > 1:
-        rows[-1], cols[1:] = rows[-1] + cols[1:].count(0), [max(count, 1) for count in cols[1:]]
-        p = [*([1, *row[1:]] for row in p[:-1]), [1] * len(cols)]
-        assert gauss_manin_vector(rows, cols, p) == vector_by_definition(rows, cols, p)
+    assume(len(rows) > 1 and len(cols) > 1)
+    rows[-1], cols[1:] = rows[-1] + cols[1:].count(0), [max(count, 1) for count in cols[1:]]
+    p = [*([1, *row[1:]] for row in p[:-1]), [1] * len(cols)]
+    assert gauss_manin_vector(rows, cols, p) == vector_by_definition(rows, cols, p)
 
 
 @pytest.mark.parametrize("i", range(1, 7))

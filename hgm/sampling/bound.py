@@ -1,4 +1,4 @@
-"""An upper bound on `Split.chance` over the counts that earlier rows can leave: the least of three."""
+"""An upper bound on `Split.probability` over the counts that earlier rows can leave: the least of three."""
 
 import math
 
@@ -13,26 +13,30 @@ _ROUNDING = 1e-15
 _TILTS = np.linspace(0, 8, 81)  # standard deviations
 
 
-def surprise(row_sums: Array) -> float:
-    """Events of chance exp(-surprise) for independent multinomial columns stay negligible given the row sums.
+def failure_exponent(row_sums: Array) -> float:
+    """A bound may fail with probability exp(-exponent), if the columns are independent multinomials.
 
-    At the saddle point, the row sums are met with a chance of at least prod Poisson(r; r) (Gurvits's inequality).
+    Conditioning on the row sums divides that by the probability of meeting them, and it must stay negligible.
+    At the saddle point that probability is at least prod Poisson(r; r), by Gurvits's inequality.
     """
     return NEGLIGIBLE - float(log_poisson(row_sums, row_sums).sum())
 
 
-def chance_ceiling(split: Split, col_sums: Array, gone: Array, stay: Array, total: int, surprise: float) -> float:
-    """The counts left are binomial, with odds `stay` to `gone` in each column, and add up to `total`."""
-    chances = np.where(split.flipped, 1 - split.rare, split.rare)
-    variance = _least_sum(split.variances, col_sums, gone, stay, total, surprise)
-    squares = -_least_sum(-(chances**2), col_sums, gone, stay, total, surprise)
+def probability_bound(split: Split, col_sums: Array, used: Array, unused: Array, total: int, exponent: float) -> float:
+    """In each column, the earlier rows have the mean `used`, and this row and the later ones the mean `unused`.
+
+    So the counts left are binomial, with odds `unused` to `used`. They add up to `total`.
+    """
+    q = np.where(split.flipped, 1 - split.rare, split.rare)
+    variance = _least_sum(split.variances, col_sums, used, unused, total, exponent)
+    squares = -_least_sum(-(q**2), col_sums, used, unused, total, exponent)
     return min(
-        float(_by_variance(np.array(variance))), _by_squares(squares, split.row_sum), _by_odds(split, stay > 0, total)
+        float(_by_variance(np.array(variance))), _by_squares(squares, split.row_sum), _by_odds(split, unused > 0, total)
     )
 
 
 def _by_variance(variance: Array) -> Array:
-    """exp(-v) I_0(v): the mean over the circle of exp(-v (1 - cos angle)), which bounds the modulus."""
+    """exp(-v) I_0(v), the mean of exp(-v (1 - cos angle)), which bounds the characteristic function of the sum."""
     small, large = np.clip(variance, 0, _BESSEL_OVERFLOWS), np.maximum(variance, _BESSEL_OVERFLOWS)
     asymptotic = (1 + 1 / (4 * large)) / np.sqrt(2 * np.pi * large)
     bound: Array = np.where(variance < _BESSEL_OVERFLOWS, np.exp(-small) * np.i0(small), asymptotic)
@@ -40,7 +44,7 @@ def _by_variance(variance: Array) -> Array:
 
 
 def _by_squares(squares: float, r: int) -> float:
-    """A bound for small chances q, which uses that a low variance means a low mean. `squares` bounds sum q^2.
+    """A bound for small q, which uses that a low variance means a low mean. `squares` bounds sum q^2.
 
     Let the mean be r / t, with t >= 1. Multiplying the odds by t costs a factor exp(-r (log t - 1 + 1 / t)) and leaves
     a variance of at least r - t (2 t - 1) squares. Between grid points, take each factor at its worse end.
@@ -55,7 +59,7 @@ def _by_odds(split: Split, present: Array, total: int) -> float:
     """A bound that is nearly sharp for a small row sum r, where the one by variance loses a fifth on every row.
 
     With x the sum of the odds of the `total` counts, Maclaurin's inequality gives
-    chance <= C(total, r) (x / total)^r prod (1 - q), and the product is at most exp(-slope x).
+    probability <= C(total, r) (x / total)^r prod (1 - q), and the product is at most exp(-slope x).
     """
     rare, r = split.rare[present].max(), split.row_sum
     if rare == 0 or split.flipped[present].any():
@@ -67,32 +71,32 @@ def _by_odds(split: Split, present: Array, total: int) -> float:
     return math.exp(min(0.0, log_bound + _ROUNDING * r))
 
 
-def _least_sum(weights: Array, col_sums: Array, gone: Array, stay: Array, total: int, surprise: float) -> float:
-    """A lower bound on the sum of weights times counts left, which fails with a chance under exp(-surprise)."""
-    certain = float(weights[gone == 0] @ col_sums[gone == 0])
-    total -= int(col_sums[gone == 0].sum())
-    unsure = np.flatnonzero((gone > 0) & (stay > 0))
+def _least_sum(weights: Array, col_sums: Array, used: Array, unused: Array, total: int, exponent: float) -> float:
+    """A lower bound on the sum of weights times counts left, which fails with probability under exp(-exponent)."""
+    certain = float(weights[used == 0] @ col_sums[used == 0])
+    total -= int(col_sums[used == 0].sum())
+    unsure = np.flatnonzero((used > 0) & (unused > 0))
     if not len(unsure):
         return certain
     unsure = unsure[np.argsort(weights[unsure])]
-    weights, col_sums, gone, stay = weights[unsure], col_sums[unsure], gone[unsure], stay[unsure]
+    weights, col_sums, used, unused = weights[unsure], col_sums[unsure], used[unsure], unused[unsure]
 
-    # The worst case fills the lightest columns first.
+    # The worst case fills the columns of least weight first.
     filled = np.clip(total - (np.cumsum(col_sums) - col_sums), 0, col_sums)
     worst = float(weights @ filled)
 
     # Chernoff's bound on the sum of (weight - level) * count holds at any slope and level; take the best of a grid.
-    gone, stay = gone / (gone + stay), stay / (gone + stay)
+    used, unused = used / (used + unused), unused / (used + unused)
     with np.errstate(all="ignore"):  # counts that hardly vary give slopes that overflow, and no bound
-        spreads = col_sums * gone * stay
+        spreads = col_sums * used * unused
         centre = spreads @ weights / spreads.sum()
         levels = np.append(np.linspace(centre, weights[filled > 0].max(initial=weights[0]), 5), 0.0)
         heights = levels[:, None] - weights
         # The best slopes if the counts are nearly normal, and if they hardly ever move.
-        slopes = np.array([np.sqrt(2 * surprise / (heights**2 @ spreads)), surprise / 8 / np.abs(heights).max(axis=1)])
+        slopes = np.array([np.sqrt(2 * exponent / (heights**2 @ spreads)), exponent / 8 / np.abs(heights).max(axis=1)])
         slopes = np.concatenate(np.multiply.outer([0.5, 1, 2, 4, 16], slopes))
         tilts = slopes[..., None] * heights
-        log_moments = np.logaddexp(np.log(gone), np.log(stay) + tilts) @ col_sums
+        log_moments = np.logaddexp(np.log(used), np.log(unused) + tilts) @ col_sums
         rounding = _ROUNDING * (np.abs(levels) * total + (1 + np.abs(tilts)) @ col_sums / slopes)
-        bounds = levels * total - (log_moments + surprise) / slopes - rounding
+        bounds = levels * total - (log_moments + exponent) / slopes - rounding
     return certain + float(bounds[np.isfinite(bounds)].max(initial=worst))
