@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from hgm.arithmetic.costs import moment_bytes, spreading_cost
-from hgm.engines import quadrature, walk
+from hgm.engines import quadrature, two_rows, walk
 from hgm.engines.walk.solve import MomentsPlan
 from hgm.errors import Remedy, VerificationError, option
 from hgm.problem.moments import Moments, Wanted
@@ -39,11 +39,12 @@ def _quadratures(attempts: Sequence[quadrature.Attempt]) -> tuple[Engine, ...]:
     if not attempts:
         return ()
     prepare = partial(quadrature.prepare, attempt=attempts[0])
-    return (Engine(("quadrature",), prepare, False, 0.0, _quadratures(attempts[1:])),)
+    return (Engine(("quadrature",), prepare, False, 5e-4, _quadratures(attempts[1:])),)
 
 
 # Those that are quickest to plan come first.
 ENGINES: tuple[Engine, ...] = (
+    Engine((), two_rows.prepare, False, 0.0),
     *_quadratures(quadrature.ATTEMPTS),
     Engine(walk.METHODS, walk.prepare, True, 3e-3),
 )
