@@ -1,8 +1,11 @@
 """The distribution of a table with fixed margins."""
 
 import math
+import sys
 from collections.abc import Callable
 from concurrent.futures import Executor
+from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,22 +16,26 @@ from hgm.arithmetic.product import Product
 from hgm.arithmetic.values import as_float, as_fraction, as_log
 from hgm.engines.choose import METHODS, plan_moments, run_within_limits
 from hgm.engines.gradient import gradient
+from hgm.engines.underflow import whole_mean, whole_spread
 from hgm.errors import InputError, NoTableError, TooLargeError, option
 from hgm.problem.moments import Moments, Wanted
-from hgm.problem.support import underflowed_cells
+from hgm.problem.probabilities import LogProbabilities, can_occur
+from hgm.problem.problem import MAX_TOTAL
 from hgm.problem.weights import weight
 from hgm.report.layout import Grid, Report, Reportable
 from hgm.report.numbers import format_decimal, format_number, is_short
+from hgm.report.strict_json import as_plain
 from hgm.runtime.arguments import require_one_of
+from hgm.runtime.arithmetic import default_arithmetic
 from hgm.runtime.context import DEFAULT_MAX_SECONDS, Context
 from hgm.runtime.plan import Plan
 from hgm.tables.arguments import read_problem, read_stack
-from hgm.tables.numbers import cell_name
 
-# Quadrature gives logarithms an absolute error near 1e-14, so below these sizes it cannot give their digits.
+# Float logarithms have an absolute error near 1e-14, so below these sizes their digits come from the exact Z.
 _SMALL_LOG_Z = 0.5
 _SMALL_LOGPMF = 1e-4
 _QUICK_SECONDS = 2.0
+_LIKELY = math.log(0.6)  # only one table can be more likely than this
 
 
 class TableDistribution(Reportable):
@@ -110,43 +117,51 @@ class TableDistribution(Reportable):
         return self._log(lambda z: z, _SMALL_LOG_Z) if self._z() else -math.inf
 
     def mean(self) -> Array:
-        """E[U_ij], of shape (m, n)."""
-        return self._in_range(self._moments().mean, "the mean")
+        """E[U_ij], of shape (m, n). A float too small for a double is an mpfr, and the array then holds objects."""
+        moments = self._moments()
+        return moments.mean.copy() if self.exact else whole_mean(self.problem, moments, self.context)
 
     def cov(self) -> Array:
         """Cov[U_ij, U_ab], of shape (m, n, m, n)."""
         moments = self._moments(Wanted(self.exact, covariance=True))
-        self._in_range(moments.var, "the variance")
-        return np.array(moments.cov)
+        return np.array(moments.cov) if self.exact else whole_spread(self.problem, moments, self.context)
 
     def var(self) -> Array:
         """Var[U_ij], of shape (m, n)."""
-        return self._in_range(self._moments(Wanted(self.exact, variance=True)).var, "the variance")
+        moments = self._moments(Wanted(self.exact, variance=True))
+        return np.array(moments.var) if self.exact else whole_spread(self.problem, moments, self.context)
 
     def gradient(self) -> Array:
         """dZ/dp_ij, of shape (m, n). Zeros in p cost one more evaluation for each line that holds them."""
         moments = self._moments() if self._z() else None
         return gradient(self.problem, moments, self.context, exact=self.exact)
 
-    def pmf(self, table: Any) -> Any:
-        """The probability of a table, or of each in a stack of tables. A table off the margins has probability 0."""
+    @default_arithmetic()
+    def pmf(self, table: Any, *, totals: str | None = None) -> Any:
+        """The probability of a table, or of each in a stack of tables. A table off the margins has probability 0.
 
-        def of_weight(weight: Product | None) -> mpq | float | mpfr:
-            chance = self._number(weight and weight / self._moments().z, "the probability", "use logpmf()")
-            return chance if self.exact else min(chance, 1.0)
+        `totals` says which lines of a DataFrame are totals, as in `fit`.
+        """
+        tables, axes, possible = self._read_tables(table, totals)
+        if self.exact:
+            values, left = np.full(len(tables), mpq(0)), possible
+        else:
+            values = np.exp(self._logpmf(tables, possible))
+            left = possible & (values < sys.float_info.min)
+        if left.any():
+            values, z = values.astype(object), self._moments().z
+            values[left] = [self._number(self._weight(u) / z, "the probability", "use logpmf()") for u in tables[left]]
+        return values.reshape(axes) if axes else values.item()
 
-        return self._map_weights(table, of_weight)
-
-    def logpmf(self, table: Any) -> Any:
+    @default_arithmetic()
+    def logpmf(self, table: Any, *, totals: str | None = None) -> Any:
         """The natural logarithm of `pmf`, as a float; -inf for a table that cannot occur."""
-
-        def of_weight(weight: Product | None) -> float:
-            return min(self._log(lambda z: weight / z, _SMALL_LOGPMF), 0.0) if weight else -math.inf
-
-        return self._map_weights(table, of_weight)
+        tables, axes, possible = self._read_tables(table, totals)
+        logs = self._logpmf(tables, possible)
+        return logs.reshape(axes) if axes else logs.item()
 
     def rvs(self, size: Any = None, rng: Any = None, *, method: str = "exact", steps: int | None = None) -> Array:
-        """Independent draws with exactly this law, of shape (*size, m, n).
+        """Independent draws with exactly this distribution, of shape (*size, m, n).
 
         Where no exact sampler is quick enough, method="markov" gives approximate draws from a chain of `steps` steps.
         """
@@ -161,6 +176,20 @@ class TableDistribution(Reportable):
             return self._plan(wanted)
         except NoTableError:
             return Plan(0.0, 0.0, "closed form", 0.0, lambda: self._moments(wanted), "no table fits")
+
+    def to_dict(self, *, gradient: bool = False, cov: bool = False) -> dict[str, Any]:
+        """What `hgm eval --json` prints. The moments are None if no table fits, and `z` is None if it is too long."""
+        result: dict[str, Any] = dict.fromkeys(["z", "log_z", "mean", *["gradient"] * gradient, *["cov"] * cov])
+        with suppress(NoTableError):
+            if cov:  # first, because its exact walk gives the means too
+                result["cov"] = self.cov()
+            result["mean"] = self.mean()
+        if gradient:
+            result["gradient"] = self.gradient()
+        with suppress(TooLargeError):
+            result["z"] = self.z()
+        result["log_z"] = self.log_z()
+        return as_plain({**result, "row_labels": self.labels.rows, "col_labels": self.labels.cols})
 
     def report(self) -> Report:
         problem = self.problem
@@ -189,13 +218,6 @@ class TableDistribution(Reportable):
                 self._results[Wanted(True)] = self._results[Wanted(True, wanted.second_moments)] = moments
         return self._results[wanted]
 
-    def _in_range(self, values: Array | None, what: str) -> Array:
-        """A copy of the means or variances. One that a double cannot hold is refused rather than given as 0."""
-        copy = np.array(values)
-        if not self.exact and len(cells := np.argwhere(underflowed_cells(self.problem, copy))):
-            raise TooLargeError(f"{cell_name(what, *cells[0])} is under 2e-308, too small for a double; use exact=True")
-        return copy
-
     def _z(self) -> Product | None:
         try:
             return self._moments().z
@@ -216,10 +238,28 @@ class TableDistribution(Reportable):
         quick = plan.work < _QUICK_SECONDS and plan.fits(self.context.max_seconds)
         return as_log(of_z(self._moments(exact).z)) if quick else log
 
-    def _map_weights(self, tables: Any, function: Callable[[Product | None], Any]) -> Any:
-        def apply(counts: Array) -> Any:
-            if counts.ndim > 2:
-                return np.array(list(map(apply, counts)))
-            return function(weight(self.problem, counts.tolist()))
+    def _read_tables(self, tables: Any, totals: str | None) -> tuple[Array, tuple[int, ...], Array]:
+        """One flat stack, the axes that it had, and which of its tables can occur."""
+        stack = read_stack(tables, self.labels, totals)
+        flat = stack.reshape(-1, *self.problem.shape)
+        if flat.dtype == object:
+            flat = np.minimum(flat, MAX_TOTAL + 1).astype(np.int64)
+        return flat, stack.shape[:-2], can_occur(self.problem, flat)
 
-        return apply(read_stack(tables, self.labels))
+    def _logpmf(self, tables: Array, possible: Array) -> Array:
+        logs = np.full(len(tables), -math.inf)
+        if possible.any():
+            logs[possible] = self._log_probabilities(tables if possible.all() else tables[possible])
+        if (likely := logs > _LIKELY).any():  # a logarithm near 0 needs more than doubles to keep its digits
+            term = self._weight(tables[likely.argmax()])
+            logs[likely] = min(self._log(lambda z: term / z, _SMALL_LOGPMF), 0.0)
+        return logs
+
+    @cached_property
+    def _log_probabilities(self) -> LogProbabilities:
+        return LogProbabilities(self.problem, self._moments())
+
+    def _weight(self, table: Array) -> Product:
+        term = weight(self.problem, table.tolist())
+        assert term is not None
+        return term

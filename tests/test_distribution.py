@@ -3,6 +3,7 @@ import pickle
 import random
 from decimal import Decimal
 from fractions import Fraction
+from operator import methodcaller
 
 import gmpy2
 import numpy as np
@@ -13,7 +14,7 @@ from gmpy2 import mpfr, mpq
 from hypothesis import given, settings
 
 from hgm import InputError, TableDistribution, TooLargeError
-from tests.truth import direct_cov, direct_gradient, direct_law, direct_mean, direct_z, reference, small_problems
+from tests.truth import direct_cov, direct_gradient, direct_law, direct_mean, direct_z, reference, small_problem, small_problems
 
 METHODS = ["modular", "vector", "split"]
 MANUAL = [4, 5], [2, 4, 3], [[1, "1/2", "1/3"], [1, 1, 1]]
@@ -21,6 +22,15 @@ MANUAL = [4, 5], [2, 4, 3], [[1, "1/2", "1/3"], [1, 1, 1]]
 
 def fractions(matrix):
     return [[Fraction(value) for value in row] for row in matrix]
+
+
+def test_generated_problems_reach_the_engines():
+    rng = random.Random(0)
+    plans = [TableDistribution(*small_problem(rng)).plan() for _ in range(400)]
+    walks = [plan.detail for plan in plans if plan.method in METHODS]
+    assert len(walks) > 0.7 * len(plans)
+    assert sum("auxiliary" in detail or "anchored" in detail for detail in walks) > 0.2 * len(plans)
+    assert sum(plan.detail == "no table fits" for plan in plans) > 0.02 * len(plans)
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -59,8 +69,8 @@ def test_every_float_value_is_near_the_direct_sum(problem):
         law = direct_law(*problem)
         np.testing.assert_allclose(d.mean(), direct_mean(law).astype(float), rtol=1e-12)
         np.testing.assert_allclose(d.cov(), direct_cov(law).astype(float), rtol=1e-9, atol=1e-13)
-        table = next(iter(law))
-        assert d.pmf(table) == pytest.approx(float(law[table]), rel=1e-11)
+        np.testing.assert_allclose(d.var(), np.einsum("ijij->ij", direct_cov(law)).astype(float), rtol=1e-9)
+        np.testing.assert_allclose(d.pmf(list(law)), list(map(float, law.values())), rtol=1e-12)
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -87,7 +97,7 @@ def test_benchmark_problems_match_their_residues(case, method):
 
     d = TableDistribution(case["row_sums"], case["col_sums"], case["p"], method=method)
     assert [list(map(residue, row)) for row in d.mean()] == case["mean_mod"]
-    assert all(math.gcd(value.numerator, value.denominator) == 1 for value in d.mean()[0] if "log_z" in case)
+    assert {gmpy2.gcd(value.numerator, value.denominator) for value in d.mean()[0]} == {1}
     if "log_z" in case:
         assert residue(d.z()) == case["z_mod"]
         assert d.log_z() == pytest.approx(case["log_z"], rel=1e-13)
@@ -145,14 +155,6 @@ def test_variances_of_a_wide_table_under_independence(exact):
     for j in 0, 1:
         expected = Fraction(math.prod(rows) * cols[j] * (total - cols[j]), total**2 * (total - 1))
         assert var[:, j].astype(float) == pytest.approx([float(expected)] * 2, rel=1e-14, abs=0)
-
-
-@pytest.mark.parametrize("moment", ["mean", "var", "cov"])
-def test_a_moment_too_small_for_a_double_is_never_a_silent_zero(moment):
-    problem = [5, 5], [5, 5], [[1e300, 1], [1, 1e300]]
-    with pytest.raises(TooLargeError, match=r"at row 1, column \d is under 2e-308"):
-        getattr(TableDistribution(*problem), moment)()
-    assert getattr(TableDistribution(*problem, exact=True), moment)().all()
 
 
 def test_a_table_that_cannot_occur_has_probability_zero():
@@ -232,6 +234,52 @@ def test_one_walk_serves_z_mean_and_gradient(monkeypatch):
     d.mean()[0, 0] = 0  # the caller's copy
     monkeypatch.setattr("hgm.distribution.run_within_limits", None)
     assert (d.z(), d.mean()[0, 0], d.gradient()[0, 0]) == (mpq(4483, 124416), mpq(5648, 4483), mpq(353, 7776))
+
+
+@pytest.mark.parametrize("exact", [True, False])
+def test_what_was_planned_is_what_runs(monkeypatch, exact):
+    d = TableDistribution(*MANUAL, exact=exact)
+    d.plan()
+    copy = pickle.loads(pickle.dumps(d))
+    monkeypatch.setattr("hgm.distribution.plan_moments", None)
+    assert d.mean()[0, 0] == pytest.approx(5648 / 4483)
+    monkeypatch.undo()
+    assert copy.mean().tolist() == d.mean().tolist()
+
+
+@pytest.mark.parametrize(
+    "problem",
+    [
+        ([1, 1], [1, 1], [[1, 0.1], [1.3, 1]]),
+        ([1, 1, 1], [1, 1, 1], [[1, 0.1, 0.01], [0.3, 1, 0.02], [0.1, 0.07, 1]]),
+        ([50, 60, 70], [70, 60, 50], [[1, 1e-9, 1e-12], [1e-8, 1, 1e-3], [1e-2, 1e-5, 1]]),
+    ],
+)
+def test_no_call_changes_the_bits_of_another(problem):
+    table = np.rint(TableDistribution(*problem).mean()).astype(int)
+    calls = [methodcaller(name) for name in ("z", "log_z", "mean", "var", "cov", "gradient", "constant_term")]
+    calls += [methodcaller(name, table) for name in ("pmf", "logpmf")]
+    fresh = [call(TableDistribution(*problem)) for call in calls]
+    for first in calls:
+        first(d := TableDistribution(*problem))
+        assert all(np.array_equal(call(d), value) for call, value in zip(calls, fresh))
+
+
+def test_to_dict():
+    found = TableDistribution([1, 1], [1, 1], [[2, 1], [1, 1]]).to_dict(gradient=True, cov=True)
+    assert found.pop("cov")[0][0] == [["2/9", "-2/9"], ["-2/9", "2/9"]]
+    assert found == {
+        "z": "3",
+        "log_z": pytest.approx(math.log(3)),
+        "mean": [["2/3", "1/3"], ["1/3", "2/3"]],
+        "gradient": [["1", "1"], ["1", "2"]],
+        "row_labels": ["1", "2"],
+        "col_labels": ["1", "2"],
+    }
+    impossible = TableDistribution([1, 1], [1, 1], [[0, 0], [1, 1]]).to_dict(cov=True)
+    assert [impossible[key] for key in ("z", "log_z", "mean", "cov")] == ["0", "-inf", None, None]
+    huge = TableDistribution([10**14] * 2, [10**14] * 2).to_dict()
+    assert (huge["z"], huge["mean"][0][0]) == (None, str(5 * 10**13))
 
 
 def test_random_pivots_leave_the_users_random_state_alone():

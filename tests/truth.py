@@ -42,7 +42,7 @@ def direct_law(rows, cols, p):
 
 
 def direct_mean(law):
-    return sum(np.array(table, dtype=object) * chance for table, chance in law.items())
+    return sum(np.array(table, dtype=object) * probability for table, probability in law.items())
 
 
 def direct_cov(law):
@@ -61,17 +61,26 @@ def direct_gradient(rows, cols, p):
 ODDS_POOLS = [[1, 2], [0, 1], [0, 1, 2], [1, 1, 1, 3], [0, 2, 3, 5, 7, 11], [Fraction(a, 6) for a in range(1, 60)]]
 
 
-@st.composite
-def small_problems(draw, max_total=11):
-    """Margins and odds, rich in zeros, ties and empty margins. Some fit no table."""
-    rng = draw(st.randoms(use_true_random=True))
-    m, n = rng.choices([1, 2, 2, 3, 3, 3, 4, 4], k=2)
+def small_problem(rng, max_total=11):
+    """Margins and odds, rich in zeros, ties and empty margins. Some fit no table, and most need an engine."""
+    style = rng.choice(["any", "filled", "filled", "degenerate"])
+    m, n = rng.choices({"any": [1, 2, 2, 3, 3, 4], "filled": [2, 3, 3, 4], "degenerate": [3, 3, 4]}[style], k=2)
     table = np.zeros((m, n), dtype=int)
+    if style != "any":
+        for k in range(min(max(m, n), max_total)):
+            table[k % m, k % n] = 1
     heavy = rng.choice([1, 1, 6])
-    for _ in range(max(rng.randint(0, max_total), rng.randint(0, max_total))):
+    for _ in range(max(rng.randint(0, max_total), rng.randint(0, max_total)) - table.sum()):
         table[rng.randrange(m), rng.choices(range(n), [heavy] + [1] * (n - 1))[0]] += 1
-    pool = rng.choice(ODDS_POOLS)
+    pool = rng.choice(ODDS_POOLS if style == "any" else [[1, 2], [1, 2, 3], *ODDS_POOLS[-2:]])
     p = [rng.choices(pool, k=n) for _ in range(m)]
-    if rng.random() < 0.7:
+    if style != "any" or rng.random() < 0.5:
         p = [[odds or int(count > 0) for odds, count in zip(*pair)] for pair in zip(p, table)]
+    if style == "degenerate":  # with a zero in every row and column, none can be the walk's pivot
+        for k in range(max(m, n)):
+            p[k % m][(k + 1) % n] = 0
     return table.sum(axis=1).tolist(), table.sum(axis=0).tolist(), p
+
+
+def small_problems(max_total=11):
+    return st.randoms(use_true_random=True).map(lambda rng: small_problem(rng, max_total))

@@ -39,7 +39,7 @@ def _quadratures(attempts: Sequence[quadrature.Attempt]) -> tuple[Engine, ...]:
     if not attempts:
         return ()
     prepare = partial(quadrature.prepare, attempt=attempts[0])
-    return (Engine(("quadrature",), prepare, False, 5e-4, _quadratures(attempts[1:])),)
+    return (Engine(("quadrature",), prepare, False, 4e-4, _quadratures(attempts[1:])),)
 
 
 # Those that are quickest to plan come first.
@@ -62,6 +62,15 @@ def evaluate(problem: Problem, wanted: Wanted | Context, context: Context | None
 def plan_evaluation(problem: Problem, context: Context, **old: bool) -> OldPlan:
     plan = plan_moments(problem, Wanted(**old), context)
     return OldPlan(plan.method, plan.seconds, plan.bytes, plan.detail)
+
+
+def evaluate_one_of(
+    count: int, problem: Problem, wanted: Wanted, context: Context, what: str, *remedies: str
+) -> Moments:
+    """Evaluate the first of `count` similar problems, unless all of them together would pass the limits."""
+    plan = plan_moments(problem, wanted, context)
+    Cost(count * plan.seconds, plan.bytes).require(context.max_seconds, what, *remedies)
+    return plan.run()
 
 
 def run_within_limits(plan: Plan[Moments], wanted: Wanted, context: Context) -> Moments:

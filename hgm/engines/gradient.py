@@ -1,9 +1,8 @@
 """dZ/dp_ij, which is Z with row sum i and column sum j lowered by one."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import gmpy2
 import numpy as np
@@ -12,13 +11,14 @@ from gmpy2 import mpq
 from hgm.arithmetic.arrays import Array
 from hgm.arithmetic.product import LOG_PRECISION, Product
 from hgm.arithmetic.values import as_fraction, exponential, require_fractions
-from hgm.engines.choose import plan_moments
+from hgm.engines.choose import evaluate_one_of
+from hgm.engines.underflow import narrowed, whole_mean
 from hgm.errors import NoTableError
 from hgm.problem.forest import Cell
 from hgm.problem.margins import shifted
 from hgm.problem.moments import Moments, Wanted
 from hgm.problem.problem import Problem
-from hgm.problem.support import underflowed_cells
+from hgm.runtime.arithmetic import default_arithmetic
 from hgm.runtime.context import Context
 
 _WHAT = "the gradient"
@@ -30,9 +30,9 @@ class _Multiples:
 
     z: Product
     factors: dict[Cell, mpq]
-    lost: list[Cell]  # positive, but their float means are too small for a double
 
 
+@default_arithmetic()
 def gradient(problem: Problem, moments: Moments | None, context: Context, *, exact: bool) -> Array:
     """`moments` is None if no table fits."""
     odds = np.array(problem.odds, dtype=object)
@@ -40,49 +40,28 @@ def gradient(problem: Problem, moments: Moments | None, context: Context, *, exa
     if zeros.any(axis=1).sum() < zeros.any(axis=0).sum():
         return gradient(problem.transposed(), moments and moments.transposed(), context, exact=exact).T
 
-    parts = [] if moments is None else [_multiples(problem, moments, {j: j for j in range(problem.shape[1])})]
+    parts = []
+    if moments is not None:
+        mean = moments.mean if exact else whole_mean(problem, moments, context)
+        factors = {(i, j): mpq(mean[i, j]) / odds[i, j] for i, j in np.argwhere(mean).tolist()}
+        parts.append(_Multiples(moments.z, factors))
     if exact:
         _require_fractions(parts, context, int(zeros.sum()))
     parts += _at_zeros(problem, zeros, context, exact)
-    if exact:
-        return _fractions(problem.shape, parts, context)
-    lost = [cell for part in parts for cell in part.lost]
-    return _floats(problem.shape, [*parts, *_one_by_one(problem, lost, context)])
-
-
-def _multiples(problem: Problem, moments: Moments, columns: dict[int, int]) -> _Multiples:
-    """Z E[U] / p in some columns of a problem. `columns` maps them to those of the gradient."""
-    if moments.mean.dtype == object:
-        known, lost = moments.mean.astype(bool), np.zeros(problem.shape, bool)
-    else:
-        known = moments.mean >= sys.float_info.min
-        lost = underflowed_cells(problem, moments.mean)
-    cells = [(i, j, place) for i in range(problem.shape[0]) for j, place in columns.items()]
-    factors = {(i, place): mpq(moments.mean[i, j]) / problem.odds[i][j] for i, j, place in cells if known[i, j]}
-    return _Multiples(moments.z, factors, [(i, place) for i, j, place in cells if lost[i, j]])
+    return _fractions(problem.shape, parts, context) if exact else _floats(problem.shape, parts)
 
 
 def _at_zeros(problem: Problem, zeros: Array, context: Context, exact: bool) -> Iterator[_Multiples]:
     """Move one unit of column j to a new column whose odds are 1 where p_ij = 0. Its Z E[U_i] is dZ/dp_ij."""
     cols = np.flatnonzero(zeros.any(axis=0)).tolist()
+    refusal = f"{_WHAT} where p is 0", "elsewhere it is z() * mean() / p"
     for done, j in enumerate(cols):
         odds = tuple((*row, mpq(int(zero))) for row, zero in zip(problem.odds, zeros[:, j]))
         moved = Problem(problem.row_sums, (*shifted(problem.col_sums, j, -1), 1), odds)
         with suppress(NoTableError):
-            yield _multiples(moved, _evaluate_one_of(len(cols) - done, moved, context, exact), {problem.shape[1]: j})
-
-
-def _one_by_one(problem: Problem, cells: list[Cell], context: Context) -> Iterator[_Multiples]:
-    for done, (i, j) in enumerate(cells):
-        lowered = problem.lowered(i, j)
-        yield _Multiples(_evaluate_one_of(len(cells) - done, lowered, context, False).z, {(i, j): mpq(1)}, [])
-
-
-def _evaluate_one_of(count: int, problem: Problem, context: Context, exact: bool) -> Moments:
-    plan = plan_moments(problem, Wanted(exact), context)
-    rest = replace(plan, seconds=plan.seconds * count)
-    rest.require(context.max_seconds, f"{_WHAT} where p or the mean is 0", "elsewhere it is z() * mean() / p")
-    return plan.run()
+            moments = evaluate_one_of(len(cols) - done, moved, Wanted(exact), context, *refusal)
+            mean = moments.mean if exact else whole_mean(moved, moments, context, slice(-1, None))
+            yield _Multiples(moments.z, {(i, j): mpq(value) for i, value in enumerate(mean[:, -1]) if value})
 
 
 def _require_fractions(parts: list[_Multiples], context: Context, more: int = 0) -> None:
@@ -101,11 +80,10 @@ def _fractions(shape: tuple[int, int], parts: list[_Multiples], context: Context
 
 
 def _floats(shape: tuple[int, int], parts: list[_Multiples]) -> Array:
-    """float64, or objects if some value is an mpfr."""
     values = np.full(shape, 0.0, dtype=object)
     with gmpy2.context(precision=LOG_PRECISION):
         for part in parts:
             log_z = part.z.log()
             for cell, factor in part.factors.items():
                 values[cell] = exponential(log_z + gmpy2.log(factor), _WHAT, "use mean() and log_z()")
-    return values.astype(float) if all(isinstance(value, float) for value in values.flat) else values
+    return narrowed(values)

@@ -22,7 +22,7 @@ from hgm.runtime.plan import Plan
 _MOST_COLUMNS = 40  # a quadrature is quicker past this, and a product of the columns' weights might overflow
 _WIDEST_RATIO = 10**60  # of two columns' odds; within it, no term that matters underflows
 _DEPTH = 39  # the terms that are left out come to about exp(-_DEPTH) of the sum
-_PRODUCT_SECONDS = 1.5e-10  # in a convolution; making a weight takes 100 times as long, and a call 20,000 times
+_PRODUCT_SECONDS = 1e-10  # in a convolution; making a weight takes 100 times as long, and a call 20,000 times
 _SIGNS = np.array([[1.0], [-1.0]])
 
 

@@ -4,7 +4,7 @@ Rescaling rows and columns of p changes no probability, and can make p 1 on any 
 non-empty cell closes one cycle of the forest, and the odds ratios around those cycles are the parameters.
 """
 
-from collections import defaultdict
+import heapq
 from collections.abc import Iterable
 
 import numpy as np
@@ -15,39 +15,57 @@ Cell = tuple[int, int]
 Cycle = dict[Cell, int]  # signs, +1 and -1 in turn; adding a cycle to a table keeps its margins
 
 
+def spanning_forest(count: int, edges: Iterable[tuple[int, int]], root: int = 0) -> dict[int, int]:
+    """Kruskal's algorithm: take the edges in order, but for those that close a cycle.
+
+    The result maps each node to its parent, and a root to itself. Each tree grows from its root along the earliest
+    edge that leaves it, and the nodes are listed in that order.
+    """
+    leader = list(range(count))
+
+    def find(node: int) -> int:
+        while leader[node] != node:
+            leader[node] = leader[leader[node]]
+            node = leader[node]
+        return node
+
+    touching: list[list[tuple[int, int, int]]] = [[] for _ in range(count)]
+    taken = 0
+    for a, b in edges:
+        if (first := find(a)) != (second := find(b)):
+            leader[second] = first
+            touching[a].append((taken, b, a))
+            touching[b].append((taken, a, b))
+            if (taken := taken + 1) == count - 1:
+                break
+    parents: dict[int, int] = {}
+    for start in root, *range(count):
+        frontier = [(0, start, start)]
+        while frontier:
+            _, node, parent = heapq.heappop(frontier)
+            if node not in parents:
+                parents[node] = parent
+                for edge in touching[node]:
+                    heapq.heappush(frontier, edge)
+    return parents
+
+
 class Forest:
     """Takes the non-empty cells in the order given, skipping those that close a cycle. Column j is node m + j."""
 
     def __init__(self, shape: tuple[int, int], cells: Iterable[Cell]) -> None:
         m, n = shape
+        cells = list(cells)
         self.mask = np.zeros(shape, dtype=bool)
-        self.free = np.zeros(shape, dtype=bool)  # the cells that close a cycle
-        leader = list(range(m + n))
-
-        def find(node: int) -> int:
-            while leader[node] != node:
-                leader[node] = leader[leader[node]]
-                node = leader[node]
-            return node
-
-        touching = defaultdict(list)
-        for i, j in cells:
-            if find(i) == find(m + j):
-                self.free[i, j] = True
-                continue
-            leader[find(m + j)] = find(i)
-            self.mask[i, j] = True
-            touching[i].append((m + j, (i, j)))
-            touching[m + j].append((i, (i, j)))
-
-        self.roots = [find(node) for node in range(m + n)]
+        self.roots = list(range(m + n))
         self.links: dict[int, tuple[int, Cell]] = {}  # node: its parent and the cell between them, parents first
-        queue = sorted(set(self.roots))
-        for node in queue:
-            for neighbour, cell in touching[node]:
-                if neighbour != self.roots[node] and neighbour not in self.links:
-                    self.links[neighbour] = node, cell
-                    queue.append(neighbour)
+        for node, parent in spanning_forest(m + n, ((i, m + j) for i, j in cells)).items():
+            if node != parent:
+                cell = min(node, parent), max(node, parent) - m
+                self.mask[cell], self.roots[node], self.links[node] = True, self.roots[parent], (parent, cell)
+        self.free = np.zeros(shape, dtype=bool)  # the cells that close a cycle
+        self.free.flat[[i * n + j for i, j in cells]] = True
+        self.free &= ~self.mask
 
     @classmethod
     def heaviest(cls, values: Array) -> "Forest":
@@ -56,13 +74,17 @@ class Forest:
         order = np.argsort(-values[values != 0], kind="stable")
         return cls(values.shape, map(tuple, cells[order].tolist()))
 
+    def line_terms(self, values: Array) -> Array:
+        """A term for each row and then each column, such that two add up to the value of each cell of the forest."""
+        terms = np.zeros((sum(self.mask.shape), *values.shape[2:]), dtype=np.result_type(values, float))
+        for node, (parent, cell) in self.links.items():
+            terms[node] = values[cell] - terms[parent]
+        return terms
+
     def cycle_sums(self, values: Array) -> Array:
         """The signed sum of `values` around each free cell's cycle, and 0 elsewhere. Further axes are carried along."""
-        m, n = self.mask.shape
-        shifts = np.zeros((m + n, *values.shape[2:]))
-        for node, (parent, cell) in self.links.items():
-            shifts[node] = values[cell] - shifts[parent]
-        sums: Array = values - shifts[:m, None] - shifts[None, m:]
+        m, terms = len(self.mask), self.line_terms(values)
+        sums: Array = values - terms[:m, None] - terms[None, m:]
         sums[~self.free] = 0
         return sums
 

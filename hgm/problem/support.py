@@ -1,6 +1,6 @@
 """What the zeros of p imply: whether a table exists, which cells can vary, and which vary together."""
 
-import sys
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -46,14 +46,13 @@ def without_empty_lines(problem: Problem) -> Block:
     return Block(rows, cols, Problem(row_sums, col_sums, odds))
 
 
-def underflowed_cells(problem: Problem, values: Array) -> Array:
-    """Where float means or variances are too small for a double, though the cell varies and so they are positive."""
-    small = values < sys.float_info.min
+def varying_cells(problem: Problem) -> Array:
+    """Where the count is not the same in all tables."""
     varies = np.zeros(problem.shape, bool)
-    for block in split_into_blocks(problem) if small.any() else []:
+    for block in split_into_blocks(problem):
         if min(block.problem.shape) > 1:
             varies[np.ix_(block.rows, block.cols)] |= np.array(block.problem.odds, dtype=bool)
-    return np.asarray(small & varies)
+    return varies
 
 
 def find_table(problem: Problem) -> Table:
@@ -132,15 +131,26 @@ def _on_cycles(allowed: Array, filled: Array) -> Array:
 
 def _cycle_classes(shape: tuple[int, int], cells: list[Cell]) -> list[list[Cell]]:
     """The biconnected components of the graph whose edges are the cells: fundamental cycles, joined."""
-    forest = Forest(shape, cells)
-    classes = {cell: [cell] for cell in cells}
-    for cell in cells:
-        for other in (forest.free[cell] and forest.cycle(cell)) or ():
-            if classes[other] is not classes[cell]:
-                smaller, larger = sorted([classes[cell], classes[other]], key=len)
-                larger += smaller
-                classes.update(dict.fromkeys(smaller, larger))
-    return list({id(members): members for members in classes.values()}.values())
+    forest, m = Forest(shape, cells), shape[0]
+    node_of = {cell: node for node, (_, cell) in forest.links.items()}
+    # Each node stands for the cell that links it to its parent. A root has none, and stays alone.
+    classes, owners = [[node] for node in range(sum(shape))], []
+    for i, j in cells:
+        owner = i
+        if classes[i] is not classes[m + j] or (i, j) in node_of:  # otherwise its cycle lies within that class
+            edges = [(i, j)] if (i, j) in node_of else list(forest.cycle((i, j)) or ())[1:]
+            owner = node_of[edges[0]]
+            for other in map(node_of.__getitem__, edges):
+                if classes[other] is not classes[owner]:
+                    smaller, larger = sorted([classes[owner], classes[other]], key=len)
+                    larger += smaller
+                    for node in smaller:
+                        classes[node] = larger
+        owners.append(owner)
+    members = defaultdict(list)
+    for cell, owner in zip(cells, owners):
+        members[classes[owner][0]].append(cell)
+    return list(members.values())
 
 
 def _block(problem: Problem, table: Table, cells: list[Cell]) -> Block:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hgm.arithmetic.arrays import Array
+from hgm.problem.forest import spanning_forest
 
 LEAST_COUPLING = 1e-200  # stands in for a coupling that has underflowed
 
@@ -45,18 +46,13 @@ def lower_root(covariance: Array) -> Array:
 
 
 def heaviest_tree(weights: Array) -> Tree:
-    """Prim's algorithm on a symmetric matrix, from the row with the largest diagonal entry."""
-    rows = weights.tolist()
-    order, parents = [int(weights.diagonal().argmax())], []
-    nearest = {i: order[0] for i in range(len(rows)) if i != order[0]}
-    paths = np.zeros((len(rows), len(rows) - 1))
-    for edge in range(len(rows) - 1):
-        row = max(nearest, key=lambda i: rows[i][nearest[i]])
-        order.append(row)
-        parents.append(nearest.pop(row))
-        paths[row] = paths[parents[-1]]
+    """Of a symmetric matrix, from the row with the largest diagonal entry."""
+    count = len(weights)
+    pairs = (divmod(index, count) for index in (-weights).argsort(axis=None, kind="stable").tolist())
+    parents = spanning_forest(count, pairs, root=int(weights.diagonal().argmax()))
+    order = list(parents)
+    paths = np.zeros((count, count - 1))
+    for edge, row in enumerate(order[1:]):
+        paths[row] = paths[parents[row]]
         paths[row, edge] = 1
-        for i, other in nearest.items():
-            if rows[i][row] > rows[i][other]:
-                nearest[i] = row
-    return Tree(order, parents, paths.T)
+    return Tree(order, list(parents.values())[1:], paths.T)

@@ -9,57 +9,81 @@ with a variance of 1e-30 gets every digit.
 import numpy as np
 
 from hgm.arithmetic.arrays import Array
-from hgm.engines.quadrature.quadrature import Integral
+from hgm.engines.quadrature.integrand import Integral, Integrand
 from hgm.problem.tree import heaviest_tree
 
 
+class FreeCells:
+    """The `links` are the largest followers that span the rows, and the other followers are free.
+
+    The rows of `combinations` give the links, and then the leaders of their columns, as sums of the free cells.
+    """
+
+    def __init__(self, integrand: Integrand, mean: Array) -> None:
+        self._shape, self._followers, self._leaders = mean.shape, integrand.followers, integrand.leaders
+        m, (rows, cols) = len(mean), integrand.followers
+        sizes, heads = mean[rows, cols], integrand.leaders[cols]
+        heaviest = np.full((m, m), -1.0)
+        np.maximum.at(heaviest, (rows, heads), sizes)
+        tree = heaviest_tree(np.maximum(heaviest, heaviest.T))
+        crossing = tree.below[:, rows] - tree.below[:, heads]
+        only_crosses = (crossing != 0) & (np.abs(crossing).sum(axis=0) == 1)
+        links = np.where(only_crosses, sizes, -1).argmax(axis=1)
+        from_free = -crossing * crossing[np.arange(m - 1), links][:, None]
+        linked_cols = np.unique(cols[links])
+        in_column = cols == linked_cols[:, None]
+        self.combinations = np.vstack([from_free, -(in_column + in_column[:, links] @ from_free)])
+        self.combinations[:, links] = 0
+        self.combined = np.append(rows[links], self._leaders[linked_cols]), np.append(cols[links], linked_cols)
+
+    def whole_table(self, values: Array) -> Array:
+        """From a row of values for each follower to one for each cell. Only those of the free cells are used."""
+        table = np.zeros((*self._shape, values.shape[1]))
+        table[self._followers] = values
+        table[self._leaders, np.arange(len(self._leaders))] = -table.sum(axis=0)
+        table[self.combined] = self.combinations @ values
+        return table.reshape(-1, values.shape[1])
+
+
 def covariance(integral: Integral, mean: Array, lowered: dict[int, Array]) -> Array:
-    """`lowered[x]` holds the followers' means once the tiny follower x has lost a count."""
-    cov = _follower_covariance(integral, mean[integral.integrand.followers], lowered)
-    return _complete(cov, mean, integral.integrand.leaders, integral.integrand.followers)
+    """`lowered[x]` holds the followers' means once the tiny follower x has lost a count.
 
-
-def _follower_covariance(integral: Integral, mean: Array, lowered: dict[int, Array]) -> Array:
-    """E[U_x U_y] - [x = y] E[U_x] is s_x s_y E[(1 + g_x)(1 + g_y)], times 1 - 1/J within a column."""
-    integrand, sums = integral.integrand, integral.sums
-    g = integral.g[integrand.followers]
+    E[U_x U_y] - [x = y] E[U_x] is s_x s_y E[(1 + g_x)(1 + g_y)], times 1 - 1/J within a column.
+    """
+    integrand, second = integral.integrand, integral.sums.second / integral.sums.mass
+    g, counts, means = (values[integrand.followers] for values in (integral.g, integrand.counts, mean))
     cols = integrand.followers[1]
-    counts = integrand.counts[integrand.followers]
-    second = sums.second / sums.mass
     shared = (cols[:, None] == cols) / integrand.col_sums[cols]
-    cov: Array = (second * (1 - shared) - np.outer(g, g) - shared * (1 + g + g[:, None])) * counts * counts[:, None]
+    cov = (second * (1 - shared) - np.outer(g, g) - shared * (1 + g + g[:, None])) * counts * counts[:, None]
     # It is also E[U_x] lowered[x][y], which is accurate when x is the smaller cell.
     for cell, others in lowered.items():
-        larger = mean >= mean[cell]
-        cov[cell, larger] = cov[larger, cell] = mean[cell] * (others - mean)[larger]
-    cov[np.diag_indices(len(mean))] += mean
-    return cov
-
-
-def _complete(cov: Array, mean: Array, leaders: Array, followers: tuple[Array, ...]) -> Array:
-    """`cov` has a row and a column for each follower cell. Only those of the free cells are used."""
-    (m, n), (rows, cols) = mean.shape, followers
-    sizes, heads = mean[followers], leaders[cols]
-    heaviest = np.full((m, m), -1.0)
-    np.maximum.at(heaviest, (rows, heads), sizes)
-    tree = heaviest_tree(np.maximum(heaviest, heaviest.T))
-    crossing = tree.below[:, rows] - tree.below[:, heads]
-    only_crosses = (crossing != 0) & (np.abs(crossing).sum(axis=0) == 1)
-    links = np.where(only_crosses, sizes, -1).argmax(axis=1)
-    from_free = -crossing * crossing[np.arange(m - 1), links][:, None]
-    linked_cols = np.unique(cols[links])
-    in_column = cols == linked_cols[:, None]
-    leaders_from_free = -(in_column + in_column[:, links] @ from_free)
-    from_free[:, links] = leaders_from_free[:, links] = 0
-
-    def whole_table(values: Array) -> Array:
-        table = np.zeros((m, n, values.shape[1]))
-        table[followers] = values
-        table[leaders, np.arange(n)] = -table.sum(axis=0)
-        table[rows[links], cols[links]] = from_free @ values
-        table[leaders[linked_cols], linked_cols] = leaders_from_free @ values
-        return table.reshape(m * n, -1)
-
-    whole = whole_table(whole_table(cov).T)
+        larger = means >= means[cell]
+        cov[cell, larger] = cov[larger, cell] = means[cell] * (others - means)[larger]
+    cov[np.diag_indices(len(means))] += means
+    cells = FreeCells(integrand, mean)
+    whole = cells.whole_table(cells.whole_table(cov).T)
     symmetric: Array = (whole + whole.T) / 2
-    return symmetric.reshape(m, n, m, n)
+    return symmetric.reshape(*mean.shape, *mean.shape)
+
+
+def variance(integral: Integral) -> Array:
+    """The same formula where no mean is tiny, from pairs within a column and from the combinations alone."""
+    integrand, sums, mean = integral.integrand, integral.sums, integral.mean
+    (m, n), followers = mean.shape, integrand.followers
+    g, counts, means = (values[followers].reshape(n, m - 1, 1) for values in (integral.g, integrand.counts, mean))
+    second, products = sums.second / sums.mass, counts * counts.mT
+    # A covariance is s s Cov(g, g), plus this part if both cells are in one column.
+    within = means * np.eye(m - 1) - products * (second + 1 + g + g.mT) / integrand.col_sums[:, None, None]
+    blocks = products * (second - g * g.mT) + within
+    var, size = np.empty((2, m, n))  # each variance has an error in proportion to its size
+    leaders = integrand.leaders, np.arange(n)
+    var[followers], size[followers] = np.einsum("jii->ji", blocks).ravel(), means.ravel()
+    var[leaders], size[leaders] = blocks.sum(axis=(1, 2)), means.sum(axis=(1, 2))
+
+    cells = FreeCells(integrand, integrand.counts)
+    by_column = cells.combinations.T.reshape(n, m - 1, -1)
+    combined = sums.combined / sums.mass - (cells.combinations @ (counts * g).ravel()) ** 2
+    combined += (by_column * (within @ by_column)).sum(axis=(0, 1))
+    better = cells.combinations**2 @ means.ravel() < size[cells.combined]
+    var[cells.combined] = np.where(better, combined, var[cells.combined])
+    return np.asarray(var)

@@ -32,13 +32,14 @@ class Sums:
     gross: float  # of |f| and |weight|, which sets the scale of the rounding errors
     defect: float  # of the divergence of f sin(t), whose integral is 0
     first: Array  # of f (z_i - z_leader) / phi_j, for the follower cells
-    second: Array  # of f g g, for pairs of follower cells; a lone 0 if it was not asked for
+    second: Array  # of f g g, for all pairs of followers or for those within each column; a lone 0 if not asked for
+    combined: Array  # of f (c . g)^2, for each of the combinations c
 
     def __add__(self, other: "Sums") -> "Sums":
         return Sums(*(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values())))
 
 
-NO_SUMS = Sums(0.0, 0.0, 0.0, np.zeros(()), np.zeros(()))
+NO_SUMS = Sums(0.0, 0.0, 0.0, np.zeros(()), np.zeros(()), np.zeros(()))
 
 
 class Integrand:
@@ -60,7 +61,7 @@ class Integrand:
         self.counts = counts.astype(float)
         self.pi = self.counts / self.col_sums
         self.leaders = self.pi.argmax(axis=0)
-        self.followers = np.nonzero(np.arange(len(self.pi))[:, None] != self.leaders)
+        self.followers = np.nonzero(np.arange(len(self.pi)) != self.leaders[:, None])[::-1]  # column by column
         self._link_followers()
 
     def _link_followers(self) -> None:
@@ -80,8 +81,11 @@ class Integrand:
         self._pair_counts = self.col_sums @ self._odd
         self._small = self.counts[rows, cols].sum() < _SMALL_COUNTS
 
-    def sums(self, axes: Array, weights: Array, covariance: bool) -> Sums:
-        """`axes` holds the points' angles along the tree's edges. Real arrays are used because they are quicker."""
+    def sums(self, axes: Array, weights: Array, covariance: bool, combinations: Array | None) -> Sums:
+        """`axes` holds the points' angles along the tree's edges. Real arrays are used because they are quicker.
+
+        `combinations` asks for the second moments that the variances need: a row of coefficients for each sum of g.
+        """
         angles = self._paths @ axes
         sine, versine = _sine_and_versine(angles)
         x, y = -self._even @ versine, self._odd @ sine  # phi = 1 + x + iy
@@ -110,13 +114,30 @@ class Integrand:
         along = self.col_sums @ (h_real * q_imag + h_imag * q_real) + f_imag * (self.excess @ field)
         defect = (f_real * (len(axes) - np.abs(self._edges).sum(axis=0) @ versine) - along).sum()
 
-        second = NO_SUMS.second
-        if covariance:
-            g = np.empty((len(cols), len(weights)), dtype=complex)
+        second = combined = NO_SUMS.second
+        if covariance or combinations is not None:
+            g: Array = np.empty((len(cols), len(weights)), dtype=complex)
             g.real, g.imag = -versine[pairs] - x[cols], self._signs[:, None] * sine[pairs] - y[cols]
             g *= ((real - 1j * y) / square * np.sqrt(f_real + 1j * f_imag))[cols]
-            second = g.view(float) @ g.conj().view(float).T
-        return Sums(float(f_real.sum()), float(np.abs(size).sum()), float(defect), first, second)
+            if combinations is not None:
+                combined = ((combinations @ g.view(float)).view(complex) ** 2).real.sum(axis=1)
+                g = g.reshape(len(self.col_sums), -1, len(weights))
+            second = g.view(float) @ g.conj().view(float).mT
+        return Sums(float(f_real.sum()), float(np.abs(size).sum()), float(defect), first, second, combined)
+
+
+@dataclass(frozen=True)
+class Integral:
+    integrand: Integrand
+    sums: Sums
+    z: Product
+    g: Array  # its mean, for every cell
+
+    @property
+    def mean(self) -> Array:
+        """Each has an error that is small beside the cell's count at the saddle point."""
+        mean: Array = self.integrand.counts + self.integrand.counts * self.g
+        return mean
 
 
 def _sine_and_versine(angles: Array) -> tuple[Array, Array]:

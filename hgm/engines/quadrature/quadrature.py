@@ -1,14 +1,13 @@
 """One checked quadrature of a core."""
 
-from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
 from gmpy2 import mpq
 
-from hgm.arithmetic.arrays import Array
 from hgm.arithmetic.product import Product
-from hgm.engines.quadrature.integrand import NO_SUMS, Integrand, Sums
+from hgm.engines.quadrature.covariance import FreeCells
+from hgm.engines.quadrature.integrand import NO_SUMS, Integral, Integrand, Sums
 from hgm.engines.quadrature.rule import Attempt, Rule
 from hgm.errors import VerificationError
 from hgm.problem.moments import Moments, Wanted
@@ -18,6 +17,7 @@ from hgm.problem.tree import heaviest_tree
 from hgm.runtime.plan import Cost
 from hgm.runtime.progress import progress_bar
 
+MEANS = Wanted(exact=False)
 _MAX_ERROR = 3e-13  # a tiny mean adds up the errors of two quadratures
 _TOLERANCE = 1e-13
 _DEFECT_GAIN = 30  # at most; see `integrate`
@@ -30,26 +30,13 @@ _SETUP_TERMS = 3000  # for each row; finding the saddle point and the rule takes
 _LONG_RULE = 100  # times its setup; such a rule is worth a progress bar
 
 
-def pass_work(shape: tuple[int, int], points: float, covariance: bool = False) -> float:
+def pass_work(shape: tuple[int, int], points: float, wanted: Wanted = MEANS) -> float:
     """A point has a term for each column and a smaller one for each pair of rows. Matrix products are far quicker."""
     m, n = shape
+    covariance = wanted.covariance
     products = m * m * n + covariance * (m * n) ** 2
-    terms = 2 + n + (m * (m - 1) + covariance * m * n) / 6 + products / 600
+    terms = 2 + n + (m * (m - 1) + wanted.second_moments * m * n) / 6 + products / 600
     return _TERM_SECONDS * (_SETUP_TERMS * (m + 2) + 60 * m * n + covariance * (m * n) ** 2 / 6 + points * terms)
-
-
-@dataclass(frozen=True)
-class Integral:
-    integrand: Integrand
-    sums: Sums
-    z: Product
-    g: Array  # its mean, for every cell
-
-    @property
-    def mean(self) -> Array:
-        """Each has an error that is small beside the cell's count at the saddle point."""
-        mean: Array = self.integrand.counts + self.integrand.counts * self.g
-        return mean
 
 
 class Quadrature:
@@ -70,8 +57,9 @@ class Quadrature:
     def cost(self, wanted: Wanted) -> Cost:
         m, n = self.core.shape
         each_column = 8 * m * m + 400 * m + 200 * min(self.rule.count, _CHUNK_POINTS[0])
-        memory = 1e7 + n * each_column + 600 * self.rule.stored + wanted.second_moments * 50 * (m * n) ** 2
-        return Cost(pass_work((m, n), self.rule.count, wanted.second_moments), memory)
+        memory = 1e7 + n * each_column + 600 * self.rule.stored + wanted.covariance * 50 * (m * n) ** 2
+        memory += wanted.variance * m * n * (64 * m + 50 * min(self.rule.count, _CHUNK_POINTS[0]))
+        return Cost(pass_work((m, n), self.rule.count, wanted), memory)
 
     def integrate(self, wanted: Wanted, progress: bool) -> Integral:
         """Raise VerificationError if the sums fail their check."""
@@ -99,9 +87,12 @@ class Quadrature:
         fewest, most = _CHUNK_POINTS
         chunks = self.rule.chunks(min(most, max(fewest, _CHUNK_ENTRIES // max(n, m * (m - 1) // 2))))
         show, total = progress and self.work > _LONG_RULE * pass_work((m, n), 0), NO_SUMS
+        combinations = None
+        if wanted.variance and not wanted.covariance:
+            combinations = FreeCells(integrand, integrand.counts).combinations * integrand.counts[integrand.followers]
         with progress_bar(show, self.rule.count, "quadrature") as advance:
             while batch := list(islice(chunks, _CHUNKS_PER_BATCH)):
-                total += sum((integrand.sums(*chunk, wanted.second_moments) for chunk in batch), NO_SUMS)
+                total += sum((integrand.sums(*chunk, wanted.covariance, combinations) for chunk in batch), NO_SUMS)
                 advance(sum(len(weights) for _, weights in batch))
         return total
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from hgm.engines.quadrature.covariance import covariance
+from hgm.engines.quadrature.covariance import covariance, variance
 from hgm.engines.quadrature.quadrature import Quadrature, cheapest_quadrature, pass_work
 from hgm.engines.quadrature.rule import ATTEMPTS, Attempt, fewest_points
 from hgm.engines.quadrature.tiny import LEAST_RATIO, TinyMeans, likely_tiny_cells
@@ -15,6 +15,7 @@ from hgm.runtime.context import Context
 from hgm.runtime.plan import Plan
 from hgm.runtime.progress import progress_bar
 
+_COVARIANCES = Wanted(exact=False, covariance=True)
 _SAMPLED_CELLS = 3
 _TINY_OVERHEAD = 2  # the lowered problem is reduced afresh, and its saddle point lies far out
 _HOPELESS_WORK = 1e5  # over a day; such an estimate needs no refining
@@ -36,8 +37,8 @@ def prepare(
         memory = 8.0 * m * m * (n + m) + 50 * m * fewest_points(m - 1)
         return Plan(least, memory, "quadrature", least, run, "at least; from the shape alone")
     quadrature = cheapest_quadrature(core, attempt)
-    cost, detail = quadrature.cost(wanted), str(quadrature.rule)
     count, each = _tiny_rules(quadrature, wanted)
+    cost, detail = quadrature.cost(_COVARIANCES if count and wanted.variance else wanted), str(quadrature.rule)
     work = cost.seconds + _TINY_OVERHEAD * count * each
     detail += f"; about {count} more rules for tiny means" * bool(count)
     return Plan(work, cost.bytes, "quadrature", work, lambda: solve(quadrature, wanted, context), detail)
@@ -64,6 +65,9 @@ def solve(quadrature: Quadrature, wanted: Wanted, context: Context) -> Moments:
     integrand, mean, lowered_means = integral.integrand, integral.mean, {}
     followers = integrand.followers
     if cells := np.flatnonzero((1 + integral.g[followers] < LEAST_RATIO) & (integrand.counts[followers] > 0)).tolist():
+        if wanted.variance and not wanted.covariance:  # a tiny cell needs its covariance with every other
+            quadrature.cost(_COVARIANCES).require(context.max_seconds, "the variances beside a tiny mean")
+            integral = quadrature.integrate(_COVARIANCES, context.progress)
         tiny = TinyMeans(quadrature.core, integral.z, quadrature.attempt, context)
         with progress_bar(context.progress, len(cells), "tiny means") as advance:
             for cell in cells:
@@ -75,7 +79,9 @@ def solve(quadrature: Quadrature, wanted: Wanted, context: Context) -> Moments:
                     mean[i, j] = tiny.alone(i, j, integrand.leaders[j])
                 advance(1)
     cov = var = None
-    if wanted.second_moments:
+    if wanted.covariance or lowered_means:
         cov = covariance(integral, mean, lowered_means)
         var = np.einsum("ijij->ij", cov).copy()
+    elif wanted.variance:
+        var = variance(integral)
     return quadrature.oriented(Moments(integral.z, mean, cov if wanted.covariance else None, var))

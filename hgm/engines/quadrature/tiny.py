@@ -13,17 +13,16 @@ from gmpy2 import mpq
 
 from hgm.arithmetic.arrays import Array
 from hgm.arithmetic.product import Product
-from hgm.engines.quadrature.quadrature import Quadrature, cheapest_quadrature
+from hgm.engines.quadrature.quadrature import MEANS, Quadrature, cheapest_quadrature
 from hgm.engines.quadrature.rule import Attempt
 from hgm.problem.margins import shifted
-from hgm.problem.moments import Moments, Wanted
+from hgm.problem.moments import Moments
 from hgm.problem.problem import Problem
 from hgm.problem.reduction import reduce_problem
 from hgm.problem.tree import LEAST_COUPLING
 from hgm.runtime.context import Context
 
 LEAST_RATIO = 0.02  # a mean below this share of its saddle-point count has lost too many digits
-MEANS = Wanted(exact=False)
 
 
 def likely_tiny_cells(quadrature: Quadrature) -> tuple[Array, ...]:

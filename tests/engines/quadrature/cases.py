@@ -20,10 +20,10 @@ def problem_of(table, odds):
     return Problem(rows, cols, tuple(tuple(map(mpq, row)) for row in np.array(odds, dtype=object).tolist()))
 
 
-def awkward_core(rng, largest_side, digits, spreads=(0.3, 1, 3, 8, 30)):
+def awkward_core(rng, largest_side, digits, spreads=(0.3, 1, 3, 8, 30), rows=None):
     """Counts of up to 10^digits, odds within 10^±spread: lopsided, nearly in blocks, nearly diagonal, with zeros."""
     while True:
-        m, n = rng.randint(2, largest_side), rng.randint(2, largest_side)
+        m, n = rows or rng.randint(2, largest_side), rng.randint(2, largest_side)
         table = _awkward_table(rng, m, n, rng.choice(digits))
         style, spread, zeros = rng.randrange(3), rng.choice(spreads), rng.choice([0, 0, 0.4])
         odds = [[_odds(rng, count, style, spread, zeros) for count in row] for row in table]
@@ -89,10 +89,10 @@ def sum_near(problem, start, most=4000):
         if mode != start and weights[mode] > 1.5:
             return sum_near(problem, mode, most)
         offsets = np.array(list(weights), dtype=object) - np.array(start, dtype=object)
-        chances = np.array(list(weights.values()))
-        total = chances.sum()
-        shift = chances @ offsets / total
-        cov = (offsets.T * chances) @ offsets / total - np.outer(shift, shift)
+        weighted = np.array(list(weights.values()))
+        total = weighted.sum()
+        shift = weighted @ offsets / total
+        cov = (offsets.T * weighted) @ offsets / total - np.outer(shift, shift)
         z = Product(powers=tuple(zip(odds, start)), below=start, log_factor=gmpy2.log(total))
         return Moments(z, (shift + start).astype(float).reshape(m, n), cov.astype(float).reshape(m, n, m, n))
 
@@ -102,10 +102,14 @@ def errors(found, truth):
     smallest = 1e-300
     log_z = math.fabs((found.z / truth.z).log())
     mean = (np.abs(found.mean - truth.mean) / np.maximum(truth.mean, smallest)).max()
-    if found.cov is None:
+    if found.var is None:
         return log_z, mean, 0.0
-    deviations = np.sqrt(np.maximum(np.einsum("ijij->ij", truth.cov), smallest))
-    return log_z, mean, (np.abs(found.cov - truth.cov) / np.multiply.outer(deviations, deviations)).max()
+    variances = np.maximum(np.einsum("ijij->ij", truth.cov), smallest)
+    second = (np.abs(np.maximum(found.var, smallest) - variances) / variances).max()
+    if found.cov is not None:
+        scale = np.multiply.outer(np.sqrt(variances), np.sqrt(variances))
+        second = max(second, (np.abs(found.cov - truth.cov) / scale).max())
+    return log_z, mean, second
 
 
 def assert_accurate(found, truth, problem):

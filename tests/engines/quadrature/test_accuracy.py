@@ -1,5 +1,6 @@
 import math
 import random
+import tracemalloc
 from fractions import Fraction
 
 import numpy as np
@@ -8,15 +9,17 @@ from gmpy2 import mpq
 
 import hgm
 from hgm.arithmetic.product import Product
+from hgm.engines import quadrature, two_rows
 from hgm.engines.choose import evaluate, plan_moments
 from hgm.engines.quadrature.quadrature import Quadrature, cheapest_quadrature
 from hgm.engines.quadrature.rule import ATTEMPTS
 from hgm.engines.quadrature.solve import solve
 from hgm.problem.moments import Moments
 from hgm.problem.problem import Problem
+from hgm.runtime.arithmetic import default_arithmetic
 from hgm.runtime.context import Context
 from hgm.tables.arguments import read_problem
-from tests.engines.quadrature.cases import COVARIANCES, MEANS, assert_accurate, awkward_core, problem_of, sum_near
+from tests.engines.quadrature.cases import COVARIANCES, MEANS, VARIANCES, assert_accurate, awkward_core, problem_of, sum_near
 from tests.truth import direct_cov, direct_law, direct_mean, direct_z, reference
 
 QUADRATURE = Context("quadrature")
@@ -31,9 +34,15 @@ def quick_cores(seed, count, *arguments, keep=lambda core: True):
             yield core
 
 
-def check_quadrature(core, truth):
-    for wanted in MEANS, COVARIANCES:  # tiny means come by different ways
-        assert_accurate(evaluate(core, wanted, QUADRATURE), truth, core)
+def check_engines(core, truth):
+    for wanted in MEANS, VARIANCES, COVARIANCES:  # each comes by its own way
+        summation = two_rows.prepare(core, wanted, Context())
+        quick = [summation] if summation and summation.work < 0.1 else []
+        for plan in plan_moments(core, wanted, QUADRATURE), *quick:
+            with default_arithmetic():
+                found = plan.run()
+            assert (found.var is not None, found.cov is not None) == (wanted.second_moments, wanted.covariance)
+            assert_accurate(found, truth, core)
 
 
 def test_small_tables_equal_direct_sums():
@@ -41,13 +50,13 @@ def test_small_tables_equal_direct_sums():
         arguments = core.row_sums, core.col_sums, [[Fraction(str(odds)) for odds in row] for row in core.odds]
         law, z = direct_law(*arguments), Product(powers=((mpq(direct_z(*arguments)), 1),))
         truth = Moments(z, direct_mean(law).astype(float), direct_cov(law).astype(float))
-        check_quadrature(core, truth)
+        check_engines(core, truth)
 
 
 def test_middling_tables_equal_the_exact_walk():
     for core in quick_cores(1, 120, 5, (1, 1.5, 2, 2.5), keep=lambda core: core.total * math.prod(core.shape) < 3000):
         truth = evaluate(core, COVARIANCES, Context("split"))
-        check_quadrature(core, truth)
+        check_engines(core, truth)
 
 
 @pytest.mark.parametrize(
@@ -66,7 +75,7 @@ def test_middling_tables_equal_the_exact_walk():
 def test_huge_tables_equal_sums_near_their_mode(table, stray):
     odds = [[count or mpq(stray) * (1 + i + 3 * j * j) for j, count in enumerate(row)] for i, row in enumerate(table)]
     problem = problem_of(table, odds)
-    check_quadrature(problem, sum_near(problem, table))
+    check_engines(problem, sum_near(problem, table))
 
 
 @pytest.mark.parametrize("transposed", [False, True])
@@ -88,6 +97,33 @@ def test_odds_of_rank_one_equal_the_closed_form(rows, cols, transposed):
     problem = Problem(rows, cols, odds)
     truth = evaluate(problem, COVARIANCES, Context())
     assert_accurate(solve(Quadrature(problem, transposed, ATTEMPTS[0]), COVARIANCES, QUADRATURE), truth, problem)
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+def test_summation_equals_quadrature_at_any_total(transposed):
+    rng, summed = random.Random(transposed), 0
+    for _ in range(150):
+        core = awkward_core(rng, 12, (0.5, 1, 2, 3, 5, 9, 13), rows=2)
+        core = core.transposed() if transposed else core
+        summed += plan_moments(core, MEANS, Context()).method == "summation"
+        check_engines(core, evaluate(core, COVARIANCES, QUADRATURE))
+    assert summed > 75
+
+
+@pytest.mark.parametrize("rows", [2, 3])
+def test_variances_of_a_wide_table_need_no_covariances(rows):
+    """Columns with equal odds merge, which gives the truth. Quadrature is made to take them one by one."""
+    rng = np.random.default_rng(rows)
+    table, kinds = rng.integers(1, 30, (rows, 6000)), rng.integers(1, 50, (rows, 4))
+    table[:, 0] = 10**9  # this column's variance is then that of the sum of all others
+    problem = problem_of(table, kinds[:, [0, *rng.integers(1, 4, 5999)]])
+    truth, plan = evaluate(problem, VARIANCES, Context()), quadrature.prepare(problem, VARIANCES, QUADRATURE)
+    tracemalloc.start()
+    found = plan.run()
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    np.testing.assert_allclose(found.var, truth.var, rtol=1e-10)
+    assert peak < plan.bytes < 300e6
 
 
 def test_rows_and_columns_give_the_same_values_at_any_total():
@@ -118,7 +154,7 @@ def test_a_wide_table_that_nearly_falls_apart():
     table = np.kron(np.eye(2, dtype=int), [1, 1, 2, 50, 10**6, 10**12])
     stray = np.arange(1, 25).reshape(2, 12) * np.array([mpq(10) ** -(12 + 3 * j) for j in range(6)] * 2)
     problem = problem_of(table, np.where(table, 1, stray))
-    check_quadrature(problem, sum_near(problem, table))
+    check_engines(problem, sum_near(problem, table))
     assert "2 more rules" in plan_moments(problem, MEANS, QUADRATURE).detail
 
 
@@ -147,4 +183,4 @@ def test_odds_past_the_range_of_a_double():
     scales = np.outer([mpq(10) ** 5000, mpq(1), mpq(10) ** -700], [mpq(10) ** -9000, mpq(1), mpq(10) ** 400])
     problem = problem_of(table, scales * np.array([[2, 1, 0], [1, 3, 1], [1, mpq(10) ** -200, 1]]))
     truth = evaluate(problem, COVARIANCES, Context("split"))
-    check_quadrature(problem, truth)
+    check_engines(problem, truth)

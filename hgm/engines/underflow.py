@@ -1,0 +1,109 @@
+"""Float means and variances under 2e-308, which the engines round to 0, as `mpfr` with their digits.
+
+With one count taken from row i and column j, and a prime for the values of that lowered problem,
+
+    E[U_ij] = p_ij Z' / Z,    Cov[U_ij, U_ab] = E[U_ij] (E'[U_ab] - E[U_ab] + [ab = ij])
+
+The second does not cancel if U_ij is the smaller cell. Large cells are sums of small ones, through the margins.
+"""
+
+import sys
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from gmpy2 import mpfr
+
+from hgm.arithmetic.arrays import Array
+from hgm.arithmetic.product import Product
+from hgm.arithmetic.values import as_float
+from hgm.engines.choose import evaluate_one_of
+from hgm.problem.forest import Cell, Cycle, Forest
+from hgm.problem.moments import Moments, Wanted
+from hgm.problem.problem import Problem
+from hgm.problem.support import varying_cells
+from hgm.runtime.arithmetic import default_arithmetic
+from hgm.runtime.context import Context
+from hgm.runtime.plan import Cost
+
+_LEAST = sys.float_info.min
+_ENTRY = Cost(1e-6, 200)  # of an array of mpfr
+_WHAT = "the values under 2e-308"
+
+
+def narrowed(values: Array) -> Array:
+    """Objects as float64 if a double can hold them all. Otherwise only those that it cannot hold stay `mpfr`."""
+    numbers = [float(x) if not x or _LEAST <= abs(x) <= sys.float_info.max else x for x in values.flat]
+    return np.array(numbers, dtype=float if set(map(type, numbers)) == {float} else object).reshape(values.shape)
+
+
+@default_arithmetic()
+def whole_mean(problem: Problem, moments: Moments, context: Context, columns: slice = slice(None)) -> Array:
+    """A copy of the means, with those that underflowed in these columns restored."""
+    if moments.mean.min() >= _LEAST:
+        return moments.mean.copy()
+    lost = np.zeros(problem.shape, bool)
+    lost[:, columns] = _underflowed(problem, moments.mean)[:, columns]
+    if not lost.any():
+        return moments.mean.copy()
+    mean, cells = moments.mean.astype(object), _cells(lost)
+    for (i, j), lowered in zip(cells, _lowered(problem, cells, context)):
+        product = Product(powers=((problem.odds[i][j], 1),)) * lowered.z / moments.z
+        mean[i, j] = as_float(product, "a mean", "rescale p")
+    return narrowed(mean)
+
+
+@default_arithmetic()
+def whole_spread(problem: Problem, moments: Moments, context: Context) -> Array:
+    """A copy of the covariances, or else the variances, restored for each cell whose variance underflowed."""
+    assert moments.var is not None
+    values, lost = moments.var if moments.cov is None else moments.cov, _underflowed(problem, moments.var)
+    if not lost.any():
+        return values.copy()
+    # The free cells are each the smallest of their cycle, and fix the others. A lost cell is a sum of tiny ones.
+    mean = whole_mean(problem, moments, context)
+    forest = Forest.heaviest(mean * varying_cells(problem))
+    cycles = {cell: forest.cycle(cell) or {} for cell in _cells(forest.free)}
+    tiny = sorted((cell for cell, cycle in cycles.items() if any(lost[edge] for edge in cycle)), key=mean.__getitem__)
+    free = tiny if moments.cov is None else tiny + sorted(set(cycles) - set(tiny))
+    entries = mean.size * (len(tiny) + int(lost.sum()))
+    Cost(_ENTRY.seconds * entries, _ENTRY.bytes * entries).require(context.max_seconds, _WHAT)
+
+    index = tuple(np.transpose(free))
+    cov = np.empty((len(tiny), len(free)), dtype=object)
+    for x, (cell, lowered) in enumerate(zip(tiny, _lowered(problem, tiny, context))):
+        cov[x, x:] = (lowered.mean[index] - mean[index] + np.eye(1, len(free), x)[0])[x:] * mpfr(mean[cell])
+        cov[x:, x] = cov[x, x : len(tiny)]
+    with_tiny = _spread_over_cycles(problem, [cycles[cell] for cell in free], cov.T)
+    by_tiny = np.moveaxis(with_tiny, 2, 0)
+    values = values.astype(object)
+    if moments.cov is None:
+        values[lost] = _spread_over_cycles(problem, [cycles[cell] for cell in tiny], by_tiny[:, lost])[lost].diagonal()
+    else:
+        rows = _spread_over_cycles(problem, [cycles[cell] for cell in tiny], by_tiny)[lost]
+        rows[:, lost] = (rows[:, lost] + rows[:, lost].T) / 2
+        values[lost], values[:, :, lost] = rows, np.moveaxis(rows, 0, 2)
+    return narrowed(values)
+
+
+def _spread_over_cycles(problem: Problem, cycles: Sequence[Cycle], values: Array) -> Array:
+    """From `values[x]`, for the free cell of each cycle, to the values for every cell."""
+    table = np.full((*problem.shape, *values.shape[1:]), 0.0, dtype=object)
+    for cycle, value in zip(cycles, values):
+        for cell, sign in cycle.items():
+            table[cell] += sign * value
+    return table
+
+
+def _underflowed(problem: Problem, values: Array) -> Array:
+    """A cell that varies has a positive mean and variance."""
+    small: Array = values < _LEAST
+    return small & varying_cells(problem) if small.any() else small
+
+
+def _cells(mask: Array) -> list[Cell]:
+    return [(i, j) for i, j in np.argwhere(mask).tolist()]
+
+
+def _lowered(problem: Problem, cells: Sequence[Cell], context: Context) -> Iterator[Moments]:
+    for done, cell in enumerate(cells):
+        yield evaluate_one_of(len(cells) - done, problem.lowered(*cell), Wanted(exact=False), context, _WHAT)
