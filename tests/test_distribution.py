@@ -14,7 +14,16 @@ from gmpy2 import mpfr, mpq
 from hypothesis import given, settings
 
 from hgm import InputError, TableDistribution, TooLargeError
-from tests.truth import direct_cov, direct_gradient, direct_law, direct_mean, direct_z, reference, small_problem, small_problems
+from tests.truth import (
+    direct_cov,
+    direct_gradient,
+    direct_law,
+    direct_mean,
+    direct_z,
+    reference,
+    small_problem,
+    small_problems,
+)
 
 METHODS = ["modular", "vector", "split"]
 MANUAL = [4, 5], [2, 4, 3], [[1, "1/2", "1/3"], [1, 1, 1]]

@@ -19,7 +19,15 @@ from hgm.problem.problem import Problem
 from hgm.runtime.arithmetic import default_arithmetic
 from hgm.runtime.context import Context
 from hgm.tables.arguments import read_problem
-from tests.engines.quadrature.cases import COVARIANCES, MEANS, VARIANCES, assert_accurate, awkward_core, problem_of, sum_near
+from tests.engines.quadrature.cases import (
+    COVARIANCES,
+    MEANS,
+    VARIANCES,
+    assert_accurate,
+    awkward_core,
+    problem_of,
+    sum_near,
+)
 from tests.truth import direct_cov, direct_law, direct_mean, direct_z, reference
 
 QUADRATURE = Context("quadrature")
