@@ -17,7 +17,7 @@ from hgm.arithmetic.values import as_float, as_fraction, as_log
 from hgm.engines.choose import METHODS, plan_moments, run_within_limits
 from hgm.engines.gradient import gradient
 from hgm.engines.underflow import whole_mean, whole_spread
-from hgm.errors import InputError, NoTableError, TooLargeError, option
+from hgm.errors import InputError, NoTableError, Remedy, TooLargeError, option
 from hgm.problem.moments import Moments, Wanted
 from hgm.problem.probabilities import LogProbabilities, can_occur
 from hgm.problem.problem import MAX_TOTAL
@@ -35,6 +35,7 @@ from hgm.tables.arguments import read_problem, read_stack
 _SMALL_LOG_Z = 0.5
 _SMALL_LOGPMF = 1e-4
 _QUICK_SECONDS = 2.0
+_USE_LOG_Z = Remedy("use {}", "log_z()", "log Z")
 _LIKELY = math.log(0.6)  # only one table can be more likely than this
 
 
@@ -100,17 +101,17 @@ class TableDistribution(Reportable):
 
     def z(self) -> mpq | float | mpfr:
         """The sum of p^u / u! over all tables; 0 if none fits. A float too small or large for a double is an mpfr."""
-        return self._number(self._z(), "Z", "use log_z()")
+        return self._number(self._z(), "Z", _USE_LOG_Z)
 
     def rounded_z(self) -> float | mpfr:
         """Z as float mode gives it, which is quick even where the exact Z is too long to write out."""
         z = self._z()
-        return as_float(z, "Z", "use log_z()") if z else 0.0
+        return as_float(z, "Z", _USE_LOG_Z) if z else 0.0
 
     def constant_term(self) -> mpq | float | mpfr:
         """Z times the factorials of the column sums: the coefficient of t^l in prod_j (sum_i p_ij t_i)^J_j."""
         z = self._z()
-        return self._number(z and z * Product(above=self.problem.col_sums), "the constant term", "use log_z()")
+        return self._number(z and z * Product(factorials=self.problem.col_sums), "the constant term", _USE_LOG_Z)
 
     def log_z(self) -> float:
         """The natural logarithm of Z, finite however small Z is; -inf if no table fits."""
@@ -224,7 +225,7 @@ class TableDistribution(Reportable):
         except NoTableError:
             return None
 
-    def _number(self, product: Product | None, what: str, instead: str) -> mpq | float | mpfr:
+    def _number(self, product: Product | None, what: str, instead: str | Remedy) -> mpq | float | mpfr:
         if product is None:
             return mpq(0) if self.exact else 0.0
         return as_fraction(product, self.context, what, instead) if self.exact else as_float(product, what, instead)

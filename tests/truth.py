@@ -63,7 +63,7 @@ ODDS_POOLS = [[1, 2], [0, 1], [0, 1, 2], [1, 1, 1, 3], [0, 2, 3, 5, 7, 11], [Fra
 
 def small_problem(rng, max_total=11):
     """Margins and odds, rich in zeros, ties and empty margins. Some fit no table, and most need an engine."""
-    style = rng.choice(["any", "filled", "filled", "degenerate"])
+    (style,) = rng.choices(["any", "filled", "degenerate"], [2, 3, 3])
     m, n = rng.choices({"any": [1, 2, 2, 3, 3, 4], "filled": [2, 3, 3, 4], "degenerate": [3, 3, 4]}[style], k=2)
     table = np.zeros((m, n), dtype=int)
     if style != "any":

@@ -22,6 +22,7 @@ from hgm.runtime.arithmetic import default_arithmetic
 from hgm.runtime.context import Context
 
 _WHAT = "the gradient"
+_USE_MEANS = "where p > 0, it is Z times the mean over p"
 
 
 @dataclass(frozen=True)
@@ -54,26 +55,25 @@ def gradient(problem: Problem, moments: Moments | None, context: Context, *, exa
 def _at_zeros(problem: Problem, zeros: Array, context: Context, exact: bool) -> Iterator[_Multiples]:
     """Move one unit of column j to a new column whose odds are 1 where p_ij = 0. Its Z E[U_i] is dZ/dp_ij."""
     cols = np.flatnonzero(zeros.any(axis=0)).tolist()
-    refusal = f"{_WHAT} where p is 0", "elsewhere it is z() * mean() / p"
     for done, j in enumerate(cols):
         odds = tuple((*row, mpq(int(zero))) for row, zero in zip(problem.odds, zeros[:, j]))
         moved = Problem(problem.row_sums, (*shifted(problem.col_sums, j, -1), 1), odds)
         with suppress(NoTableError):
-            moments = evaluate_one_of(len(cols) - done, moved, Wanted(exact), context, *refusal)
+            moments = evaluate_one_of(len(cols) - done, moved, Wanted(exact), context, f"{_WHAT} at p = 0", _USE_MEANS)
             mean = moments.mean if exact else whole_mean(moved, moments, context, slice(-1, None))
             yield _Multiples(moments.z, {(i, j): mpq(value) for i, value in enumerate(mean[:, -1]) if value})
 
 
 def _require_fractions(parts: list[_Multiples], context: Context, more: int = 0) -> None:
     bits = max((part.z.bits() for part in parts), default=0)
-    require_fractions(bits, more + sum(len(part.factors) for part in parts), context, _WHAT, "use mean()")
+    require_fractions(bits, more + sum(len(part.factors) for part in parts), context, _WHAT, _USE_MEANS)
 
 
 def _fractions(shape: tuple[int, int], parts: list[_Multiples], context: Context) -> Array:
     _require_fractions(parts, context)
     values = np.full(shape, mpq(0))
     for part in parts:
-        z = as_fraction(part.z, context, _WHAT, "use mean()")
+        z = as_fraction(part.z, context, _WHAT, _USE_MEANS)
         for cell, factor in part.factors.items():
             values[cell] = z * factor
     return values
@@ -85,5 +85,5 @@ def _floats(shape: tuple[int, int], parts: list[_Multiples]) -> Array:
         for part in parts:
             log_z = part.z.log()
             for cell, factor in part.factors.items():
-                values[cell] = exponential(log_z + gmpy2.log(factor), _WHAT, "use mean() and log_z()")
+                values[cell] = exponential(log_z + gmpy2.log(factor), _WHAT, _USE_MEANS)
     return narrowed(values)

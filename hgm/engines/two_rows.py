@@ -94,7 +94,9 @@ def _moments(core: Problem, odds: list[float], tops: list[int], reach: int, want
     total = terms[0].sum()
     shifts = (terms * offsets).sum(axis=1) / total
     counts = (*tops, *bottoms)
-    z = Product(powers=tuple(zip(core.odds[0] + core.odds[1], counts)), below=counts, log_factor=math.log(total))
+    z = Product(
+        powers=tuple(zip(core.odds[0] + core.odds[1], counts)), inverse_factorials=counts, log_factor=math.log(total)
+    )
     mean = table + _SIGNS * shifts
     if not wanted.second_moments:
         return Moments(z, mean)

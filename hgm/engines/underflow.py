@@ -48,7 +48,7 @@ def whole_mean(problem: Problem, moments: Moments, context: Context, columns: sl
     mean, cells = moments.mean.astype(object), _cells(lost)
     for (i, j), lowered in zip(cells, _lowered(problem, cells, context)):
         product = Product(powers=((problem.odds[i][j], 1),)) * lowered.z / moments.z
-        mean[i, j] = as_float(product, "a mean", "rescale p")
+        mean[i, j] = as_float(product, "a mean", "bring the odds closer together")
     return narrowed(mean)
 
 

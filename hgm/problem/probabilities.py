@@ -34,7 +34,7 @@ class LogProbabilities:
         allowed, centre = odds.astype(bool), np.rint(mean).astype(np.int64)
         forest = Forest.heaviest((mean + 1e-300) * allowed)  # the slopes are then small wherever the counts are large
         counts = centre[allowed].tolist()
-        weight = Product(powers=tuple(zip(odds[allowed], counts)), below=tuple(counts))
+        weight = Product(powers=tuple(zip(odds[allowed], counts)), inverse_factorials=tuple(counts))
         with gmpy2.context(precision=LOG_PRECISION):
             logs = np.full(problem.shape, mpfr(0))
             logs[allowed] = [gmpy2.log(mpfr(p / mpq(count + 1))) for p, count in zip(odds[allowed], counts)]

@@ -72,7 +72,7 @@ class SingleCell(Reduction):
 
     def assemble(self, results: Iterator[Moments], wanted: Wanted) -> Moments:
         count = self.problem.total
-        z = Product(powers=((self.problem.odds[0][0], count),), below=(count,))
+        z = Product(powers=((self.problem.odds[0][0], count),), inverse_factorials=(count,))
         zero, cov, var = wanted.zeros(1, 1)
         return Moments(z, zero + count, cov, var)
 
@@ -134,7 +134,9 @@ class MergedColumns(Reduction):
 
     def assemble(self, results: Iterator[Moments], wanted: Wanted) -> Moments:
         inner, group_sums = self.inner.assemble(results, wanted), self.merged.col_sums
-        z = inner.z * Product(powers=tuple(zip(self.scales, self.col_sums)), above=group_sums, below=self.col_sums)
+        z = inner.z * Product(
+            powers=tuple(zip(self.scales, self.col_sums)), factorials=group_sums, inverse_factorials=self.col_sums
+        )
         shares = [mpq(count, group_sums[group]) for count, group in zip(self.col_sums, self.group_of)]
         mean = inner.mean[:, self.group_of] * wanted.array(shares)
         if self.roundings is not None:  # d log Z = sum E[U] d log p; the next term is under 1e-13 at any total

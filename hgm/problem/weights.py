@@ -9,4 +9,8 @@ def weight(problem: Problem, table: list[list[int]]) -> Product | None:
     if tuple(map(sum, table)) != problem.row_sums or tuple(map(sum, zip(*table))) != problem.col_sums:
         return None
     powers = tuple((odds, u) for counts, row in zip(table, problem.odds) for u, odds in zip(counts, row) if u)
-    return Product(powers=powers, below=tuple(u for _, u in powers)) if all(odds for odds, _ in powers) else None
+    return (
+        Product(powers=powers, inverse_factorials=tuple(u for _, u in powers))
+        if all(odds for odds, _ in powers)
+        else None
+    )

@@ -55,6 +55,7 @@ def test_generated_odds_of_a_huge_range(method):
 
 def test_too_many_such_means_are_refused_at_once():
     n = 3000
-    d = TableDistribution([n, n], [1] * 2 * n, [[1] * n + ["1e-400"] * n, ["1e-400"] * n + [1] * n], max_seconds=1)
+    p = [[1] * n + ["1e-400"] * n, ["1e-400"] * n + [1] * n]
+    d = TableDistribution([n, n], [1] * 2 * n, p, exact=False, max_seconds=1)
     with pytest.raises(TooLargeError, match="under 2e-308 would take"):
         d.mean()

@@ -57,7 +57,7 @@ class Integrand:
             counts = weights * (cols / totals)
             self.excess = (tree.below.astype(int) @ (counts.sum(axis=1) - rows)).astype(float)
             log_scale = cols @ np.array(list(map(gmpy2.log, totals))) - rows @ np.array(exponents)
-        self.scale = Product(below=problem.col_sums, log_factor=log_scale)
+        self.scale = Product(inverse_factorials=problem.col_sums, log_factor=log_scale)
         self.counts = counts.astype(float)
         self.pi = self.counts / self.col_sums
         self.leaders = self.pi.argmax(axis=0)

@@ -11,6 +11,7 @@ from hgm.engines.quadrature.tiny import LEAST_RATIO, TinyMeans, likely_tiny_cell
 from hgm.problem.moments import Moments, Wanted
 from hgm.problem.problem import Problem
 from hgm.problem.reduction import reduce_problem
+from hgm.runtime.arithmetic import one_blas_thread
 from hgm.runtime.context import Context
 from hgm.runtime.plan import Plan
 from hgm.runtime.progress import progress_bar
@@ -21,6 +22,7 @@ _TINY_OVERHEAD = 2  # the lowered problem is reduced afresh, and its saddle poin
 _HOPELESS_WORK = 1e5  # over a day; such an estimate needs no refining
 
 
+@one_blas_thread()
 def prepare(
     core: Problem, wanted: Wanted, context: Context, to_beat: float = math.inf, attempt: Attempt = ATTEMPTS[0]
 ) -> Plan[Moments] | None:
@@ -60,6 +62,7 @@ def _tiny_rules(quadrature: Quadrature, wanted: Wanted) -> tuple[int, float]:
     return count, sum(cheapest_quadrature(core, quadrature.attempt).work for core in cores) / len(sample)
 
 
+@one_blas_thread()
 def solve(quadrature: Quadrature, wanted: Wanted, context: Context) -> Moments:
     integral = quadrature.integrate(wanted, context.progress)
     integrand, mean, lowered_means = integral.integrand, integral.mean, {}

@@ -93,7 +93,7 @@ def sum_near(problem, start, most=4000):
         total = weighted.sum()
         shift = weighted @ offsets / total
         cov = (offsets.T * weighted) @ offsets / total - np.outer(shift, shift)
-        z = Product(powers=tuple(zip(odds, start)), below=start, log_factor=gmpy2.log(total))
+        z = Product(powers=tuple(zip(odds, start)), inverse_factorials=start, log_factor=gmpy2.log(total))
         return Moments(z, (shift + start).astype(float).reshape(m, n), cov.astype(float).reshape(m, n, m, n))
 
 
