@@ -31,9 +31,10 @@ class HGMError(Exception):
     def __init__(self, cause: str, *remedies: str | Remedy) -> None:
         super().__init__(cause, *remedies)
         self.cause, self.remedies = cause, remedies
+        self.names_flags = False  # in Python too, as errors about files do
 
     def __str__(self) -> str:
-        return self.message()
+        return self.message(in_shell=self.names_flags)
 
     def message(self, *, in_shell: bool = False) -> str:
         def spell(remedy: Remedy) -> str:

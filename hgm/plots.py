@@ -9,16 +9,14 @@ import numpy as np
 
 from hgm.distribution import TableDistribution
 from hgm.errors import InputError
+from hgm.models.fitting import FIRST_TWO, Fit, Pair
 from hgm.report.layout import printable
-from hgm.tables.labels import LabelledSums, labels_of
-from hgm.tables.numbers import to_non_negative_matrix, to_rows
-from hgm.tables.totals import without_totals
+from hgm.tables.counts import read_cells, read_counts
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from hgm.checking.result import CrossCheck
-    from hgm.models import Fit
 
 _MOST_LINES = 30  # more labels than this cannot be read down the side of one picture
 _CURVE_POINTS = 41
@@ -26,7 +24,9 @@ _FARTHEST_SCORE = 20  # standard errors; a point further out becomes an arrow, s
 _BLUE, _ORANGE, _GREY = "#0072B2", "#D55E00", "#888888"  # told apart with any colour vision
 
 
-def plot_expected(table: Any, distribution: TableDistribution | None = None, *, ax: "Axes | None" = None) -> "Axes":
+def plot_expected(
+    table: Any, distribution: TableDistribution | None = None, *, totals: str | None = None, ax: "Axes | None" = None
+) -> "Axes":
     """Each observed count beside its mean. Of a large table, the 30 cells that differ most are shown.
 
     Parameters
@@ -34,6 +34,8 @@ def plot_expected(table: Any, distribution: TableDistribution | None = None, *, 
     table : array_like, DataFrame or Table
     distribution : TableDistribution, optional
         By default, independence given the table's margins.
+    totals : str, optional
+        As for `hgm.fit`.
     ax : matplotlib.axes.Axes, optional
 
     Examples
@@ -42,17 +44,10 @@ def plot_expected(table: Any, distribution: TableDistribution | None = None, *, 
     >>> plot_expected(hgm.load_table("drugs"), ax=new_axes(for_file=True)).get_title()
     'Observed and expected counts'
     """
-    table = without_totals(table)
     if distribution is None:
-        cells = to_non_negative_matrix(to_rows(table, "the table"), "the table")
-        labels = labels_of(table, (len(cells), len(cells[0])))
-        margins = LabelledSums(map(sum, cells), labels.rows), LabelledSums(map(sum, zip(*cells)), labels.cols)
-        distribution = TableDistribution(*margins)
-    else:
-        table = distribution.labels.align(table, "the table")
-    observed = np.array(to_non_negative_matrix(to_rows(table, "the table"), "the table"), dtype=float)
-    if observed.shape != distribution.problem.shape:
-        raise InputError("the table and the distribution differ in shape")
+        table = read_counts(table, totals)
+        distribution = TableDistribution(table.row_sums, table.col_sums)
+    observed = np.array(read_cells(table, distribution.labels, totals), dtype=float)
     observed, expected = observed.ravel(), distribution.mean().astype(float).ravel()
     # Square roots give counts of every size about the same spread.
     shown = _largest(np.abs(np.sqrt(observed) - np.sqrt(expected)))
@@ -72,12 +67,13 @@ def plot_expected(table: Any, distribution: TableDistribution | None = None, *, 
 
 
 def plot_likelihood(
-    fit: "Fit",
-    rows: Sequence[int | str] = (0, 1),
-    cols: Sequence[int | str] = (0, 1),
+    fit: Fit,
+    rows: Pair = FIRST_TWO,
+    cols: Pair = FIRST_TWO,
     confidence_level: float = 0.95,
     alternative: str = "two-sided",
     *,
+    method: str | None = None,
     ax: "Axes | None" = None,
 ) -> "Axes":
     """The profile likelihood of an odds ratio, with its estimate and its interval.
@@ -85,7 +81,7 @@ def plot_likelihood(
     Parameters
     ----------
     fit : Fit
-    rows, cols, confidence_level, alternative
+    rows, cols, confidence_level, alternative, method
         As for `Fit.confidence_interval`.
     ax : matplotlib.axes.Axes, optional
 
@@ -96,7 +92,7 @@ def plot_likelihood(
     'log'
     """
     estimate = fit.odds_ratio(rows, cols)
-    low, high = fit.confidence_interval(rows, cols, confidence_level, alternative)
+    low, high = fit.confidence_interval(rows, cols, confidence_level, alternative, method=method)
     marks = [math.log(value) for value in (low, estimate, high) if 0 < value < math.inf]
     if not marks:
         raise InputError("the data say nothing of this odds ratio, so it has no likelihood to draw")
@@ -112,7 +108,8 @@ def plot_likelihood(
     ax.plot(ratios, likelihood, color=_BLUE)
     inside = (ratios >= low * (1 - 1e-12)) & (ratios <= high * (1 + 1e-12))  # exp(log(x)) may miss x by a rounding
     digits = 3 + max(0, math.ceil(-math.log10(reach)))
-    interval = f"{100 * confidence_level:.12g}% interval: {low:.{digits}g} to {high:.{digits}g}"
+    kind = f"{100 * confidence_level:.12g}% {method or fit.interval_method} interval"
+    interval = f"{kind}: {low:.{digits}g} to {high:.{digits}g}"
     ax.fill_between(ratios[inside], likelihood[inside], color=_BLUE, alpha=0.2, linewidth=0, label=interval)
     at = [estimate] * 2 if 0 < estimate < math.inf else []
     ax.plot(at, [0, 1][: len(at)], color=_ORANGE, label=f"estimate: {estimate:.{digits}g}")
@@ -121,11 +118,8 @@ def plot_likelihood(
     ax.set(xscale="log", xlim=(ratios[0], ratios[-1]), ylim=(0, 1.05), ylabel="likelihood / its maximum")
     _plain_ticks(ax, (stop - start) / math.log(10))
     ax.set_xlabel("odds ratio (log scale)")
-    a, c, b, d = (
-        _short(key if isinstance(key, str) else names[key])
-        for pair, names in [(rows, fit.labels.rows), (cols, fit.labels.cols)]
-        for key in pair
-    )
+    axes = (rows, fit.labels.row_axis), (cols, fit.labels.col_axis)
+    a, c, b, d = (_short(axis.names[axis.position(line)]) for pair, axis in axes for line in pair)
     return _finish(ax, f"Odds of column {b} against {d},\nin row {a} against {c}")
 
 

@@ -51,3 +51,9 @@ def test_estimates_stand_at_their_scores(ax):
     passed, failed = (bars.lines[0].get_xdata().tolist() for bars in ax.containers)
     assert (passed, failed) == (pytest.approx([1, -1]), pytest.approx([10]))
     assert [23, 3] in [point for marks in ax.collections for point in marks.get_offsets().tolist()]
+
+
+@pytest.mark.parametrize("method", ["profile", "exact"])
+def test_the_likelihood_names_its_kind_of_interval(ax, method):
+    plot_likelihood(hgm.fit(hgm.load_table("drugs")), method=method, ax=ax)
+    assert ax.collections[0].get_label().startswith(f"95% {method} interval")

@@ -33,7 +33,7 @@ def crosscheck(
     estimate: Any = None,
     stderr: Any = None,
     quantity: str | None = None,
-    cell: tuple[int, int] | None = None,
+    cell: tuple[Any, Any] | None = None,
     draws: Any = None,
     law: str = "weighted",
     alpha: float = 0.001,
@@ -58,8 +58,8 @@ def crosscheck(
         Your own figure and its standard error.
     quantity : {"count", "z", "log_count", "log_z", "mean"}, optional
         What `estimate` is of. By default a matrix is the mean, and a number is Z if p is given, or else the count.
-    cell : (int, int), optional
-        The row and column, from 0, of which a single `estimate` is the mean.
+    cell : (row, column), optional
+        The cell, by positions from 0 or by labels, of which a single `estimate` is the mean.
     draws : integers of shape (..., m, n), optional
         Independent tables from your own sampler. Thin a Markov chain first, or pass its estimate and stderr.
     law : {"weighted", "uniform"}
@@ -93,7 +93,7 @@ def crosscheck(
     """
     require_one_of(LAWS, law, "law")
     if law == "uniform" and (draws is None or p is not None or estimate is not None):
-        raise InputError('law="uniform" describes draws, so it needs draws, and goes with neither p nor an estimate')
+        raise InputError("the uniform law describes draws, so it needs draws, and goes with neither p nor an estimate")
     if (estimate is None) != (stderr is None):
         raise InputError("estimate and stderr must be given together")
     if estimate is None and (quantity is not None or cell is not None):
@@ -108,12 +108,12 @@ def crosscheck(
     parts: Parts = {}
     faults = []
     if quantity == "mean":
-        figures = read_means(estimate, stderr, cell, (row_sums, col_sums), exact.problem.shape)
+        figures = read_means(estimate, stderr, cell, given.labels)
         parts["the estimate"] = lambda: compare_means(exact, figures, samples or DEFAULT_SAMPLES)
     elif quantity:
         parts["the estimate"] = _total_part(exact, quantity, estimate, stderr)
     if draws is not None:
-        tables = read_draws(draws, exact.problem.shape)
+        tables = read_draws(draws, given.labels)
         support = judge.compare_support(exact.problem, tables, law == "weighted")
         if support.estimate:
             faults.append(support)

@@ -1,25 +1,28 @@
 """Users' own draws and estimates, validated."""
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 from gmpy2 import mpq
 
-from hgm.errors import InputError
+from hgm.errors import InputError, Remedy, option
 from hgm.problem.forest import Cell
 from hgm.runtime.arguments import require_one_of
 from hgm.sampling.streams import Tables
-from hgm.tables.labels import align_odds
-from hgm.tables.numbers import cell_name, to_rational, to_rows
+from hgm.tables.counts import read_stack
+from hgm.tables.labels import Labels, is_labelled_matrix
+from hgm.tables.numbers import cell_name, to_rational
 
 QUANTITIES = ("count", "z", "log_count", "log_z", "mean")
 _LARGEST_COUNT = 2**62
 _LARGEST_FIGURE = 10**150  # its square is a double
 
 
-def read_draws(draws: Any, shape: tuple[int, int]) -> Tables:
-    """Tables stacked along any leading axes, as an array of shape (count, m, n)."""
+def read_draws(draws: Any, labels: Labels) -> Tables:
+    """Tables stacked along any leading axes, as an array of shape (count, m, n). A negative cell is for the verdict."""
+    shape = labels.shape
+    if isinstance(draws, list | tuple) and any(map(is_labelled_matrix, draws)):
+        draws = read_stack(draws, labels, name="a draw")
     try:
         array = np.asarray(draws)
         array = array.astype(float) if array.dtype == object else array
@@ -47,9 +50,9 @@ def read_quantity(quantity: str | None, estimate: Any, cell: Any, has_odds: bool
         return "mean" if is_matrix or cell is not None else "z" if has_odds else "count"
     require_one_of(QUANTITIES, quantity, "quantity")
     if quantity != "mean" and cell is not None:
-        raise InputError(f'cell goes with quantity="mean", not {quantity!r}')
+        raise InputError(f"a cell goes with a mean, not with {quantity}", option("quantity", "mean"))
     if quantity == "mean" and not is_matrix and cell is None:
-        raise InputError("an estimate of one mean needs its cell, such as cell=(0, 0)")
+        raise InputError("an estimate of one mean needs its cell", Remedy("give it as {}", "cell=(0, 0)", "--cell 1 1"))
     return quantity
 
 
@@ -67,20 +70,9 @@ def read_floats(estimate: Any, stderr: Any, place: str = "") -> tuple[float, flo
     return float(value), float(error)
 
 
-def read_means(
-    estimate: Any, stderr: Any, cell: Any, margins: tuple[Any, Any], shape: tuple[int, int]
-) -> dict[Cell, tuple[float, float]]:
+def read_means(estimate: Any, stderr: Any, cell: Any, labels: Labels) -> dict[Cell, tuple[float, float]]:
     """One cell's figure, or matrices of them. Labelled matrices are matched to labelled margins."""
-    m, n = shape
     if cell is not None:
-        is_pair = isinstance(cell, tuple | list) and len(cell) == 2
-        if not is_pair or not all(isinstance(k, Integral) and 0 <= int(k) < size for k, size in zip(cell, shape)):
-            raise InputError(f"cell must be (row, column), from (0, 0) to ({m - 1}, {n - 1}), not {cell!r}")
-        return {(int(cell[0]), int(cell[1])): read_floats(estimate, stderr)}
-    matrices = []
-    for name, matrix in [("the estimate", estimate), ("stderr", stderr)]:
-        matrices.append(rows := to_rows(align_odds(*margins, matrix, name)[0], name))
-        if (len(rows), len(rows[0])) != shape:
-            raise InputError(f"{name} is {len(rows)}x{len(rows[0])} but the margins are {m}x{n}")
-    values, errors = matrices
-    return {(i, j): read_floats(values[i][j], errors[i][j], cell_name("", i, j)) for i in range(m) for j in range(n)}
+        return {labels.cell(cell, "cell"): read_floats(estimate, stderr)}
+    values, errors = labels.align(estimate, "the estimate")[0], labels.align(stderr, "stderr")[0]
+    return {(i, j): read_floats(values[i][j], errors[i][j], cell_name("", i, j)) for i, j in np.ndindex(labels.shape)}

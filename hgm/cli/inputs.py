@@ -3,8 +3,8 @@
 import os
 import re
 import sys
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -13,10 +13,11 @@ from hgm.errors import InputError
 
 if TYPE_CHECKING:
     from hgm.files.source import Source
-    from hgm.files.table import Table
-    from hgm.tables.labels import LabelledSums, Labels
+    from hgm.tables.labels import Axis, Labels, Position
+    from hgm.tables.table import Strata, Table
 
 STANDARD_INPUT = "-"
+_OF_THE_TABLE = "row", "col", "by", "weight", "labels", "form", "totals", "sheet"
 
 
 @dataclass
@@ -26,6 +27,10 @@ class Inputs:
     cols: str | None = None
     p: str | None = None
     p_sheet: str | None = None
+    row: str | None = None
+    col: str | None = None
+    by: str | None = None
+    weight: str | None = None
     labels: str | None = None
     form: str | None = None
     totals: str | None = None
@@ -37,37 +42,57 @@ class Inputs:
         if self.source is None and (self.rows is None or self.cols is None):
             raise InputError("give a table, or both --rows and --cols")
         if self.source is not None and (self.rows is not None or self.cols is not None):
-            raise InputError(f"give a table ({self.source}) or --rows and --cols, not both")
+            raise InputError(
+                f"give a table ({self.source}) or --rows and --cols, not both", "--row and --col name variables"
+            )
+        if self.source is None and self._layout:
+            raise InputError(f"--{next(iter(self._layout))} describes a table, but only --rows and --cols are given")
         if self.source == self.p == STANDARD_INPUT:
             raise InputError("the table and the odds cannot both come from standard input")
 
     @cached_property
-    def table(self) -> "Table":
+    def data(self) -> "Table | Strata":
+        from hgm.files.datasets import table_path
+
         if self.source is None:
             raise InputError("that needs a table, not only --rows and --cols")
-        if not os.path.isfile(self.source) and self.source in hgm.table_names():
-            return hgm.load_table(self.source)
-        layout: dict[str, Any] = {"labels": self.labels, "form": self.form, "totals": self.totals, "sheet": self.sheet}
-        return hgm.read_table(as_source(self.source), decimal=self.decimal, encoding=self.encoding, **layout)
+        is_named = not os.path.isfile(self.source) and self.source in hgm.table_names()
+        source = table_path(self.source) if is_named else as_source(self.source)
+        return hgm.read_table(source, decimal=self.decimal, encoding=self.encoding, **self._layout)
+
+    @property
+    def table(self) -> "Table":
+        assert isinstance(self.data, hgm.Table)  # a command is given one stratum at a time
+        return self.data
+
+    def strata(self) -> Iterator["Inputs"]:
+        """These inputs with each stratum for the table. The odds are read once."""
+        assert isinstance(self.data, hgm.Strata)
+        odds = None
+        for table in self.data:
+            part = replace(self)
+            part.data = table
+            part.odds = odds = odds or part.odds
+            yield part
 
     @cached_property
     def margins(self) -> tuple[Sequence[Any], Sequence[Any]]:
         if self.rows is None or self.cols is None:
-            return _whole(self.table.row_sums, "row"), _whole(self.table.col_sums, "column")
+            return self.table.row_sums, self.table.col_sums
         return split_list(self.rows, "--rows"), split_list(self.cols, "--cols")
 
     @cached_property
-    def odds(self) -> "Table | list[list[str]] | None":
+    def odds(self) -> Any:
         return None if self.p is None else self.matrix(self.p, "--p", self.p_sheet)
 
     @cached_property
     def names(self) -> "Labels":
         """The labels of the table, or else of the odds, or else numbers."""
-        from hgm.tables.labels import align_odds
+        from hgm.tables.arguments import read_problem
 
-        return align_odds(*self.margins, self.odds)[1]
+        return self.table.labels if self.source and not self.p else read_problem(*self.margins, self.odds)[1]
 
-    def matrix(self, argument: str, flag: str, sheet: str | None = None) -> "Table | list[list[str]]":
+    def matrix(self, argument: str, flag: str, sheet: str | None = None) -> Any:
         """Numbers for the cells of the table, written in the argument or in the file that it names."""
         if not is_file(argument):
             return split_matrix(argument, flag)
@@ -75,28 +100,23 @@ class Inputs:
         spelling: dict[str, Any] = {"decimal": self.decimal, "encoding": self.encoding, "sheet": sheet}
         return hgm.read_table(as_source(argument), odds=True, shape=shape, **spelling)
 
-    def cell(self, row: str, col: str) -> tuple[int, int]:
-        """The position, from 0, of a cell named by its labels or else by numbers from 1."""
-        return _position(row, self.names.rows, "row"), _position(col, self.names.cols, "column")
+    def cell(self, row: str, col: str) -> tuple["Position", "Position"]:
+        return _position(row, self.names.row_axis), _position(col, self.names.col_axis)
+
+    @property
+    def _layout(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name in _OF_THE_TABLE and value is not None}
 
 
-def _whole(sums: "LabelledSums", kind: str) -> "LabelledSums":
-    for label, value in zip(sums.labels, sums):
-        if value.denominator != 1:
-            from hgm.report.numbers import format_decimal
+def _position(name: str, axis: "Axis") -> "Position":
+    """By its label, or else by its number from 1."""
+    from hgm.tables.labels import numbered
 
-            raise InputError(f"{kind} {label!r} adds up to {format_decimal(value, 17)}; the table must hold counts")
-    return sums
-
-
-def _position(name: str, names: Sequence[str], kind: str) -> int:
-    if names.count(name) == 1:
-        return names.index(name)
-    if name in map(str, range(1, len(names) + 1)):
-        return int(name) - 1
-    raise InputError(
-        f"{name!r} names no single {kind}; give a number from 1 to {len(names)}, or one of: {', '.join(names)}"
-    )
+    for lines in axis, numbered(axis.kind, len(axis)):
+        if lines.names.count(name) == 1:
+            return lines.position(name)
+    remedies = f"give a number from 1 to {len(axis)}", f"one of: {', '.join(axis.names)}"
+    raise InputError(f"{name!r} names no single {axis.kind}", *remedies)
 
 
 def is_file(argument: str) -> bool:
@@ -112,9 +132,9 @@ def as_source(argument: str) -> "Source":
 
 def split_list(text: str, flag: str) -> list[str]:
     """Numbers set apart by commas or spaces. They stay text, which the library reads exactly."""
-    if grouped := re.search(r"\d+,0\d\d\b", text):
-        raise InputError(f"{flag} has {grouped[0]}, but commas set numbers apart; leave them out of thousands")
-    return re.split(r"\s*,\s*|\s+", text.strip())
+    if grouped := re.search(r"\d{1,3},0\d\d\b", text):
+        raise InputError(f"{flag} has {grouped[0]}, but commas set numbers apart", "leave them out of thousands")
+    return re.split(" ?, ?| ", " ".join(text.split()))
 
 
 def split_matrix(text: str, flag: str) -> list[list[str]]:

@@ -10,10 +10,10 @@ import click
 
 from hgm.cli.inputs import Inputs
 from hgm.cli.output import Output, Picture
-from hgm.files.options import CHOICES
+from hgm.cli.strata import Command
 from hgm.runtime.context import DEFAULT_MAX_SECONDS
+from hgm.tables.choices import CHOICES
 
-Command = Callable[..., None]
 Decorator = Callable[[Command], Command]
 
 
@@ -30,9 +30,9 @@ def _group(name: str, kind: Any, *options: Decorator) -> Decorator:
 
     def decorate(command: Command) -> Command:
         @wraps(command)
-        def gather(**values: Any) -> None:
+        def gather(**values: Any) -> int | None:
             own = {field: values.pop(field) for field in kind.__annotations__ if field in values}
-            command(**values, **{name: kind(**own)})
+            return command(**values, **{name: kind(**own)})
 
         decorated: Command = gather
         for option in reversed(options):
@@ -56,9 +56,13 @@ _ODDS = [
     click.option("--p-sheet", metavar="NAME", help="The sheet of a workbook that holds the odds."),
 ]
 _READER = [
+    click.option("--row", metavar="NAME", help="The file has a line for each subject; this column gives the rows."),
+    click.option("--col", metavar="NAME", help="With --row: this column gives the columns."),
+    click.option("--by", metavar="NAME", help="With --row: this column gives strata."),
+    click.option("--weight", metavar="NAME", help="With --row: this column says how many subjects a line stands for."),
     _choice("labels", "Which axes of the table have labels."),
     _choice("form", "A matrix, or lines of row, column and count."),
-    _choice("totals", "Drop the last row or column as totals."),
+    _choice("totals", "Which of a row and a column hold totals, to be dropped."),
     _choice("decimal", "The decimal mark in files."),
     click.option("--encoding", metavar="NAME", help="Of files not in UTF-8, UTF-16 or Windows-1252."),
     click.option("--sheet", metavar="NAME", help="The sheet of a workbook that holds the table."),

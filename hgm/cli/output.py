@@ -3,11 +3,10 @@
 import io
 import json
 import os
-import re
 import sys
 import warnings
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,28 +16,22 @@ from hgm.report.layout import Grid, Report, as_text, printable
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from hgm.runtime.limits import Plan
-    from hgm.tables.labels import Labels
+    from hgm.runtime.plan import Plan
 
 _FLOAT_DIGITS = 17  # all that a double has
-_FLAGS = {  # the library's advice, as the command line spells it
-    r"exact=False \(--float\)": "--float",
-    r"use exact=True": "leave out --float",
-    r"rvs \(hgm sample\)": "hgm sample",
-    r"max_seconds( =)?": "--max-seconds",
-    r'(method|quantity)="([\w-]+)"': r"--\1 \2",
-    r"cell=\(0, 0\)": "--cell 1 1",
-    r"estimate_count": "estimate_count (hgm count --estimate)",
-    r"confidence_interval gives": "--profile gives",
-}
 
 
-@dataclass(frozen=True)
+@dataclass
 class Output:
     json: bool = False
     csv: bool = False
     digits: int | None = None
     all_digits: bool = False
+    # What was read waits for the first result, so that a refusal is the only line written.
+    headings: list[str] = field(default_factory=list)
+    notice: str = ""  # for standard error, where the result is not text and something was left out
+    records: list[Mapping[str, Any]] | None = None  # collects the JSON of strata
+    has_written: bool = False
 
     def __post_init__(self) -> None:
         if self.json and self.csv:
@@ -51,16 +44,32 @@ class Output:
             return format_decimal(value, self._digits(value))
         return format_number(value, self._digits(value), all_digits=self.all_digits)
 
-    def grid(self, title: str, labels: "Labels", matrix: Any) -> Grid:
+    def grid(self, title: str, rows: Sequence[str], cols: Sequence[str], matrix: Any) -> Grid:
         from hgm.report.matrices import number_grid
 
         style = {"all_digits": self.all_digits, "decimals": self.digits is not None}
-        return number_grid(title, labels.rows, labels.cols, matrix, self._digits(matrix[0][0]), **style)
+        return number_grid(title, rows, cols, matrix, self._digits(matrix[0][0]), **style)
 
-    def write_plan(self, plan: "Plan") -> None:
-        write_json({k: v for k, v in vars(plan).items() if k != "run"}) if self.json else write_report([repr(plan)])
+    def write_report(self, report: Report) -> None:
+        _write("\n" * self.has_written + as_text([*self.headings, *report]) + "\n")
+        self.headings, self.has_written = [], True
 
-    def write_matrix(self, labels: "Labels", matrix: Any) -> None:
+    def write_data(self, pieces: Iterable[str]) -> None:
+        """Text that programs read, and that therefore has no heading."""
+        if self.notice:
+            note(self.notice)
+        for piece in pieces:
+            _write(piece)
+
+    def write_json(self, record: Mapping[str, Any]) -> None:
+        if self.records is None:
+            return self.write_data([json.dumps(record, allow_nan=False) + "\n"])
+        self.records.append(record)
+
+    def write_plan(self, plan: "Plan[Any]") -> None:
+        self.write_json(plan.to_dict()) if self.json else self.write_report([repr(plan)])
+
+    def write_matrix(self, rows: Sequence[str], cols: Sequence[str], matrix: Any) -> None:
         """CSV for a spreadsheet, which would take the fraction 1/2 for a date: decimals, unless asked otherwise."""
         from hgm.report.matrices import labelled_csv
         from hgm.report.numbers import format_decimal, format_whole, is_exact
@@ -70,7 +79,7 @@ class Output:
                 return format_whole(value)
             return format_decimal(value, self._digits(value) if self.digits else _FLOAT_DIGITS)
 
-        write(labelled_csv(labels.rows, labels.cols, [list(map(cell, row)) for row in matrix]))
+        self.write_data([labelled_csv(rows, cols, [list(map(cell, row)) for row in matrix])])
 
     def _digits(self, value: Any) -> int:
         from hgm.report.numbers import DEFAULT_DIGITS, is_exact
@@ -114,27 +123,10 @@ class Picture:
             raise InputError(f"the plot was not saved: {self.path}: {error.strerror}") from None
 
 
-def write(text: str) -> None:
+def _write(text: str) -> None:
     sys.stdout.write(text)
     sys.stdout.flush()
 
 
-def write_report(report: Report) -> None:
-    write(as_text(report) + "\n")
-
-
-def write_json(result: Mapping[str, Any], labels: "Labels | None" = None) -> None:
-    from hgm.report.strict_json import as_plain
-
-    named = {"row_labels": labels.rows, "col_labels": labels.cols} if labels else {}
-    write(json.dumps(as_plain({**result, **named}), allow_nan=False) + "\n")
-
-
-def with_flags(message: str) -> str:
-    for keyword, flag in _FLAGS.items():
-        message = re.sub(keyword, flag, message)
-    return message
-
-
 def note(message: str) -> None:
-    print("hgm:", printable(with_flags(message).replace("\n", " ")), file=sys.stderr)
+    print("hgm:", printable(message.replace("\n", " ")), file=sys.stderr)

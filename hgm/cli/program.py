@@ -4,10 +4,12 @@ import io
 import os
 import signal
 import sys
+import warnings
 from collections.abc import Sequence
 
 import click
 
+import hgm
 from hgm.cli.commands.check import check
 from hgm.cli.commands.count import count
 from hgm.cli.commands.eval import evaluate
@@ -16,6 +18,7 @@ from hgm.cli.commands.matrix import matrix
 from hgm.cli.commands.sample import sample
 from hgm.cli.output import note
 from hgm.errors import HGMError
+from hgm.runtime.context import single_call
 
 BAD_INPUT = 2
 CLOSED_PIPE = 141  # what a shell reports for SIGPIPE
@@ -24,7 +27,7 @@ CLOSED_PIPE = 141  # what a shell reports for SIGPIPE
 @click.group(
     commands=[evaluate, fit, count, sample, check, matrix], context_settings={"help_option_names": ["-h", "--help"]}
 )
-@click.version_option(package_name="hgm-tables")
+@click.version_option(hgm.__version__)
 def program() -> None:
     """Two-way contingency tables with fixed margins, under Fisher's noncentral hypergeometric distribution.
 
@@ -45,15 +48,16 @@ def main() -> None:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    sys.set_int_max_str_digits(0)  # sympy prints integers with str
+    warnings.filterwarnings("ignore", module="openpyxl")  # about styles, which do not matter here
     sys.exit(run(sys.argv[1:]))
 
 
 def run(arguments: Sequence[str]) -> int:
     """Run one command line, and return its exit status."""
     try:
-        with program.make_context("hgm", list(arguments) or ["--help"]) as context:
-            program.invoke(context)
-        return 0
+        with single_call(), program.make_context("hgm", list(arguments) or ["--help"]) as context:
+            return program.invoke(context) or 0
     except click.exceptions.Exit as end:
         return end.exit_code
     except BrokenPipeError:

@@ -1,1 +1,1 @@
-"""Tables in files. One pipeline, in reader.py: bytes, cells, body and labels, numbers, totals."""
+"""From files to tables. reader.py runs the steps: bytes, cells, the body among them, and its form."""

@@ -15,7 +15,7 @@ def words_of(line: str) -> list[str]:
 def split_at_spaces(text: list[str]) -> Rows:
     """The cells of each line. Titles and footnotes stay whole."""
     lines = [line.expandtabs().rstrip() for line in text]
-    words = list(map(words_of, lines))
+    words = [[line] if re.search(r" = +\S+$", line) else words_of(line) for line in lines]  # such as "Pr = 0.082"
     runs = [len(list(takewhile(is_numeral, reversed(row)))) for row in words]
     first = next(i for i, run in enumerate(runs) if run >= min(2, max(runs)))
     body = [i for i in range(first, len(lines)) if any(map(is_numeral, words[i][-2:]))]

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from hgm.errors import InputError
 from hgm.files.reader import read_table
-from hgm.files.table import Table
+from hgm.tables.table import Table
 
 
 def table_names() -> list[str]:
@@ -30,7 +30,13 @@ def load_table(name: str) -> Table:
     """
     if name not in table_names():
         raise InputError(f"there is no table named {name!r}; choose from {', '.join(table_names())}")
-    return read_table(_folder() / f"{name}.csv")
+    table = read_table(table_path(name))
+    assert isinstance(table, Table)
+    return table
+
+
+def table_path(name: str) -> Path:
+    return _folder() / f"{name}.csv"
 
 
 def _folder() -> Path:

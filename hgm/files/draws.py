@@ -13,7 +13,6 @@ from hgm.files.source import Source, decode, errors_named_after, read_source
 from hgm.report.matrices import csv_labels
 from hgm.tables.labels import Labels
 
-MAX_BYTES = 200_000_000
 _CELLS_AT_ONCE = 100_000
 
 
@@ -30,9 +29,9 @@ def draws_as_csv(draws: Array, labels: Labels) -> Iterator[str]:
 
 def read_draws(source: Source, labels: Labels, encoding: str | None) -> Array:
     """Tables of shape (size, m, n). Under the header that `draws_as_csv` writes, cells may come in any order."""
-    shape = len(labels.rows), len(labels.cols)
+    shape = labels.shape
     with errors_named_after(source):
-        text = decode(read_source(source, MAX_BYTES), encoding).strip()
+        text = decode(read_source(source), encoding).strip()
         try:
             draws = _from_json(text) if text.startswith(("{", "[")) else _from_lines(text.splitlines(), labels)
         except (ValueError, TypeError, KeyError, RecursionError, csv.Error) as error:

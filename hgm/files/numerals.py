@@ -5,7 +5,8 @@ import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 
-from hgm.errors import InputError
+from hgm.errors import InputError, option
+from hgm.tables.numbers import Number, to_non_negative
 
 
 class Stored(str):
@@ -36,6 +37,28 @@ def is_numeral(cell: str) -> bool:
     return respell(cell, ".") is not None or respell(cell, ",") is not None
 
 
+def read_number(cell: str, mark: str, place: str) -> Number:
+    if (spelled := respell(cell, mark)) is None:
+        under = f" with the decimal mark {mark!r}" * is_numeral(cell)
+        raise InputError(f"{place} is {cell[:40]!r}, not a number{under}")
+    return to_non_negative(spelled, place)
+
+
+def as_floats(cells: Sequence[str]) -> list[float]:
+    """Nothing, unless every cell is a plain number."""
+    spelled = [respell(cell, ".") or respell(cell, ",") or "/" for cell in cells]
+    return [] if "/" in "".join(spelled) else list(map(float, spelled))
+
+
+def is_word(cell: str) -> bool:
+    return bool(cell) and not is_numeral(cell)
+
+
+def is_text(cells: Sequence[str]) -> bool:
+    """Whether the cells hold more words than numbers."""
+    return sum(map(is_word, cells)) > sum(map(is_numeral, cells))
+
+
 def decimal_mark(cells: Sequence[str], separator: str, are_counts: bool) -> str:
     """The mark under which the cells are numbers. 1,234 and 1.234 fit both, so other evidence must settle them."""
     fitting = {mark: sum(respell(cell, mark) is not None for cell in cells) for mark in ".,"}
@@ -54,7 +77,9 @@ def decimal_mark(cells: Sequence[str], separator: str, are_counts: bool) -> str:
     if settled:
         return "."
     readings = f"{respell(doubtful[0], '.')} or {respell(doubtful[0], ',')}"
-    raise InputError(f"{doubtful[0]!r} may mean {readings}; name the decimal mark with --decimal . or --decimal ,")
+    raise InputError(
+        f"{doubtful[0]!r} may mean {readings}", option("decimal", ".", "give {}"), option("decimal", ",", "{}")
+    )
 
 
 def _add_up_whole(cells: Sequence[str]) -> bool:

@@ -1,29 +1,41 @@
-"""The one reader of counts and odds."""
+"""`read_table`, which runs the steps of this folder in turn."""
 
-from collections.abc import Sequence
-from typing import Any
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import product
 
-from gmpy2 import mpq
+import numpy as np
 
-from hgm.errors import InputError
+from hgm.errors import InputError, TooLargeError, option
+from hgm.files import long, sheets
 from hgm.files.body import find_body
-from hgm.files.cells import read_lines
-from hgm.files.forms import Layout, arrange
-from hgm.files.numerals import decimal_mark, is_numeral, respell
-from hgm.files.options import CHOICES
-from hgm.files.source import Source, errors_named_after, read_source
-from hgm.files.table import Table
-from hgm.files.totals import drop_margins, drop_totals
+from hgm.files.cells import lines_of_text, tidy
+from hgm.files.numerals import decimal_mark, read_number
+from hgm.files.source import Source, decode, errors_named_after, read_source
+from hgm.files.wide import Matrix, read_matrix
 from hgm.runtime.arguments import require_one_of
-from hgm.tables.numbers import to_rational
-from hgm.tables.totals import names_a_total
+from hgm.tables.choices import CHOICES
+from hgm.tables.counts import assemble, odds_without_totals, tabulating
+from hgm.tables.labels import Axis, numbered
+from hgm.tables.numbers import Number
+from hgm.tables.table import Strata, Table
+from hgm.tables.tabulate import Key, cross, natural_orders
 
-MAX_BYTES = 2_000_000
+_MAX_UNNAMED_BYTES = 2_000_000  # of a file whose layout must be worked out
+
+FindMark = Callable[[Sequence[str]], str]
 
 
 def read_table(
     source: Source,
     *,
+    row: str | None = None,
+    col: str | None = None,
+    by: str | None = None,
+    weight: str | None = None,
     odds: bool = False,
     shape: tuple[int, int] | None = None,
     labels: str | None = None,
@@ -32,7 +44,7 @@ def read_table(
     decimal: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
-) -> Table:
+) -> Table | Strata:
     """Read a table from CSV, TSV, space-aligned text or xlsx, exactly.
 
     The layout is worked out from the file. Where a file can be read in two ways, an InputError names the
@@ -41,6 +53,8 @@ def read_table(
     Parameters
     ----------
     source : path or open file
+    row, col, by, weight : str, optional
+        The file has one line for each subject, and these headings name its columns, as in `tabulate`.
     odds : bool
         The cells are odds, not counts. Then ``1,234`` is not taken for 1234, and long form must list every cell.
     shape : (int, int), optional
@@ -48,9 +62,9 @@ def read_table(
     labels : {"both", "rows", "columns", "none"}, optional
         Which axes have labels.
     form : {"wide", "long"}, optional
-        A matrix, or lines of row, column and count.
+        A matrix, or lines of row, column, perhaps stratum, and count.
     totals : {"both", "row", "column", "none"}, optional
-        Whether the last row and the last column are totals, to be dropped.
+        Whether a row and a column hold totals, to be dropped.
     decimal : {".", ","}, optional
         The decimal mark.
     encoding : str, optional
@@ -60,8 +74,7 @@ def read_table(
 
     Returns
     -------
-    Table
-        It has `index`, `columns`, `row_sums` and `col_sums`, and `numpy.asarray` gives its cells.
+    Table, or Strata if there is a third variable
 
     Examples
     --------
@@ -77,32 +90,73 @@ def read_table(
     for name, value in {"labels": labels, "form": form, "totals": totals, "decimal": decimal}.items():
         if value is not None:
             require_one_of(CHOICES[name], value, name)
+    names = [name for name in (row, col, by, weight) if name is not None]
     with errors_named_after(source):
-        lines, separator = read_lines(read_source(source, MAX_BYTES), encoding, sheet)
-        layout = arrange(find_body(lines), form, labels, shape)
-        written = [cell for row in layout.cells for cell in row if cell]
-        table = _to_table(layout, decimal or decimal_mark(written, separator, not odds), odds)
-        return drop_margins(table, shape) if odds and shape and not totals else drop_totals(table, totals, not odds)
+        if names and (row is None or col is None or labels or form == "wide"):
+            raise InputError(
+                "a list of subjects needs its two variables, and has no layout", tabulating("give just {}")
+            )
+        data = read_source(source)
+        if not names and len(data) > _MAX_UNNAMED_BYTES:
+            raise TooLargeError(f"it is past the limit of {_MAX_UNNAMED_BYTES // 10**6} MB for a table", tabulating())
+        is_sheet = isinstance(data, bytes) and data.startswith(sheets.SIGNATURE)
+        if sheet is not None and not is_sheet:
+            raise InputError("it is not an xlsx workbook", option("sheet", phrase="leave out {}"))
+        content = sheets.read_sheet(data, sheet) if isinstance(data, bytes) and is_sheet else decode(data, encoding)
+
+        found: long.Listing | Matrix
+        if names:
+            records, separator = (
+                long.records_of_text(content, names) if isinstance(content, str) else (iter(content), "")
+            )
+            found = long.list_subjects(records, names, weight is not None, is_sheet)
+        else:
+            lines, separator = lines_of_text(content) if isinstance(content, str) else (tidy(content, pad=True), "")
+            body = long.without_line_numbers(find_body(lines, labels == "both" or shape is not None))
+            if form == "long" or (form is None and labels is None and long.is_long(body, shape)):
+                found = long.list_cells(body)
+            else:
+                found = read_matrix(body, labels, shape, may_be_list=not (form or shape or odds))
+
+        find_mark = (
+            (lambda cells: decimal) if decimal else partial(decimal_mark, separator=separator, are_counts=not odds)
+        )
+        rule = (totals or "none") if odds or (names and weight is None) else totals
+        if isinstance(found, Matrix):
+            table = _from_matrix(found, find_mark, rule)
+        else:
+            table = _from_listing(found, find_mark, rule, is_named=bool(names), check_spelling=form is None, odds=odds)
+        table = replace(table, dropped=found.dropped + table.dropped)
+        return odds_without_totals(table, shape) if odds and isinstance(table, Table) and not totals else table
 
 
-def _to_table(layout: Layout, mark: str, odds: bool) -> Table:
-    index: Sequence[Any] = tuple(layout.rows) if layout.rows else range(1, len(layout.cells) + 1)
-    columns: Sequence[Any] = tuple(layout.cols) if layout.cols else range(1, len(layout.cells[0]) + 1)
+def _from_matrix(matrix: Matrix, find_mark: FindMark, totals: str | None) -> Table | Strata:
+    sides = ("row", matrix.rows, len(matrix.cells)), ("column", matrix.cols, len(matrix.cells[0]))
+    rows, cols = (Axis(kind, tuple(labels)) if labels else numbered(kind, size) for kind, labels, size in sides)
+    mark = find_mark([cell for line in matrix.cells for cell in line if cell])
+    cells = [
+        [
+            read_number(cell, mark, f"row {row!r}, column {col!r}") if cell else None
+            for col, cell in zip(cols.labels, line)
+        ]
+        for row, line in zip(rows.labels, matrix.cells)
+    ]
+    names = [name.strip() or None for name in matrix.corner.replace("\\", "/").split("/")]  # as in hair/eye
+    return assemble(np.array(cells, dtype=object), (rows, cols), names if len(names) == 2 else (names[0], None), totals)
 
-    def read(i: int, j: int) -> mpq:
-        cell, place = layout.cells[i][j], f"row {index[i]!r}, column {columns[j]!r}"
-        if not cell and names_a_total(index[i]) and names_a_total(columns[j]):  # the grand total is often left out
-            return sum(read(i, k) for k in range(len(columns)) if not names_a_total(columns[k]))
-        if cell is None and not odds:
-            return mpq(0)
-        if not cell:
-            raise InputError(f"{place} is {'not listed' if cell is None else 'empty'}; write 0 if that is meant")
-        spelled = respell(cell, mark)
-        if spelled is None:
-            under = f" with the decimal mark {mark!r}" * is_numeral(cell)
-            raise InputError(f"{place} is {cell[:40]!r}, not a number{under}")
-        if (value := to_rational(spelled, place)) < 0:
-            raise InputError(f"{place} is negative: {cell[:40]}")
-        return value
 
-    return Table(tuple(tuple(read(i, j) for j in range(len(columns))) for i in range(len(index))), index, columns)
+def _from_listing(
+    listing: long.Listing, find_mark: FindMark, totals: str | None, *, is_named: bool, check_spelling: bool, odds: bool
+) -> Table | Strata:
+    mark = find_mark([weight for _, weight in listing.lines])
+    counts: dict[Key, Number] = Counter()
+    for (key, weight), repeats in listing.lines.items():
+        counts[key] += repeats * read_number(weight, mark, f"the count of {', '.join(map(repr, key))}")
+    orders = natural_orders(counts) if is_named else [tuple(dict.fromkeys(labels)) for labels in zip(*counts)]
+    is_complete = len(counts) == math.prod(map(len, orders))
+    if odds and not is_complete:
+        key = next(key for key in product(*orders) if key not in counts)
+        raise InputError(f"row {key[0]!r}, column {key[1]!r} is not listed", "write 0 if that is meant")
+    if check_spelling and (is_named or not is_complete):  # a second spelling leaves pairs unlisted
+        listing.require_one_spelling()
+    return replace(cross(counts, orders, listing.variables, totals), missing=listing.missing)

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import IO, Any
 
-from hgm.errors import HGMError, InputError, TooLargeError
+from hgm.errors import HGMError, InputError, TooLargeError, option
+
+MAX_BYTES = 200_000_000
 
 Source = str | os.PathLike[str] | IO[Any]
 
@@ -16,18 +18,24 @@ def errors_named_after(source: Source) -> Iterator[None]:
     try:
         yield
     except HGMError as error:
-        raise type(error)(f"{name}: {error}") from None
+        error.cause, error.names_flags = f"{name}: {error.cause}", True
+        raise
     except OSError as error:
         raise InputError(f"{name}: {error.strerror or error}") from None
 
 
-def read_source(source: Source, max_bytes: int) -> bytes | str:
+def read_source(source: Source) -> bytes | str:
     if not isinstance(source, str | os.PathLike) and not hasattr(source, "read"):
         raise InputError(f"expected a path or an open file, not {type(source).__name__}")
+    pieces, size = [], 0
     with open(source, "rb") if isinstance(source, str | os.PathLike) else nullcontext(source) as file:
-        data: bytes | str = file.read(max_bytes + 1)
-    if len(data) > max_bytes:
-        raise TooLargeError(f"it is past the limit of {max_bytes // 10**6} MB")
+        while piece := file.read(MAX_BYTES + 1 - size):  # a pipe may give less than it will hold in the end
+            pieces.append(piece)
+            if (size := size + len(piece)) > MAX_BYTES:
+                raise TooLargeError(f"it is past the limit of {MAX_BYTES // 10**6} MB")
+    if piece is None:
+        raise InputError("it does not block, so its end cannot be told")
+    data: bytes | str = piece.join(pieces)
     return data
 
 
@@ -40,5 +48,8 @@ def decode(data: bytes | str, encoding: str | None) -> str:
     except LookupError:
         raise InputError(f"there is no encoding named {encoding!r}") from None
     except UnicodeError as error:
-        raise InputError(f"it is not {getattr(error, 'encoding', encoding)} text; give its --encoding") from None
+        cause = f"it is not {getattr(error, 'encoding', encoding)} text"
+        raise InputError(cause, option("encoding", phrase="give its {}")) from None
+    if "\0" in text:
+        raise InputError("it is not text or xlsx", "save it as one of those", option("encoding", "utf-16-le", "try {}"))
     return text.removeprefix("\ufeff")

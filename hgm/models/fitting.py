@@ -1,34 +1,34 @@
 """`fit` and its result."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
-from numbers import Integral
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from hgm.arithmetic.arrays import Array
+from hgm.distribution import TableDistribution
 from hgm.errors import InputError, TooLargeError
 from hgm.models.likelihood import Likelihood
 from hgm.models.normalisation import normalise
 from hgm.models.notes import write_notes
-from hgm.models.observed import read_observed
-from hgm.models.summary import tabulate_ratios
+from hgm.models.observed import observe
+from hgm.models.summary import default_method, state_first_ratio, tabulate_ratios
 from hgm.problem.forest import Cell, Cycle
 from hgm.report.layout import Grid, Report, Reportable
+from hgm.report.strict_json import as_plain
 from hgm.runtime.arguments import read_probability, require_one_of
 from hgm.runtime.arithmetic import default_arithmetic
 from hgm.runtime.context import DEFAULT_MAX_SECONDS, Context
-from hgm.tables.labels import Labels, labels_of
-from hgm.tables.numbers import to_list
-from hgm.tables.totals import without_totals
+from hgm.tables.counts import read_counts
+from hgm.tables.labels import Labels, Position, to_pair
+from hgm.tables.table import LabelledSums
 
-if TYPE_CHECKING:
-    from hgm.distribution import TableDistribution
+Pair = Sequence[Any]
 
-Pair = Sequence[int | str]
-
+FIRST_TWO = Position(0), Position(1)
 _ALTERNATIVES = "two-sided", "less", "greater"
 _LARGEST_LOG = -np.log(np.finfo(float).tiny)
 
@@ -43,6 +43,7 @@ def fit(
     table: Any,
     reference: Pair | None = None,
     *,
+    totals: str | None = None,
     workers: int | None = None,
     progress: bool = False,
     max_seconds: float | None = DEFAULT_MAX_SECONDS,
@@ -53,11 +54,14 @@ def fit(
 
     Parameters
     ----------
-    table : array_like or DataFrame
+    table : array_like, DataFrame or Table
         Counts, or any non-negative matrix whose margins are whole numbers.
     reference : (row, column), optional
         The row and column of p that are 1, as positions from 0 or as labels. By default the last row and the
         first column; if those have an empty cell, others are chosen, and `Fit.notes` says which.
+    totals : {"both", "row", "column", "none"}, optional
+        Whether a row and a column hold totals, to be dropped. By default a DataFrame loses the lines that surely
+        are totals, and is refused if one may be; lists and arrays are taken as they are.
     workers : int, optional
         Cores to use; by default all that the process may use.
     progress : bool
@@ -77,20 +81,17 @@ def fit(
     [[1.0, 10.5557, 2.621], [1.0, 1.0, 1.0]]
     """
     context = Context(workers=workers, progress=progress, max_seconds=max_seconds)
-    table = without_totals(table)
-    observed = read_observed(table)
-    labels = labels_of(table, observed.cells.shape)
-    if reference is not None:
-        row, col = _read_pair(reference, "reference")
-        reference = _position(row, labels.rows, "row"), _position(col, labels.cols, "column")
-    return Fit(Likelihood(observed, context), labels, reference)
+    table = read_counts(table, totals)
+    cell = None if reference is None else table.labels.cell(reference, "reference")
+    return Fit(Likelihood(observe(table), context), table.labels, cell)
 
 
 class Fit(Reportable):
     """The result of `hgm.fit`. It prints as a table of odds ratios with their intervals.
 
-    Methods name an odds ratio by `rows` (a, c) and `cols` (b, d), as positions from 0 or as labels. It is
-    p[a, b] p[c, d] / (p[a, d] p[c, b]), whatever the reference.
+    Methods name an odds ratio by `rows` (a, c) and `cols` (b, d), as positions from 0 or as labels; by default
+    the first two of each. It is p[a, b] p[c, d] / (p[a, d] p[c, b]), whatever the reference. An integer that is one
+    line's position and another's label is refused.
 
     Attributes
     ----------
@@ -111,8 +112,9 @@ class Fit(Reportable):
         self._reference_was_given = reference is not None
         self.table: Array = self._observed.values.copy()
         self.labels = labels
-        self.reference = self._normalisation.reference
-        self.p = self._normalised(log_odds)
+        self.reference = tuple(map(Position, self._normalisation.reference))
+        self._p = self._normalised(log_odds)
+        self.p = self._p.copy()
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
@@ -126,16 +128,13 @@ class Fit(Reportable):
         return self._likelihood.maximum
 
     @cached_property
-    def distribution(self) -> "TableDistribution":
+    def distribution(self) -> TableDistribution:
         """The fitted distribution, whose mean is the table."""
-        from hgm.distribution import TableDistribution
-        from hgm.tables.labels import LabelledSums
-
         context = self._likelihood.context
         return TableDistribution(
-            LabelledSums(self._observed.row_sums, self.labels.rows),
-            LabelledSums(self._observed.col_sums, self.labels.cols),
-            self.p,
+            LabelledSums(self._observed.row_sums, self.labels.row_axis.labels),
+            LabelledSums(self._observed.col_sums, self.labels.col_axis.labels),
+            self._p,
             workers=context.workers,
             progress=context.progress,
             max_seconds=context.max_seconds,
@@ -157,7 +156,7 @@ class Fit(Reportable):
         return errors
 
     @default_arithmetic()
-    def odds_ratio(self, rows: Pair = (0, 1), cols: Pair = (0, 1)) -> float:
+    def odds_ratio(self, rows: Pair = FIRST_TWO, cols: Pair = FIRST_TWO) -> float:
         """The conditional estimate: 0, inf or NaN if a cell is empty above the line, below it, or both.
 
         Examples
@@ -171,7 +170,7 @@ class Fit(Reportable):
         return float(_exponential(self._likelihood.estimate(self._square(rows, cols))))
 
     @default_arithmetic()
-    def standard_error(self, rows: Pair = (0, 1), cols: Pair = (0, 1)) -> float:
+    def standard_error(self, rows: Pair = FIRST_TWO, cols: Pair = FIRST_TWO) -> float:
         """The standard error of a log odds ratio: inf where the ratio is 0 or inf, and NaN where it is NaN.
 
         Examples
@@ -182,9 +181,20 @@ class Fit(Reportable):
         """
         return self._likelihood.standard_error(self._square(rows, cols))
 
+    @property
+    def interval_method(self) -> str:
+        """The default of `confidence_interval`: "exact" for a 2x2 table of counts, and otherwise "profile"."""
+        return "exact" if self._likelihood.is_two_by_two else "profile"
+
     @default_arithmetic()
     def confidence_interval(
-        self, rows: Pair = (0, 1), cols: Pair = (0, 1), confidence_level: float = 0.95, alternative: str = "two-sided"
+        self,
+        rows: Pair = FIRST_TWO,
+        cols: Pair = FIRST_TWO,
+        confidence_level: float = 0.95,
+        alternative: str = "two-sided",
+        *,
+        method: str | None = None,
     ) -> ConfidenceInterval:
         """An interval for an odds ratio: exact for a 2x2 table of counts, and otherwise by profile likelihood.
 
@@ -196,6 +206,9 @@ class Fit(Reportable):
             Between 0 and 1.
         alternative : {"two-sided", "less", "greater"}
             "less" gives an upper limit only, and "greater" a lower limit only.
+        method : {"exact", "profile"}, optional
+            "exact" is the interval of the 2x2 table of the ratio's four cells. It never covers less often than
+            stated, as a profile interval can at small counts.
 
         Returns
         -------
@@ -209,14 +222,16 @@ class Fit(Reportable):
         ConfidenceInterval(low=0.29848029949..., high=inf)
         """
         require_one_of(_ALTERNATIVES, alternative, "alternative")
-        limits = self._likelihood.interval(
-            self._square(rows, cols), read_probability(confidence_level, "confidence_level"), alternative
-        )
+        method = self.interval_method if method is None else method
+        require_one_of(("exact", "profile"), method, "method")
+        cycle, level = self._square(rows, cols), read_probability(confidence_level, "confidence_level")
+        self._require_counts() if method == "exact" else self._likelihood.require_profile_intervals(1)
+        limits = self._likelihood.interval(cycle, level, alternative, method == "exact")
         with np.errstate(over="ignore"):  # a real matrix's tiny cell can put a limit past every double
             return ConfidenceInterval(*np.exp(limits).tolist())
 
     @default_arithmetic()
-    def profile_log_likelihood(self, odds_ratios: ArrayLike, rows: Pair = (0, 1), cols: Pair = (0, 1)) -> Array:
+    def profile_log_likelihood(self, odds_ratios: ArrayLike, rows: Pair = FIRST_TWO, cols: Pair = FIRST_TWO) -> Array:
         """The greatest log-likelihood that is possible with an odds ratio held at each of the given values.
 
         Examples
@@ -236,28 +251,74 @@ class Fit(Reportable):
         return self._likelihood.profile(self._square(rows, cols), log_ratios)
 
     @default_arithmetic()
-    def report(self, confidence_level: float = 0.95, *, profile: bool | None = None) -> Report:
-        """What `print` shows. `profile` asks for profile or Wald intervals; by default, profile ones if few."""
-        level, labels = read_probability(confidence_level, "confidence_level"), self.labels
-        (m, n), total = self.table.shape, sum(self._observed.row_sums)
-        odds = [[f"{value:.6g}" for value in row] for row in self.p]
-        row, col = self.reference
-        against = f"against row {labels.rows[row]} and column {labels.cols[col]}"
-        if not self._normalisation.is_cross:
-            against = "against the cells where p is set to 1"
-        parts: list[str | Grid] = [
-            f"Conditional maximum likelihood for a {m}x{n} table, N = {total}: "
-            f"log-likelihood {self.log_likelihood:.6g}",
-            Grid(f"Odds p, {against}", labels.rows, labels.cols, odds),
-        ]
-        title = f"Odds ratios, {against}"
-        cycles = [(f"{labels.rows[i]}, {labels.cols[j]}", cycle) for (i, j), cycle in self._cycles().items()]
-        if (m, n) == (2, 2):
-            title = f"Odds of column {labels.cols[0]} against column {labels.cols[1]}"
-            cycles = [(f"row {labels.rows[0]} against row {labels.rows[1]}", self._square((0, 1), (0, 1)))]
+    def report(self, confidence_level: float = 0.95, *, profile: bool | None = None, exact: bool = False) -> Report:
+        """What `print` shows. Intervals are exact for a 2x2 table, by profile for up to six ratios, and else Wald's.
+
+        `profile` asks for profile or for Wald intervals in a larger table, and `exact` for exact ones.
+        """
+        level, labels, (m, n) = read_probability(confidence_level, "confidence_level"), self.labels, self.labels.shape
+        heading = f"Conditional maximum likelihood for a {m}x{n} table, N = {sum(self._observed.row_sums)}"
+        parts: list[str | Grid] = [f"{heading}: log-likelihood {self.log_likelihood:.6g}"]
+        first = self._square(FIRST_TWO, FIRST_TWO) if min(m, n) > 1 else None
+        cycles = list(self._cycles().values())
+        if first and (m, n) == (2, 2) and not self._reference_was_given:  # p would only repeat the ratio, or invert it
+            cycles = [first]
+        else:
+            against = f"row {labels.rows[self.reference[0]]} and column {labels.cols[self.reference[1]]}"
+            against = against if self._normalisation.is_cross else "the cells where p is set to 1"
+            odds = [[f"{value:.6g}" for value in row] for row in self._p]
+            parts.append(Grid(f"Odds p, against {against}", labels.rows, labels.cols, odds))
+        method = default_method(self._likelihood, len(cycles))
+        if exact:
+            self._require_counts()
+            method = "exact"
+        elif profile is not None and method != "exact":
+            method = "profile" if profile else "wald"
         if cycles:
-            parts += tabulate_ratios(self._likelihood, title, cycles, level, profile)
+            parts += tabulate_ratios(self._likelihood, labels, cycles, level, method)
+        if first and first not in cycles:
+            parts.append(state_first_ratio(self._likelihood, labels, first))
         return [*parts, *self.notes]
+
+    def to_dict(
+        self,
+        rows: Pair | None = None,
+        cols: Pair | None = None,
+        confidence_level: float = 0.95,
+        alternative: str = "two-sided",
+        *,
+        method: str | None = None,
+    ) -> dict[str, Any]:
+        """What `hgm fit --json` prints. It has an odds ratio and its interval if one is named or the table is 2x2."""
+        labels, errors = self.labels, None
+        with suppress(TooLargeError):
+            errors = self.standard_errors
+        record = {
+            "p": self._p,
+            "log_likelihood": self.log_likelihood,
+            "standard_errors": errors,
+            "sample_odds": self.sample_odds,
+            "reference": [labels.rows[self.reference[0]], labels.cols[self.reference[1]]],
+            "notes": self.notes,
+        }
+        if rows is not None or cols is not None or labels.shape == (2, 2):
+            rows, cols = (FIRST_TWO if pair is None else pair for pair in (rows, cols))
+            record |= {
+                "odds_ratio": self.odds_ratio(rows, cols),
+                "ratio_rows": [labels.rows[labels.row_axis.position(row)] for row in rows],
+                "ratio_cols": [labels.cols[labels.col_axis.position(col)] for col in cols],
+                "confidence_interval": self.confidence_interval(
+                    rows, cols, confidence_level, alternative, method=method
+                ),
+                "confidence_level": confidence_level,
+                "alternative": alternative,
+                "interval_method": method or self.interval_method,
+            }
+        return as_plain({**record, "row_labels": labels.rows, "col_labels": labels.cols})
+
+    def _require_counts(self) -> None:
+        if not self._observed.is_whole:
+            raise InputError("an exact interval needs a table of whole numbers")
 
     def _normalised(self, log_odds: Array) -> Array:
         odds: Array = _exponential(self._normalisation.forest.cycle_sums(log_odds)) * self._observed.support
@@ -269,8 +330,10 @@ class Fit(Reportable):
         return {(i, j): cycle for i, j in np.argwhere(~forest.mask).tolist() if (cycle := forest.cycle((i, j)))}
 
     def _square(self, rows: Pair, cols: Pair) -> Cycle:
-        a, c = (_position(row, self.labels.rows, "row") for row in _read_pair(rows, "rows"))
-        b, d = (_position(col, self.labels.cols, "column") for col in _read_pair(cols, "cols"))
+        if min(self.labels.shape) < 2:
+            raise InputError("an odds ratio needs a table of two rows and two columns at least")
+        a, c = map(self.labels.row_axis.position, to_pair(rows, "rows"))
+        b, d = map(self.labels.col_axis.position, to_pair(cols, "cols"))
         if a == c or b == d:
             raise InputError("an odds ratio needs two different rows and two different columns")
         return {(a, b): 1, (c, d): 1, (a, d): -1, (c, b): -1}
@@ -282,23 +345,3 @@ def _exponential(logs: ArrayLike) -> Array:
     if (np.isfinite(logs) & (np.abs(logs) > _LARGEST_LOG)).any():
         raise TooLargeError("an odds ratio is past the range of a double, 1e±307")
     return np.asarray(np.exp(logs))
-
-
-def _read_pair(pair: Any, name: str) -> list[Any]:
-    items = to_list(pair, name)
-    if len(items) != 2:
-        raise InputError(f"{name} must be a pair, but has length {len(items)}")
-    return items
-
-
-def _position(index: Any, names: Sequence[str], kind: str) -> int:
-    if isinstance(index, str):
-        if names.count(index) != 1:
-            raise InputError(f"{'more than one' if index in names else 'no'} {kind} is labelled {index!r}")
-        return names.index(index)
-    if isinstance(index, bool) or not isinstance(index, Integral):
-        raise InputError(f"a {kind} is given by its position or its label, not by {index!r}")
-    if not -len(names) <= int(index) < len(names):
-        hint = f"; give a label as a string, '{index}'" if str(index) in names else ""
-        raise InputError(f"{kind} position {index} is out of range: the positions run from 0 to {len(names) - 1}{hint}")
-    return int(index) % len(names)

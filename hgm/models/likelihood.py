@@ -1,7 +1,6 @@
 """The conditional likelihood of one table: its maximum, its curvature there, and intervals. All ratios are logs."""
 
 import math
-from dataclasses import replace
 from functools import cached_property
 from statistics import NormalDist
 
@@ -11,39 +10,42 @@ from gmpy2 import mpfr
 
 from hgm.arithmetic.arrays import Array
 from hgm.arithmetic.product import LOG_PRECISION
+from hgm.errors import Remedy
 from hgm.models import two_by_two
 from hgm.models.observed import Observed
-from hgm.models.profile import Profile, log_ratio_around
+from hgm.models.profile import Profile
 from hgm.models.solver import Solution, Solver
-from hgm.models.trial import ALL_BITS, plan_trial, try_odds
+from hgm.models.trial import ALL_BITS, try_odds
 from hgm.problem.forest import Cycle
 from hgm.runtime.context import Context
-from hgm.runtime.limits import Plan
+from hgm.runtime.plan import Cost
 from hgm.runtime.progress import progress_bar
 
-_STEPS_PER_FIT, _STEPS_PER_LIMIT, _STEPS_PER_POINT = 3, 6, 4  # of Newton's method, on average
-_QUICK_SECONDS = 0.1  # a trial that is worth repeating for the last digits of the standard errors
-_INVERSE_SECONDS = 1e-10  # times the cube of the number of free cells
-_WALD_REACH = 1e-4  # standard errors within which the profile is a parabola, and its drop mostly rounding
+_STEPS_PER_LIMIT, _STEPS_PER_POINT = 6, 4  # of Newton's method, on average
+_FLOP_SECONDS = 1e-10  # inverting a matrix of order n takes n^3 of these
+_USE_EXACT = Remedy("ask for exact ones with {}", 'method="exact"', "--exact")
+_WALD_REACH = 1e-4  # standard errors within which the profile is a parabola, and its fall mostly rounding
 
 
 class Likelihood:
     def __init__(self, observed: Observed, context: Context) -> None:
         self.observed, self.context = observed, context
-        self.has_exact_interval = observed.is_two_by_two and observed.is_whole
+        self.is_two_by_two = observed.size == (2, 2) and observed.is_whole
+        self._solver = Solver.for_table(observed, context)
         self.solution = self._maximise()
 
     def _maximise(self) -> Solution:
         observed = self.observed
+        if np.count_nonzero(observed.support) >= sum(observed.size):  # too many cells for a forest
+            self._solver.require_in_reach(observed)
         if not observed.forest.free.any():  # u is the only table
             return Solution(np.zeros(observed.values.shape), self._log_factorials)
-        if self.has_exact_interval:
+        if self.is_two_by_two:
             [(i, j)] = np.argwhere(observed.forest.free).tolist()
             log_ratio, log_likelihood = two_by_two.estimate(self._counts(observed.forest.cycle((i, j)) or {}))
             with gmpy2.context(precision=LOG_PRECISION):
                 log_kernel = self._log_factorials + log_likelihood
             return Solution(observed.forest.free * log_ratio, log_kernel)
-        self._require(self.plan_fit(), "the fit", "merge or drop rows or columns")
         return self._solver.solve(observed)
 
     @cached_property
@@ -52,7 +54,7 @@ class Likelihood:
             return float(self.solution.log_kernel - self._log_factorials)
 
     def estimate(self, cycle: Cycle) -> float:
-        return log_ratio_around(self.observed, self.solution.log_odds, cycle)
+        return self.observed.log_ratio(self.solution.log_odds, cycle)
 
     def standard_error(self, cycle: Cycle) -> float:
         """From the inverse of the information, which is Cov[U]."""
@@ -68,46 +70,39 @@ class Likelihood:
             return abs(estimate)
         return math.sqrt(sum(1 / self.observed.values[cell] for cell in cycle))
 
-    def plan_fit(self) -> Plan:
-        return self._solver.plan(_STEPS_PER_FIT)
+    def require_profile_intervals(self, count: int) -> None:
+        self._require(2 * count * _STEPS_PER_LIMIT, "the profile intervals", _USE_EXACT)
 
-    def plan_standard_errors(self) -> Plan:
-        if self.solution.information is not None:
-            return self._solver.plan(0)
-        trial = plan_trial(self.observed, self.solution.log_odds, ALL_BITS, self.context, covariance=True)
-        return replace(trial, seconds=trial.seconds + _INVERSE_SECONDS * int(self.observed.forest.free.sum()) ** 3)
-
-    def plan_intervals(self, count: float) -> Plan:
-        return self._solver.plan(2 * count * _STEPS_PER_LIMIT)
-
-    def interval(self, cycle: Cycle, confidence_level: float, alternative: str) -> tuple[float, float]:
+    def interval(self, cycle: Cycle, confidence_level: float, alternative: str, exact: bool) -> tuple[float, float]:
+        """An exact interval is that of the 2x2 table of the cycle's four cells."""
         sides = {"two-sided": (1, -1), "greater": (1,), "less": (-1,)}[alternative]
         tail, rest = (1 - confidence_level) / len(sides), (len(sides) - 1 + confidence_level) / len(sides)
         limits = {1: -math.inf, -1: math.inf}
         for side in sides:  # an upper limit is the lower limit of the reciprocal
-            limits[side] = side * self._lower_limit({cell: side * sign for cell, sign in cycle.items()}, tail, rest)
+            limits[side] = side * self._lower_limit(
+                {cell: side * sign for cell, sign in cycle.items()}, tail, rest, exact
+            )
         return limits[1], limits[-1]
 
     def profile(self, cycle: Cycle, log_ratios: Array) -> Array:
         if not any(self.observed.room(cycle)):
             return np.full(log_ratios.shape, self.maximum)
         distinct, places = np.unique(log_ratios, return_inverse=True)
-        self._require(self._solver.plan(len(distinct) * _STEPS_PER_POINT), "the profile", "ask for fewer points")
+        self._require(len(distinct) * _STEPS_PER_POINT, "the profile", "ask for fewer points")
         profile = Profile(self.observed, self.solution, cycle, self._solver)
-        drops = []
+        losses = []
         with progress_bar(self.context.progress, len(distinct), "profile") as advance:
             for log_ratio in distinct.tolist():
-                drops.append(profile.drop(log_ratio))
+                losses.append(profile.loss(log_ratio))
                 advance(1)
-        return np.asarray(self.maximum - np.array(drops)[places].reshape(log_ratios.shape))
+        return np.asarray(self.maximum - np.array(losses)[places].reshape(log_ratios.shape))
 
-    def _lower_limit(self, cycle: Cycle, tail: float, rest: float) -> float:
+    def _lower_limit(self, cycle: Cycle, tail: float, rest: float, exact: bool) -> float:
         down, up = self.observed.room(cycle)
-        if not down and (self.has_exact_interval or not up):
+        if not down and (exact or not up):
             return -math.inf
-        if self.has_exact_interval:
+        if exact:
             return two_by_two.lower_limit(self._counts(cycle), tail, rest)
-        self._require(self.plan_intervals(1), "the profile interval", "use standard_error, or raise max_seconds")
         z = NormalDist().inv_cdf(tail) if tail < rest else -NormalDist().inv_cdf(rest)
         if abs(z) < _WALD_REACH and down and up:
             return self.estimate(cycle) + z * self.standard_error(cycle)
@@ -117,12 +112,9 @@ class Likelihood:
         b, c, a, d = (int(self.observed.cells[cell]) for cell in sorted(cycle, key=cycle.__getitem__))
         return a, b, c, d
 
-    def _require(self, plan: Plan, what: str, instead: str) -> None:
-        plan.require(self.context.max_seconds, what, instead)
-
-    @cached_property
-    def _solver(self) -> Solver:
-        return Solver.for_table(self.observed, self.context)
+    def _require(self, steps: int, what: str, remedy: str | Remedy) -> None:
+        step = self.solution.step
+        Cost(steps * step.seconds, step.bytes).require(self.context.max_seconds, what, remedy)
 
     @cached_property
     def _log_factorials(self) -> mpfr:
@@ -139,8 +131,10 @@ class Likelihood:
     def _covariance(self) -> Array:
         """Of the free cells' log odds. On the heaviest forest it is well conditioned once its diagonal is scaled."""
         information = self.solution.information
-        if information is None or self._solver.typical_trial.seconds < _QUICK_SECONDS:
-            self._require(self.plan_standard_errors(), "the standard errors", "print the fit for large-sample ones")
+        if information is None or self._solver.is_narrow:  # one more evaluation is then worth the last digits
+            free = int(self.observed.forest.free.sum())
+            inverse = Cost(_FLOP_SECONDS * free**3, 32.0 * free**2)
+            inverse.require(self.context.max_seconds, "the standard errors", "print the fit for large-sample ones")
             trial = try_odds(self.observed, self.solution.log_odds, ALL_BITS, self.context, covariance=True)
             information = trial.information()
         deviations = np.sqrt(np.diag(information))

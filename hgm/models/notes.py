@@ -7,9 +7,8 @@ import numpy as np
 from hgm.arithmetic.arrays import Array
 from hgm.models.normalisation import Normalisation
 from hgm.models.observed import Observed
+from hgm.report.layout import list_some
 from hgm.tables.labels import Labels
-
-_MOST_NAMED = 8
 
 
 def write_notes(observed: Observed, normalisation: Normalisation, chosen: bool, labels: Labels) -> tuple[str, ...]:
@@ -47,5 +46,4 @@ def _cell_names(mask: Array, labels: Labels) -> list[str]:
 
 
 def _named(kind: str, names: Sequence[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
-    return f"{kind}{'s' * (len(names) > 1)} {', '.join(names[:_MOST_NAMED])}{more}"
+    return f"{kind}{'s' * (len(names) > 1)} {list_some(names)}"

@@ -1,18 +1,19 @@
 """The matrix that a fit must reproduce as its mean."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from gmpy2 import mpfr, mpq
 
 from hgm.arithmetic.arrays import Array
-from hgm.errors import InputError, TooLargeError
-from hgm.problem.forest import Cycle, Forest
+from hgm.errors import InputError
+from hgm.problem.forest import Cycle, Forest, around
 from hgm.problem.margins import Margin
-from hgm.problem.problem import MAX_TOTAL
-from hgm.tables.numbers import cell_name, to_non_negative_matrix, to_rows
+from hgm.tables.arguments import require_total
+from hgm.tables.numbers import cell_name
+from hgm.tables.table import Table
 
 SMALLEST_CELL = 1e-250  # leaves the iteration room above the smallest double
 _ROUNDING = 1e-9  # how far, relative to itself, a cell may move to make the margins whole
@@ -20,7 +21,7 @@ _ROUNDING = 1e-9  # how far, relative to itself, a cell may move to make the mar
 
 @dataclass(frozen=True)
 class Observed:
-    """Non-negative `mpq` cells whose margins are exactly whole."""
+    """Exact non-negative cells whose margins are exactly whole."""
 
     cells: Array
     row_sums: Margin
@@ -39,9 +40,9 @@ class Observed:
         return Forest.heaviest(self.values)
 
     @cached_property
-    def is_two_by_two(self) -> bool:
-        """Whether there are two rows and two columns, not counting empty ones."""
-        return all(sum(map(bool, sums)) == 2 for sums in (self.row_sums, self.col_sums))
+    def size(self) -> tuple[int, int]:
+        """The numbers of rows and of columns that are not empty."""
+        return sum(map(bool, self.row_sums)), sum(map(bool, self.col_sums))
 
     @cached_property
     def is_whole(self) -> bool:
@@ -49,8 +50,13 @@ class Observed:
 
     def room(self, cycle: Cycle) -> tuple[mpq, mpq]:
         """How many times the cycle can be taken from the cells, and how many times added."""
-        down, up = (min(self.cells[cell] for cell, sign in cycle.items() if sign == side) for side in (1, -1))
+        down, up = (mpq(min(self.cells[cell] for cell, sign in cycle.items() if sign == side)) for side in (1, -1))
         return down, up
+
+    def log_ratio(self, log_odds: Array, cycle: Cycle) -> float:
+        """Around a cycle. Empty cells make it -inf in the numerator, inf in the denominator and NaN in both."""
+        empty = {sign for cell, sign in cycle.items() if not self.support[cell]}
+        return sum(-sign * math.inf for sign in empty) if empty else around(cycle, log_odds)
 
     def moved(self, cycle: Cycle, amount: mpq) -> "Observed":
         cells = self.cells.copy()
@@ -59,12 +65,9 @@ class Observed:
         return replace(self, cells=cells)
 
 
-def read_observed(table: Any) -> Observed:
-    cells = np.array(to_non_negative_matrix(to_rows(table, "the table"), "the table"), dtype=object)
-    sums = [*cells.sum(axis=1), *cells.sum(axis=0)]
-    m = len(cells)
-    if sum(sums[:m]) > MAX_TOTAL:
-        raise TooLargeError(f"the total of the table is past the limit of {MAX_TOTAL:.0e}")
+def observe(table: Table) -> Observed:
+    require_total(table.total)
+    cells, sums, m = np.array(table.cells, dtype=object), [*table.row_sums, *table.col_sums], len(table.cells)
     whole = [int(round(total)) for total in sums]  # noqa: RUF046 (round gives an mpz)
     observed = Observed(cells, tuple(whole[:m]), tuple(whole[m:]))
     if not observed.is_whole:

@@ -28,8 +28,8 @@ _END = mpq(1, 10**13)  # once t is this close to an end of its range, the profil
 class _Point:
     position: float  # the log odds of t's place in its range; phi is close to linear in it
     log_ratio: float
-    drop: float  # of the log-likelihood from its maximum
-    slope: float  # of the drop: t
+    loss: float  # how far the log-likelihood lies below its maximum
+    slope: float  # of the loss: t
     offset: Array  # the error of the approximate log odds
 
 
@@ -43,7 +43,7 @@ class Profile:
         lowest, highest = (float(gmpy2.log(_END * (room or min(width, 1)) / width)) for room in (self._down, self._up))
         self._range = lowest, -highest
         self._points: list[_Point] = []
-        self.estimate = log_ratio_around(observed, solution.log_odds, cycle)
+        self.estimate = observed.log_ratio(solution.log_odds, cycle)
         if math.isfinite(self.estimate):
             offset = solution.log_odds - approximate_log_odds(observed.values, observed.support)
             self._points.append(_Point(float(gmpy2.log(self._down / self._up)), self.estimate, 0.0, 0.0, offset))
@@ -52,24 +52,24 @@ class Profile:
             self._deviation = 1.0
 
     def limit(self, z: float) -> float:
-        """The phi at which sqrt(2 drop), with the sign of phi minus its estimate, is z."""
+        """The phi at which sqrt(2 loss), with the sign of phi minus its estimate, is z."""
         if not z or not (self._up if z > 0 else self._down):
             return self.estimate
 
-        def miss(point: _Point) -> float:
-            if point.drop <= 0 or point.slope * z <= 0:
+        def distance(point: _Point) -> float:
+            if point.loss <= 0 or point.slope * z <= 0:
                 return math.copysign(math.inf, z)
-            root = math.copysign(math.sqrt(2 * point.drop), z)  # close to linear in phi
+            root = math.copysign(math.sqrt(2 * point.loss), z)  # close to linear in phi
             return (z - root) * root / point.slope
 
         if self._points:
             start = self._points[0].position + z * min(1.0, self._deviation / self._steepness(self._points[0]))
-        else:  # near an empty cell, the drop is about |t|
+        else:  # near an empty cell, the loss is about |t|
             start = math.copysign(1, z) * float(gmpy2.log(mpq(z) ** 2 / 2 / (self._down + self._up)))
-        point = self._search(miss, start, min(1.0, abs(z)))
-        return point.log_ratio + (z * z / 2 - point.drop) / point.slope
+        point = self._search(distance, start, min(1.0, abs(z)))
+        return point.log_ratio + (z * z / 2 - point.loss) / point.slope
 
-    def drop(self, log_ratio: float) -> float:
+    def loss(self, log_ratio: float) -> float:
         """How far the log-likelihood at this phi lies below the maximum."""
         if math.isinf(log_ratio):
             return 0.0 if log_ratio == self.estimate else math.inf
@@ -78,17 +78,17 @@ class Profile:
             last = self._points[-1]
             start = last.position + (log_ratio - last.log_ratio) / self._steepness(last)
         point = self._search(lambda point: log_ratio - point.log_ratio, start, 1.0)
-        return max(0.0, point.drop + point.slope * (log_ratio - point.log_ratio))
+        return max(0.0, point.loss + point.slope * (log_ratio - point.log_ratio))
 
-    def _search(self, miss: Callable[[_Point], float], start: float, scale: float) -> _Point:
-        """The point whose `miss`, the distance in phi still to go, is negligible beside `scale` standard errors."""
+    def _search(self, distance: Callable[[_Point], float], start: float, scale: float) -> _Point:
+        """The point whose `distance` in phi from the goal is negligible beside `scale` standard errors."""
 
         def inside(position: float) -> float:
             return max(self._range[0], min(position, self._range[1]))
 
         def newton_step(position: float) -> float:
             point = self._visit(position)
-            return inside(position + miss(point) / self._steepness(point)) - position
+            return inside(position + distance(point) / self._steepness(point)) - position
 
         find_root(newton_step, inside(start), _TOLERANCE * math.sqrt(scale * min(1.0, self._deviation)))
         return self._points[-1]
@@ -100,9 +100,9 @@ class Profile:
         solution = self._solver.solve(moved, self._points[-1].offset if self._points else 0.0, _FIT_TOLERANCE)
         log_ratio = around(self._cycle, solution.log_odds)
         with gmpy2.context(precision=LOG_PRECISION):
-            drop = float(self._solution.log_kernel - solution.log_kernel + amount * mpfr(log_ratio))
+            loss = float(self._solution.log_kernel - solution.log_kernel + amount * mpfr(log_ratio))
         offset = solution.log_odds - approximate_log_odds(moved.values, moved.support)
-        self._points.append(_Point(position, log_ratio, drop, float(amount), offset))
+        self._points.append(_Point(position, log_ratio, loss, float(amount), offset))
         return self._points[-1]
 
     def _steepness(self, point: _Point) -> float:
@@ -114,9 +114,3 @@ class Profile:
         if point.slope:
             return 1.0
         return float(self._deviation**2 / (1 / self._down + 1 / self._up))
-
-
-def log_ratio_around(observed: Observed, log_odds: Array, cycle: Cycle) -> float:
-    """Empty cells make it -inf in the numerator, inf in the denominator and NaN in both."""
-    empty = {sign for cell, sign in cycle.items() if not observed.support[cell]}
-    return sum(-sign * math.inf for sign in empty) if empty else around(cycle, log_odds)

@@ -16,9 +16,9 @@ from hgm.arithmetic.product import LOG_PRECISION
 from hgm.errors import InputError, VerificationError
 from hgm.models.approximation import approximate_log_odds
 from hgm.models.observed import Observed
-from hgm.models.trial import ALL_BITS, Trial, plan_trial, try_odds
+from hgm.models.trial import ALL_BITS, SHRINK, Trial, plan_trial, try_odds
 from hgm.runtime.context import Context
-from hgm.runtime.limits import Plan
+from hgm.runtime.plan import Cost
 from hgm.runtime.progress import progress_bar
 
 _TOLERANCE = 1e-12  # in the log odds
@@ -28,11 +28,13 @@ _LONGEST_STEP = 2.0  # in residuals; gains are usually above 1
 _SMALLEST_MEAN = 1e-290  # u / E[U] is then a double
 _HARMLESS = 0.5  # a residual may rise this far, as it must to follow a curved valley
 _MAX_TRIALS = 200
-_MOST_NEWTON_CELLS = 200  # up to here, covariances add under half to the cost of the means
-_WORTH_ROUNDING_SECONDS = 0.02  # below this, a trial's cost is mostly overhead
+MOST_NEWTON_CELLS = 200  # up to here, covariances add under half to the cost of the means
+_NARROW = 5  # rows or columns; up to here an evaluation is quick at any total and with odds of any length
 _GUARD_BITS = 3  # so that rounding adds little to the error of a guess
 _TYPICAL_BITS = 18  # the average over a fit's trials
-_STEP_SECONDS, _STEP_CELL_SECONDS = 3e-4, 1.5e-5  # the work of a step beside its evaluation
+_STEPS_PER_FIT = 3  # of Newton's method, on average
+_SAMPLED_LINES = 64  # a table with more rows and columns is first costed by a part of it, which is quicker to plan
+_FREE = Cost(0, 0)
 _SECANT_LENGTH = 1e-4  # shorter differences of the approximation would be lost in its rounding
 
 
@@ -41,28 +43,37 @@ class Solution:
     log_odds: Array  # 0 on the forest and in the empty cells
     log_kernel: mpfr  # sum u log p - log Z
     information: Array | None = None  # that of the last trial, which is right to six digits
+    step: Cost = _FREE  # what a Newton step costs for this table
 
 
 @dataclass(frozen=True)
 class Solver:
-    """Solves for one table, and for others with the same margins."""
+    """Solves for one table, and for others with the same margins. Its choices follow from their shape alone."""
 
     context: Context
     newton: bool  # whether trials compute covariances from the start
-    typical_trial: Plan
-    cells: int
+    is_narrow: bool
 
     @classmethod
     def for_table(cls, observed: Observed, context: Context) -> "Solver":
-        start = approximate_log_odds(observed.values, observed.support)
-        newton = sum(map(bool, observed.row_sums)) * sum(map(bool, observed.col_sums)) <= _MOST_NEWTON_CELLS
-        return cls(context, newton, plan_trial(observed, start, _TYPICAL_BITS, context, newton), start.size)
+        return cls(context, math.prod(observed.size) <= MOST_NEWTON_CELLS, min(observed.size) <= _NARROW)
 
-    def plan(self, steps: float) -> Plan:
-        """The cost of so many Newton steps. Without covariances, twice as many trials do the same."""
-        trial = self.typical_trial
-        seconds = trial.seconds + _STEP_SECONDS + self.cells * _STEP_CELL_SECONDS
-        return Plan(trial.method, steps * (2 - self.newton) * seconds, trial.bytes)
+    def require_in_reach(self, observed: Observed) -> None:
+        """Refuse a fit before its first trials, whose short odds make them cheaper than the last."""
+        if self.is_narrow:
+            return
+        if min(observed.size) > _SAMPLED_LINES:
+            self.require_in_reach(_fullest_part(observed))
+        # Irrational shifts undo any ties in the first guess, since the later trials have none.
+        shifts = 1e-3 * np.sin(np.arange(observed.values.size) ** 2).reshape(observed.values.shape)
+        guess = approximate_log_odds(observed.values, observed.support) + shifts
+        trial = plan_trial(observed, guess, _TYPICAL_BITS, self.context, self.newton)[0]
+        step = self._step_cost(trial)
+        Cost(_STEPS_PER_FIT * step.seconds, step.bytes).require(self.context.max_seconds, "the fit", SHRINK)
+
+    def _step_cost(self, trial: Cost) -> Cost:
+        """Without covariances, two trials do the work of one Newton step."""
+        return Cost(trial.seconds * (1 if self.newton else 2), trial.bytes)
 
     def solve(self, observed: Observed, offset: Array | float = 0.0, tolerance: float = _TOLERANCE) -> Solution:
         """`offset` is a guess at the error of `approximate_log_odds`."""
@@ -72,7 +83,8 @@ class Solver:
         rise = ((observed.values - trial.moments.mean) * (log_odds - trial.log_odds)).sum() / 2
         with gmpy2.context(precision=LOG_PRECISION):
             log_kernel = trial.log_kernel() + float(rise)
-        return Solution(log_odds, log_kernel, None if trial.moments.cov is None else trial.information())
+        information = None if trial.moments.cov is None else trial.information()
+        return Solution(log_odds, log_kernel, information, self._step_cost(trial.cost))
 
     def _iterate(self, observed: Observed, guess: Array, tolerance: float) -> tuple[Trial, Array]:
         """The last trial, and the log odds one step on from it. A step that does harm is halved."""
@@ -105,9 +117,15 @@ class Solver:
         raise VerificationError("the fit did not converge")
 
     def _bits(self, error: float) -> int:
-        if self.typical_trial.seconds < _WORTH_ROUNDING_SECONDS:
-            return ALL_BITS
-        return _GUARD_BITS + math.ceil(-math.log2(min(error, 0.1)))
+        return ALL_BITS if self.is_narrow else _GUARD_BITS + math.ceil(-math.log2(min(error, 0.1)))
+
+
+def _fullest_part(observed: Observed) -> Observed:
+    """The rows and columns with the fewest empty cells, rounded up to counts."""
+    rows = np.argsort(-observed.support.sum(axis=1), kind="stable")[:_SAMPLED_LINES]
+    cols = np.argsort(-observed.support[rows].sum(axis=0), kind="stable")[:_SAMPLED_LINES]
+    cells = np.ceil(observed.values[np.ix_(rows, cols)]).astype(np.int64).astype(object)
+    return Observed(cells, tuple(cells.sum(axis=1)), tuple(cells.sum(axis=0)))
 
 
 def _approximation_error(observed: Observed) -> float:

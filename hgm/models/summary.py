@@ -7,59 +7,69 @@ from statistics import NormalDist
 import numpy as np
 
 from hgm.models.likelihood import Likelihood
-from hgm.models.profile import log_ratio_around
+from hgm.models.solver import MOST_NEWTON_CELLS
 from hgm.problem.forest import Cycle
 from hgm.report.layout import Grid
-from hgm.runtime.limits import Plan
+from hgm.tables.labels import Labels
 
-_MOST_PROFILES = 6  # by default; that covers 3x4 and 2x7
-_PATIENCE_SECONDS, _PATIENCE_BYTES = 2.0, 5e8  # for figures that nobody has asked for
+_TITLE = "Odds ratios (row vs row, column vs column)"
+_MOST_PROFILES = 6  # that covers 3x4 and 2x7
+_APPROXIMATE = "At small counts they cover less often than stated, which exact ones never do."
+
+
+def default_method(likelihood: Likelihood, ratios: int) -> str:
+    return "exact" if likelihood.is_two_by_two else "profile" if ratios <= _MOST_PROFILES else "wald"
 
 
 def tabulate_ratios(
-    likelihood: Likelihood, title: str, cycles: Sequence[tuple[str, Cycle]], level: float, profile: bool | None
+    likelihood: Likelihood, labels: Labels, cycles: Sequence[Cycle], level: float, method: str
 ) -> list[str | Grid]:
     """One line for each cycle, and a sentence that says how the errors and intervals were found."""
     observed = likelihood.observed
-    exact = likelihood.has_exact_interval
-    if profile is None:
-        profile = len(cycles) <= _MOST_PROFILES and (
-            exact or _is_cheap(likelihood.plan_intervals(len(cycles)), likelihood)
-        )
-    elif profile and not exact:
-        plan = likelihood.plan_intervals(len(cycles))
-        plan.require(likelihood.context.max_seconds, "the profile intervals", "ask for one at a time")
-    true_errors = exact or profile or _is_cheap(likelihood.plan_standard_errors(), likelihood)
+    if method == "profile":
+        likelihood.require_profile_intervals(len(cycles))
+    has_true_errors = math.prod(observed.size) <= MOST_NEWTON_CELLS
     sample = np.log(np.where(observed.support, observed.values, 1))
     z = -NormalDist().inv_cdf((1 - level) / 2)
     lines = []
-    for _, cycle in cycles:
+    for cycle in cycles:
         estimate = likelihood.estimate(cycle)
-        error = likelihood.standard_error(cycle) if true_errors else likelihood.large_sample_error(cycle)
-        if exact or profile:
-            limits = [_format_log(limit) for limit in likelihood.interval(cycle, level, "two-sided")]
-        else:
-            limits = [_format_log(estimate + side * z * error) if math.isfinite(error) else "-" for side in (-1, 1)]
-        ratios = map(_format_log, (estimate, log_ratio_around(observed, sample, cycle)))
-        lines.append([*ratios, f"{error:.4g}", *limits])
-    header = ["conditional", "sample", "SE of log", f"{100 * level:.12g}% low", f"{100 * level:.12g}% high"]
-    if not any(any(observed.room(cycle)) for _, cycle in cycles):
-        method = "The data do not bound these odds ratios."
-    elif exact:
-        method = "The interval is exact: it inverts the two one-sided tests."
-    elif profile:
-        method = "The intervals are from the profile likelihood."
+        error = likelihood.standard_error(cycle) if has_true_errors else likelihood.large_sample_error(cycle)
+        limits = ["-", "-"]
+        if method == "profile" or (method == "exact" and len(cycle) == 4):
+            limits = list(map(_format_log, likelihood.interval(cycle, level, "two-sided", method == "exact")))
+        elif method == "wald" and math.isfinite(error):
+            limits = [_format_log(estimate + side * z * error) for side in (-1, 1)]
+        lines.append([_format_log(estimate), _format_log(observed.log_ratio(sample, cycle)), f"{error:.4g}", *limits])
+    if not any(any(observed.room(cycle)) for cycle in cycles):
+        sentence = "The data do not bound these odds ratios."
+    elif method == "exact":
+        sentence = "Each interval is exact: it inverts the two one-sided tests in the 2x2 table of its four cells."
     else:
-        errors = "" if true_errors else ", from large-sample standard errors, sqrt(sum 1/u)"
-        method = f"The intervals are Wald intervals{errors}. confidence_interval gives profile-likelihood ones."
-    return [Grid(title, [name for name, _ in cycles], header, lines), method]
+        kind = "from the profile likelihood" if method == "profile" else "Wald intervals"
+        sentence = f"The intervals are {kind}. {_APPROXIMATE}"
+    sentence += " The standard errors are large-sample ones, sqrt(sum 1/u)." * (not has_true_errors)
+    header = ["conditional", "sample", "SE of log", f"{100 * level:.12g}% low", f"{100 * level:.12g}% high"]
+    return [Grid(_TITLE, [_name_ratio(cycle, labels) for cycle in cycles], header, lines), sentence]
+
+
+def state_first_ratio(likelihood: Likelihood, labels: Labels, cycle: Cycle) -> str:
+    value = _format_log(likelihood.estimate(cycle))
+    return f"The odds ratio of the first two rows and columns ({_name_ratio(cycle, labels)}) is {value}."
+
+
+def _name_ratio(cycle: Cycle, labels: Labels) -> str:
+    """The rows and columns that it compares. A cycle of more than four cells is written as a quotient of cells."""
+    numerator, denominator = ([cell for cell, sign in cycle.items() if sign == side] for side in (1, -1))
+    if len(cycle) == 4:
+        (a, b), (c, d) = numerator
+        return f"{labels.rows[a]} vs {labels.rows[c]}, {labels.cols[b]} vs {labels.cols[d]}"
+    return " / ".join(
+        "".join(f"({labels.rows[i]}, {labels.cols[j]})" for i, j in sorted(cells)) for cells in (numerator, denominator)
+    )
 
 
 def _format_log(log_value: float) -> str:
     """The number with this logarithm, to six digits."""
     with np.errstate(over="ignore"):
         return f"{np.exp(log_value):.6g}"
-
-
-def _is_cheap(plan: Plan, likelihood: Likelihood) -> bool:
-    return plan.bytes <= _PATIENCE_BYTES and plan.fits(_PATIENCE_SECONDS) and plan.fits(likelihood.context.max_seconds)

@@ -9,14 +9,15 @@ from gmpy2 import mpfr, mpq
 
 from hgm.arithmetic.arrays import Array
 from hgm.arithmetic.product import LOG_PRECISION
-from hgm.engines.choose import evaluate, plan_evaluation
+from hgm.engines.choose import plan_moments
 from hgm.models.observed import Observed
-from hgm.problem.moments import Moments
+from hgm.problem.moments import Moments, Wanted
 from hgm.problem.problem import Problem
 from hgm.runtime.context import Context
-from hgm.runtime.limits import Plan
+from hgm.runtime.plan import Cost, Plan
 
 ALL_BITS = 52
+SHRINK = "merge or drop rows or columns"
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Trial:
     log_odds: Array  # as rounded, and scaled to be 0 on the forest
     problem: Problem
     moments: Moments
+    cost: Cost
 
     def log_kernel(self) -> mpfr:
         """sum u log p - log Z: the log-likelihood without its factorials."""
@@ -39,17 +41,19 @@ class Trial:
         return self.moments.cov[free][:, free]
 
 
-def try_odds(observed: Observed, log_odds: Array, bits: int, context: Context, covariance: bool = False) -> Trial:
+def try_odds(observed: Observed, log_odds: Array, bits: int, context: Context, covariance: bool) -> Trial:
+    plan, problem, rounded = plan_trial(observed, log_odds, bits, context, covariance)
+    what = "the covariances of the fit" if covariance else "the fit"
+    plan.require(context.max_seconds, what, SHRINK)
+    return Trial(observed, observed.forest.cycle_sums(rounded), problem, plan.run(), Cost(plan.seconds, plan.bytes))
+
+
+def plan_trial(
+    observed: Observed, log_odds: Array, bits: int, context: Context, covariance: bool
+) -> tuple[Plan[Moments], Problem, Array]:
+    """Also the problem with its odds rounded to so many bits, and their logs."""
     problem, rounded = _round_odds(observed, log_odds, bits)
-    moments = evaluate(problem, context, exact=False, covariance=covariance)
-    return Trial(observed, observed.forest.cycle_sums(rounded), problem, moments)
-
-
-def plan_trial(observed: Observed, log_odds: Array, bits: int, context: Context, covariance: bool = False) -> Plan:
-    # Irrational shifts undo ties in a first guess, which would make it cheaper than the trials that follow it.
-    shifts = 1e-3 * np.sin(np.arange(log_odds.size) ** 2).reshape(log_odds.shape)
-    problem, _ = _round_odds(observed, log_odds + shifts, bits)
-    return plan_evaluation(problem, context, exact=False, covariance=covariance)
+    return plan_moments(problem, Wanted(exact=False, covariance=covariance), context), problem, rounded
 
 
 def _round_odds(observed: Observed, log_odds: Array, bits: int) -> tuple[Problem, Array]:

@@ -7,8 +7,8 @@ from gmpy2 import mpq
 
 from hgm.errors import InputError, TooLargeError
 from hgm.problem.margins import Margin
+from hgm.symbolic.rational import as_text
 from hgm.tables.arguments import read_problem
-from hgm.tables.labels import align_odds
 from hgm.tables.numbers import cell_name, to_rational, to_rows
 
 MAX_TABLE_CELLS = 10_000  # making their symbols takes a good part of a second
@@ -21,7 +21,7 @@ def to_expression(value: Any, place: str) -> sympy.Expr:
     if not isinstance(value, sympy.Expr):
         return as_rational(to_rational(value, place))
     if value.has(sympy.nan, sympy.zoo, sympy.oo, -sympy.oo) or not value.is_commutative:
-        raise InputError(f"{place} is {value}, not a finite scalar")
+        raise InputError(f"{place} is {as_text(value)}, not a finite scalar")
     return value.xreplace({part: as_rational(to_rational(part, place)) for part in value.atoms(sympy.Float)})
 
 
@@ -37,11 +37,10 @@ def to_expressions(matrix: Any, name: str, shape: tuple[int, int]) -> Expression
 
 def read_table_odds(row_sums: Any, col_sums: Any, p: Any) -> tuple[Margin, Margin, Expressions]:
     """Margins and odds as `TableDistribution` takes them, but with symbols allowed, and by default."""
-    p, _ = align_odds(row_sums, col_sums, p)
-    margins, *_ = read_problem(row_sums, col_sums, None)
+    margins, labels, _ = read_problem(row_sums, col_sums, None)
     if margins.shape[0] * margins.shape[1] > MAX_TABLE_CELLS:
         raise TooLargeError(f"the table is past the limit of {MAX_TABLE_CELLS:,} cells for symbolic work")
-    odds = to_expressions(p, "p", margins.shape)
+    odds = to_expressions(None if p is None else labels.align(p, "p")[0], "p", margins.shape)
     for i, row in enumerate(odds):
         for j, cell in enumerate(row):
             if cell.is_number and cell.is_negative:

@@ -1,70 +1,84 @@
-"""Margins, odds and tables as users pass them."""
+"""Margins and odds, as users pass them."""
 
-from collections.abc import Iterator
+import math
 from typing import Any
 
-import numpy as np
 from gmpy2 import mpq, mpz
 
-from hgm.arithmetic.arrays import Array
 from hgm.errors import InputError, TooLargeError
 from hgm.problem.margins import Margin
 from hgm.problem.problem import MAX_TOTAL, Problem
-from hgm.tables.labels import Labels, align_odds
-from hgm.tables.numbers import cell_name, is_float, to_count, to_list, to_non_negative_matrix, to_rows
-from hgm.tables.totals import without_totals
+from hgm.tables.counts import read_stack as read_stack
+from hgm.tables.labels import Axis, Labels, axis_of, may_name_a_total, numbered
+from hgm.tables.numbers import cell_name, is_float, to_count, to_list, to_non_negative
+from hgm.tables.table import LabelledSums
 
 
 def read_margins(row_sums: Any, col_sums: Any) -> tuple[Margin, Margin]:
-    rows, cols = _read_margin(row_sums, "row"), _read_margin(col_sums, "column")
+    return read_labelled_margins(row_sums, col_sums)[:2]
+
+
+def read_labelled_margins(row_sums: Any, col_sums: Any) -> tuple[Margin, Margin, Labels]:
+    (rows, row_axis), (cols, col_axis) = _read_margin(row_sums, "row"), _read_margin(col_sums, "column")
+    if hasattr(row_sums, "iloc") or hasattr(col_sums, "iloc"):
+        _require_no_grand_total((rows, cols), (row_axis, col_axis))
     if sum(rows) != sum(cols):
         raise InputError(f"the row sums add up to {mpz(sum(rows))} but the column sums to {mpz(sum(cols))}")
-    return rows, cols
-
-
-def _read_margin(sums: Any, kind: str) -> Margin:
-    values = to_list(sums, f"the {kind} sums")
-    if not values:
-        raise InputError(f"the {kind} sums are empty")
-    return tuple(to_count(value, f"{kind} sum {i + 1}") for i, value in enumerate(values))
+    return rows, cols, Labels(row_axis, col_axis)
 
 
 def read_problem(row_sums: Any, col_sums: Any, p: Any) -> tuple[Problem, Labels, bool]:
-    """Validate users' input. Also tell whether p held a float."""
-    row_sums, col_sums = (list(sums) if isinstance(sums, Iterator) else sums for sums in (row_sums, col_sums))
-    p, labels = align_odds(row_sums, col_sums, p)
-    rows, cols = read_margins(row_sums, col_sums)
-    if sum(rows) > MAX_TOTAL:
-        raise TooLargeError(f"the total of the table is past the limit of {MAX_TOTAL:.0e}")
+    """The problem with p in the order of the margins, its labels, and whether p held a float."""
+    rows, cols, labels = read_labelled_margins(row_sums, col_sums)
+    require_total(sum(rows))
     if p is None:
         return Problem(rows, cols, ((mpq(1),) * len(cols),) * len(rows)), labels, False
-    cells = to_rows(p, "p")
-    if (len(cells), len(cells[0])) != (len(rows), len(cols)):
-        raise InputError(f"p is {len(cells)}x{len(cells[0])} but the margins are {len(rows)}x{len(cols)}")
-    has_float = any(is_float(value) for row in cells for value in row)
-    return Problem(rows, cols, to_non_negative_matrix(cells, "p")), labels, has_float
+    cells, labels = labels.align(p, "p")
+    odds = tuple([tuple([_read_odds(value, i, j) for j, value in enumerate(row)]) for i, row in enumerate(cells)])
+    return (
+        Problem(rows, cols, odds),
+        labels,
+        any(type(value) is not int and is_float(value) for row in cells for value in row),
+    )
 
 
-def read_counts(table: Any, shape: tuple[int, int]) -> list[list[int]]:
-    rows = to_rows(table, "the table")
-    if (len(rows), len(rows[0])) != shape:
-        raise InputError(f"the table is {len(rows)}x{len(rows[0])} but the margins are {shape[0]}x{shape[1]}")
-    return [[to_count(u, cell_name("the table", i, j)) for j, u in enumerate(row)] for i, row in enumerate(rows)]
+def require_total(total: Any) -> None:
+    if total > MAX_TOTAL:
+        raise TooLargeError(f"the total of the table is past the limit of {MAX_TOTAL:.0e}")
 
 
-def read_stack(tables: Any, labels: Labels, totals: str | None = None) -> Array:
-    """Counts of shape (..., m, n), in the order of the labels: int64, or Python integers if one is too large."""
-    if isinstance(tables, np.ndarray):
-        is_stack = tables.ndim > 2
-        if (
-            tables.dtype == np.int64
-            and tables.shape[-2:] == (len(labels.rows), len(labels.cols))
-            and (tables >= 0).all()
-        ):
-            return tables
+def _read_odds(value: Any, i: int, j: int) -> mpq:
+    if type(value) in (int, float) and 0 <= value < math.inf:  # the common cases need no name for the cell
+        return mpq(value if type(value) is int else repr(value))
+    return mpq(to_non_negative(value, cell_name("p", i, j)))
+
+
+def _read_margin(sums: Any, kind: str) -> tuple[Margin, Axis]:
+    if hasattr(sums, "iloc") and sums.ndim == 2 and 1 in sums.shape:
+        sums = sums.iloc[:, 0] if sums.shape[1] == 1 else sums.iloc[0]
+    values = to_list(sums, f"the {kind} sums")
+    if not values:
+        raise InputError(f"the {kind} sums are empty")
+    if isinstance(sums, LabelledSums) or hasattr(sums, "iloc"):
+        axis = axis_of(kind, sums.labels if isinstance(sums, LabelledSums) else sums.index)
     else:
-        is_stack = isinstance(tables, list | tuple) and bool(tables) and np.array(tables[0], dtype=object).ndim > 1
-    if is_stack:
-        return np.array([read_stack(table, labels) for table in tables])
-    cells = read_counts(labels.align(without_totals(tables), "the table"), (len(labels.rows), len(labels.cols)))
-    return np.array(cells, dtype=np.int64 if max(map(max, cells)) < 2**63 else object)
+        axis = numbered(kind, len(values))
+
+    def read(i: int) -> int:
+        return to_count(
+            values[i], f"the sum of {kind} {axis.names[i]!r}" if axis.is_labelled else f"{kind} sum {i + 1}"
+        )
+
+    return tuple([value if type(value) is int and value >= 0 else read(i) for i, value in enumerate(values)]), axis
+
+
+def _require_no_grand_total(margins: tuple[Margin, Margin], axes: tuple[Axis, Axis]) -> None:
+    """The sums of a table with margins hold the grand total: on both sides, one entry is the sum of the others."""
+    halves = [[i for i, count in enumerate(sums) if 0 < 2 * count == sum(sums)] for sums in margins]
+    ends = [{-1 if i == len(sums) - 1 else i for i in found if len(sums) > 2} for found, sums in zip(halves, margins)]
+    are_alike = bool(ends[0] & ends[1] & {0, -1})
+    for found, axis in zip(halves, axes) if all(halves) else ():
+        for i in found if axis.is_labelled else ():
+            if may_name_a_total(axis.labels[i]) or are_alike:
+                cause = f"{axis.kind} sum {axis.names[i]!r} is the total of the others"
+                raise InputError(cause, "drop it", "pass lists if it is a category")

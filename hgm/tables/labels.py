@@ -1,152 +1,219 @@
-"""The names of rows and columns: finding them, and matching p by them."""
+"""The names of rows and columns: finding a line by its name, and putting two tables in one order."""
 
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Self
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral
+from typing import Any
 
 from hgm.errors import InputError
-from hgm.tables.numbers import to_rows
-from hgm.tables.totals import names_a_total
+from hgm.tables.numbers import to_list, to_rows
 
-Names = tuple[str, ...]
+_TOTAL = re.compile(
+    r"\W*((grand|row|col|column|sub)[\W_]*)?(totals?|sums?|margins?)(\W*\(.*\))?\W*"
+    r"|(zeilen|spalten|gesamt)?summe|(ins)?gesamt(ergebnis)?|total g[ée]n[ée]ral|totaux|totale|totaal|somme|suma"
+    r"|итого|всего|合計|合计|总计|\u03a3",
+    re.IGNORECASE,
+)
+_TOTAL_OR_CATEGORY = re.compile(r"\W*(n|all|alle|tous|ensemble)\W*|all .*|.*\b(totals?|sum|overall)\b.*", re.IGNORECASE)
+
+
+class Position(int):
+    """A position from 0 that is never taken for a label."""
+
+
+@dataclass(frozen=True)
+class Axis:
+    """The rows, the columns or the strata of a table. Lines that have no labels are numbered by a range."""
+
+    kind: str
+    labels: Sequence[Any]
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def is_labelled(self) -> bool:
+        return not isinstance(self.labels, range)
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(map(name_of, self.labels))
+
+    @cached_property
+    def keys(self) -> list[str | float]:
+        """The labels as they are compared. Case is ignored unless it tells two apart, as in AA, Aa, aa."""
+        names = [name.strip() for name in self.names]
+        folded = [name.casefold() for name in names]
+        return list(map(label_key, folded if len(set(folded)) == len(set(names)) else names))
+
+    def position(self, line: Any) -> Position:
+        """The line with this label, or at this position. An integer that could mean two lines is refused."""
+        if isinstance(line, Position):
+            return line
+        name = name_of(line)
+        labelled = [i for i, other in enumerate(self.names) if other == name]
+        if isinstance(line, Integral) and not isinstance(line, bool):
+            labelled = [i for i, key in enumerate(self.keys) if key == line and self.is_labelled]
+            if -len(self) <= int(line) < len(self):
+                at = int(line) % len(self)
+                if labelled and at not in labelled:
+                    raise InputError(
+                        f"{line} is the label of one {self.kind} and the position of another",
+                        f"give the label as a string: {self.names[labelled[0]]!r} or {self.names[at]!r}",
+                    )
+                return Position(at)
+            if not labelled:
+                raise InputError(
+                    f"{self.kind} position {line} is out of range: the positions run from 0 to {len(self) - 1}"
+                )
+        if len(labelled) != 1:
+            raise InputError(f"{'more than one' if labelled else 'no'} {self.kind} is labelled {name!r}")
+        return Position(labelled[0])
+
+    def has_labels_of(self, other: "Axis") -> bool:
+        return self.is_labelled and other.is_labelled and set(self.keys) == set(other.keys)
+
+    def order_in(self, other: "Axis", name: str) -> Sequence[int]:
+        """Where each of these lines stands in `other`, the axis of the matrix `name`. Its extra totals are left out."""
+        if self.is_labelled and other.is_labelled:
+            return range(len(self)) if self.keys == other.keys else self._order_by_label(other, name)
+        for numbered, labelled in (self, other), (other, self):
+            numbers = list(range(len(numbered)))
+            if (
+                numbered.labels == range(len(numbered))
+                and labelled.keys != numbers
+                and set(labelled.keys) == set(numbers)
+            ):
+                raise InputError(
+                    f"{name} could be matched by label or by position: its {self.kind}s have pandas's default index"
+                    f" on one side, and the labels {', '.join(labelled.names[:5])} on the other",
+                    "label both sides",
+                    "pass an array to match by position",
+                )
+        return range(len(other))
+
+    def _order_by_label(self, other: "Axis", name: str) -> list[int]:
+        for axis, rest, fault in (self, other, "has no"), (other, self, "has an extra"):
+            counts, known = Counter(axis.keys), set(rest.keys)
+            for key, label, shown in zip(axis.keys, axis.labels, axis.names):
+                if key not in known and not (axis is other and may_name_a_total(label)):
+                    remedy = "give it the margins' labels, or none to match by position"
+                    raise InputError(f"{name} {fault} {self.kind} {shown!r}", remedy)
+                if counts[key] > 1:
+                    raise InputError(
+                        f"the {self.kind} label {shown!r} is repeated, so {name} cannot be matched by label"
+                    )
+        places = {key: i for i, key in enumerate(other.keys)}
+        return [places[key] for key in self.keys]
 
 
 @dataclass(frozen=True)
 class Labels:
-    rows: Names
-    cols: Names
-    given: tuple[Any, Any] = field(default=(None, None), compare=False, repr=False)  # each axis's index, if it has one
+    """The names of a table's `rows` and `cols`."""
+
+    row_axis: Axis
+    col_axis: Axis
 
     @property
-    def cells(self) -> Names:
+    def shape(self) -> tuple[int, int]:
+        return len(self.row_axis), len(self.col_axis)
+
+    @property
+    def rows(self) -> tuple[str, ...]:
+        return self.row_axis.names
+
+    @property
+    def cols(self) -> tuple[str, ...]:
+        return self.col_axis.names
+
+    @property
+    def cells(self) -> tuple[str, ...]:
         """A name for each cell, row by row."""
         return tuple(f"{row}:{col}" for row in self.rows for col in self.cols)
 
-    def align(self, matrix: Any, name: str) -> Any:
-        """Put a labelled matrix in this order. An axis that either side leaves without labels is taken as it is."""
-        return _align(*self.given, matrix, name)[0]
+    def cell(self, pair: Any, name: str) -> tuple[Position, Position]:
+        row, col = to_pair(pair, name)
+        return self.row_axis.position(row), self.col_axis.position(col)
+
+    def align(self, matrix: Any, name: str) -> tuple[list[list[Any]], "Labels"]:
+        """The cells of a matrix in this order, and these labels, completed from the matrix's own."""
+        cells, labels = to_rows(matrix, name), self
+        if is_labelled_matrix(matrix):
+            mine, own_rows, own_cols = (self.row_axis, self.col_axis), *axes_of(matrix)
+            if _is_named_by_r(own_cols, "V{}", "[,{}]") and not mine[1].has_labels_of(own_cols):
+                own_cols = numbered("column", len(own_cols))
+                if _is_named_by_r(own_rows, "{}", "[{},]") and not mine[0].has_labels_of(own_rows):
+                    own_rows = numbered("row", len(own_rows))
+            is_straight = mine[0].has_labels_of(own_rows) or mine[1].has_labels_of(own_cols)
+            if not is_straight and (mine[0].has_labels_of(own_cols) or mine[1].has_labels_of(own_rows)):
+                cells = [list(column) for column in zip(*cells)]
+                own_rows, own_cols = Axis("row", own_cols.labels), Axis("column", own_rows.labels)
+            row_order, col_order = mine[0].order_in(own_rows, name), mine[1].order_in(own_cols, name)
+            cells = [[cells[i][j] for j in col_order] for i in row_order]
+            pairs = zip(mine, (own_rows, own_cols))
+            labels = Labels(*(own if own.is_labelled and not axis.is_labelled else axis for axis, own in pairs))
+        if (len(cells), len(cells[0])) != self.shape:
+            raise InputError(
+                "{} is {}x{} but the margins are {}x{}".format(name, len(cells), len(cells[0]), *self.shape)
+            )
+        return cells, labels
 
 
-class LabelledSums(tuple[Any, ...]):
-    """Row or column sums that know their labels, as a Series does."""
-
-    labels: Sequence[Any]
-
-    def __new__(cls, sums: Iterable[Any], labels: Sequence[Any] = ()) -> Self:
-        self = super().__new__(cls, sums)
-        self.labels = labels
-        return self
+def numbered(kind: str, size: int) -> Axis:
+    return Axis(kind, range(1, size + 1))
 
 
-def labels_of(table: Any, shape: tuple[int, int]) -> Labels:
-    """The `index` and `columns` of a DataFrame or of a table read from a file; otherwise numbers from 1."""
-    if hasattr(table, "columns") and hasattr(table, "index"):
-        return Labels(_names(table.index), _names(table.columns))
-    return Labels(_numbers(shape[0]), _numbers(shape[1]))
+def axis_of(kind: str, index: Any) -> Axis:
+    """pandas's default index holds positions, not labels."""
+    if isinstance(index, range | tuple):
+        return Axis(kind, index)
+    is_default = (getattr(index, "start", None), getattr(index, "step", None), index.name) == (0, 1, None)
+    return Axis(kind, range(len(index)) if is_default else tuple(index))
 
 
-def align_odds(row_sums: Any, col_sums: Any, p: Any, name: str = "p") -> tuple[Any, Labels]:
-    """Put p in the order of the margins where both have labels, and find the labels of the problem."""
-    rows, cols = _index_of(row_sums, "row"), _index_of(col_sums, "column")
-    p, p_rows, p_cols = _align(rows, cols, p, name)
-    given = _best_index(rows, p_rows), _best_index(cols, p_cols)
-    row_names, col_names = (
-        _numbers(_size(sums)) if index is None else _names(index) for sums, index in zip((row_sums, col_sums), given)
-    )
-    return p, Labels(row_names, col_names, given)
+def is_labelled_matrix(matrix: Any) -> bool:
+    """Whether it is a DataFrame or a Table."""
+    return hasattr(matrix, "columns") and hasattr(matrix, "index")
 
 
-def _align(rows: Any, cols: Any, matrix: Any, name: str) -> tuple[Any, Any, Any]:
-    """The matrix in the order of these rows and columns, and its own labels for each."""
-    if not (hasattr(matrix, "columns") and hasattr(matrix, "index")):
-        return matrix, None, None
-    cells, own_rows, own_cols = to_rows(matrix, name), matrix.index, matrix.columns
-    if _is_made_up(own_cols, "V{}", "[,{}]") and not _same_labels(cols, own_cols):  # R's names for a bare matrix
-        own_cols = range(len(own_cols))
-        if _is_made_up(own_rows, "{}", "[{},]") and not _same_labels(rows, own_rows):
-            own_rows = range(len(own_rows))
-    straight = _same_labels(rows, own_rows) or _same_labels(cols, own_cols)
-    if not straight and _same_labels(rows, own_cols) and _same_labels(cols, own_rows):
-        cells, own_rows, own_cols = [list(column) for column in zip(*cells)], own_cols, own_rows
-    row_order, col_order = _order(rows, own_rows, "row", name), _order(cols, own_cols, "column", name)
-    return [[cells[i][j] for j in col_order] for i in row_order], own_rows, own_cols
+def axes_of(matrix: Any) -> tuple[Axis, Axis]:
+    return axis_of("row", matrix.index), axis_of("column", matrix.columns)
 
 
-def _names(index: Iterable[Any]) -> Names:
-    return tuple(" ".join(map(str, label)) if isinstance(label, tuple) else str(label) for label in index)
+def to_pair(pair: Any, name: str) -> list[Any]:
+    items = to_list(pair, name)
+    if len(items) != 2:
+        raise InputError(f"{name} must be a pair, but has length {len(items)}")
+    return items
 
 
-def _numbers(size: int) -> Names:
-    return _names(range(1, size + 1))
+def name_of(label: Any) -> str:
+    """A MultiIndex has tuples for labels."""
+    return " ".join(map(str, label)).strip() if isinstance(label, tuple) else str(label)
 
 
-def _size(sums: Any) -> int:
-    return len(sums) if hasattr(sums, "__len__") and getattr(sums, "shape", None) != () else 0
+def label_key(name: str) -> str | float:
+    """A spreadsheet may write 10 where pandas writes 10.0."""
+    return float(name.replace(",", ".")) if re.fullmatch(r"-?\d{1,15}([.,]\d+)?", name) else name
 
 
-def _index_of(sums: Any, kind: str) -> Any:
-    if isinstance(sums, LabelledSums):
-        return sums.labels
-    if not hasattr(sums, "iloc"):
-        return None
-    if sums.ndim == 1 and sums.dtype.kind in "iuf":
-        for label, value in sums.items():
-            if names_a_total(label) and len(sums) > 2 and 0 < 2 * value == sums.sum():
-                raise InputError(f"{kind} sum {label!r} is the total of the others; drop it, or rename a category")
-    return sums.index
+def names_a_total(label: Any) -> bool:
+    """Whether the label, at any of its levels, is a word that no category would have."""
+    return any(_TOTAL.fullmatch(str(level).strip()) for level in levels_of(label))
 
 
-def _is_made_up(index: Any, *patterns: str) -> bool:
-    return any(_names(index) == tuple(map(pattern.format, _numbers(len(index)))) for pattern in patterns)
+def may_name_a_total(label: Any) -> bool:
+    """True also of words such as All and N, which may be categories."""
+    return names_a_total(label) or any(_TOTAL_OR_CATEGORY.fullmatch(str(level).strip()) for level in levels_of(label))
 
 
-def _is_unlabelled(index: Any) -> bool:
-    """True also of the positions that pandas supplies, and of the range that a file without labels gets."""
-    return (
-        index is None
-        or isinstance(index, range)
-        or (getattr(index, "start", None), getattr(index, "step", None)) == (0, 1)
-    )
+def levels_of(label: Any) -> tuple[Any, ...]:
+    return label if isinstance(label, tuple) else (label,)
 
 
-def _keys(index: Any) -> list[str | float]:
-    """Labels as they are compared: a spreadsheet may write 10 where pandas writes 10.0."""
-
-    def key(name: str) -> str | float:
-        is_number = re.fullmatch(r"-?\d{1,15}([.,]\d+)?", name)
-        return float(name.replace(",", ".")) if is_number else name
-
-    names = [name.strip() for name in _names(index)]
-    folded = [name.casefold() for name in names]  # unless case matters, as in AA, Aa, aa
-    return list(map(key, folded if len(set(folded)) == len(set(names)) else names))
-
-
-def _same_labels(index: Any, other: Any) -> bool:
-    if index is None or isinstance(index, range) or isinstance(other, range):
-        return False
-    return set(_keys(index)) == set(_keys(other))
-
-
-def _order(index: Any, own: Any, kind: str, name: str) -> Sequence[int]:
-    """For each row (or column) of the index, its position among a matrix's own labels. Extra totals are left out."""
-    if not _same_labels(index, own) and (_is_unlabelled(index) or _is_unlabelled(own)):
-        return range(len(own))
-    wanted, found = _keys(index), _keys(own)
-    if wanted == found:
-        return range(len(found))
-    for keys, labels, others, fault in [(wanted, index, found, "has no"), (found, own, wanted, "has an extra")]:
-        for key, label in zip(keys, _names(labels)):
-            if key not in others and not (keys is found and names_a_total(label)):
-                raise InputError(
-                    f"{name} {fault} {kind} {label!r}; give it the margins' labels, or none to match by position"
-                )
-            if keys.count(key) > 1:
-                raise InputError(f"the {kind} label {label!r} is repeated, so {name} cannot be matched by label")
-    return [found.index(key) for key in wanted]
-
-
-def _best_index(index: Any, p_index: Any) -> Any:
-    if not _is_unlabelled(index) or _same_labels(index, () if p_index is None else p_index):
-        return index
-    return None if _is_unlabelled(p_index) else p_index
+def _is_named_by_r(axis: Axis, *patterns: str) -> bool:
+    """R makes up names for the lines of a bare matrix."""
+    return any(axis.names == tuple(map(pattern.format, range(1, len(axis) + 1))) for pattern in patterns)

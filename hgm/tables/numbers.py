@@ -3,14 +3,17 @@
 import math
 import re
 from collections.abc import Mapping, Set
+from contextlib import suppress
 from decimal import Decimal
 from numbers import Integral, Rational
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from gmpy2 import mpq, mpz
 
 from hgm.errors import InputError, TooLargeError
+
+Number: TypeAlias = int | mpq
 
 MAX_EXPONENT = 100_000
 _DECIMAL = re.compile(r"([+-]?)(?=\.?\d)(\d*)\.?(\d*)(?:[eE]([+-]?\d{1,100}))?", re.ASCII)
@@ -29,13 +32,13 @@ def to_rational(value: Any, place: str) -> mpq:
     if isinstance(value, Rational):
         return mpq(int(value.numerator), int(value.denominator))
     text = str(value)
-    above, slash, below = text.partition("/")
+    numerator, slash, denominator = text.partition("/")
     if not slash:
         return _read_decimal(text, text, place)
-    divisor = _read_decimal(below, text, place)
+    divisor = _read_decimal(denominator, text, place)
     if not divisor:
         raise InputError(f"{place} is {_quote(text)}, which divides by zero")
-    return _read_decimal(above, text, place) / divisor
+    return _read_decimal(numerator, text, place) / divisor
 
 
 def is_float(value: Any) -> bool:
@@ -43,39 +46,51 @@ def is_float(value: Any) -> bool:
     return isinstance(value, float | np.floating) or (hasattr(value, "_mpf_") and not isinstance(value, Decimal | mpq))
 
 
-def to_count(value: Any, place: str) -> int:
-    """Read a non-negative whole number."""
+def to_non_negative(value: Any, place: str) -> Number:
+    """An int if the number is whole."""
     if isinstance(value, np.float16 | np.float32) and value.is_integer():
         value = int(value)  # it may print as another whole number: 2^30 as 1.0737418e+09
     number = to_rational(value, place)
     if number < 0:
-        raise InputError(f"{place} is negative: {_quote(str(number))}")
-    if number.denominator != 1:
+        raise InputError(f"{place} is negative: {_quote(str(value) if is_float(value) else str(number))}")
+    return int(number) if number.denominator == 1 else number
+
+
+def to_count(value: Any, place: str) -> int:
+    number = to_non_negative(value, place)
+    if not isinstance(number, int):
         raise InputError(f"{place} is not a whole number: {_quote(str(value) if is_float(value) else str(number))}")
-    return int(number)
+    return number
 
 
 def to_list(values: Any, name: str) -> list[Any]:
-    """The items of a list, tuple, array or Series."""
-    if not isinstance(values, str | bytes | Mapping | Set):
-        try:
+    """The items of a list, tuple, array or Series. Text, a mapping and a DataFrame would yield something else."""
+    if isinstance(values, list | tuple):
+        return list(values)
+    if isinstance(values, np.ndarray) and values.ndim and values.dtype in (np.int64, np.float64):
+        return list(values.tolist())
+    if not isinstance(values, str | bytes | Mapping | Set) and not hasattr(values, "columns"):
+        with suppress(TypeError):
             return list(values)
-        except TypeError:
-            pass
     raise InputError(f"{name} must be a list, not {type(values).__name__}")
 
 
 def to_rows(matrix: Any, name: str) -> list[list[Any]]:
     """The cells of nested lists, an array or a DataFrame, checked to be a non-empty rectangle."""
-    if hasattr(matrix, "itertuples"):  # unlike an array of the whole frame, this keeps each column's type
-        matrix = zip(*(column.array for _, column in matrix.items()))
-    elif isinstance(matrix, np.ma.MaskedArray):
+    if isinstance(matrix, list | tuple):
+        pass
+    elif type(matrix).__name__ == "MaskedArray":  # numpy.ma takes 10 ms to import
         matrix = matrix.tolist()
+    elif hasattr(matrix, "itertuples"):  # unlike an array of the whole frame, this keeps each column's type
+        matrix = zip(*(to_list(column.to_numpy(), name) for _, column in matrix.items()))
     elif hasattr(matrix, "__array__"):
         matrix = np.asarray(matrix)
     elif hasattr(matrix, "tolist"):
         matrix = matrix.tolist()
-    rows = [to_list(row, f"row {i + 1} of {name}") for i, row in enumerate(to_list(matrix, name))]
+    rows = [
+        row if type(row) is list else to_list(row, f"row {i + 1} of {name}")
+        for i, row in enumerate(to_list(matrix, name))
+    ]
     if not rows or not rows[0]:
         raise InputError(f"{name} is empty")
     for i, row in enumerate(rows):
@@ -86,16 +101,6 @@ def to_rows(matrix: Any, name: str) -> list[list[Any]]:
 
 def cell_name(name: str, i: int, j: int) -> str:
     return f"{name} at row {i + 1}, column {j + 1}"
-
-
-def to_non_negative_matrix(rows: list[list[Any]], name: str) -> tuple[tuple[mpq, ...], ...]:
-    def read(value: Any, place: str) -> mpq:
-        number = to_rational(value, place)
-        if number < 0:
-            raise InputError(f"{place} is negative: {_quote(str(value) if is_float(value) else str(number))}")
-        return number
-
-    return tuple(tuple(read(value, cell_name(name, i, j)) for j, value in enumerate(row)) for i, row in enumerate(rows))
 
 
 def _read_decimal(part: str, text: str, place: str) -> mpq:

@@ -1,73 +1,184 @@
-"""Rows and columns of totals, told by their labels and checked against the other lines."""
+"""Lines of totals, wherever they stand and whatever they are called.
 
-import re
-from collections.abc import Sequence
+A line is dropped only if its label and its numbers both say that it is a total. If just one of them does, or if it
+comes closer to the sum of the others than a category would, the table is refused until `totals` settles it.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from gmpy2 import mpq
+import numpy as np
 
-from hgm.errors import InputError
+from hgm.arithmetic.arrays import Array
+from hgm.errors import InputError, Remedy, option
 from hgm.report.numbers import format_decimal
-from hgm.tables.numbers import cell_name, to_rational, to_rows
+from hgm.tables.labels import Axis, levels_of, may_name_a_total, names_a_total
 
-_TOTAL = re.compile(
-    r"\W*((grand|row|col|column|sub)[\W_]*)?(totals?|sums?|margins?)(\W*\(.*\))?\W*"
-    r"|(zeilen|spalten|gesamt)?summe|(ins)?gesamt(ergebnis)?|total g[ée]n[ée]ral|totaux|totale|totaal|somme|suma"
-    r"|итого|всего|合計|合计|总计"
-    r"|(?P<may_be_category>all|overall|alle|ensemble|tous|\u03a3)",
-    re.IGNORECASE,
-)
+_DOUBTFUL = 1 / 100  # a line that a category would match so closely less often than this may be a total with a slip
+_CONVINCING = 1 / 1000
+_SLIP = 2, 20  # a cell is near its sum if it is within 2, or within one part in 20
+_ROUNDING = 10**9  # sums of floats agree to one part in so many
 
 
-def without_totals(table: Any) -> Any:
-    """A DataFrame without its rows and columns of labelled totals. Any other table is returned as it is."""
-    if not hasattr(table, "iloc") or not hasattr(table, "columns"):
-        return table
-    if not any(names_a_total(label) for label in [*table.index, *table.columns]):
-        return table
-    cells = [
-        [to_rational(value, cell_name("the table", i, j)) for j, value in enumerate(row)]
-        for i, row in enumerate(to_rows(table, "the table"))
-    ]
-    remedy = "drop it, or rename it if it is a category"
-    rows = lines_of_data(list(table.index), cells, "row", remedy)
-    cols = lines_of_data(list(table.columns), list(zip(*(cells[i] for i in rows))), "column", remedy)
-    return table.iloc[rows, cols]
+@dataclass(frozen=True)
+class _Total:
+    """A line that may be a total, and the sums that it should then hold."""
+
+    position: int
+    stated: Array
+    sums: Array
+    is_named: bool  # by a word that no category would have
+    may_be_named: bool
+
+    @property
+    def adds_up(self) -> bool:
+        return not _gaps(self.stated, self.sums).any()
+
+    @property
+    def coincidence(self) -> float:
+        return float(_coincidence(self.stated, self.sums))
 
 
-def names_a_total(label: Any) -> bool:
-    return _match_total(label) is not None
+def find_totals(cells: Array, axes: Sequence[Axis], totals: str | None, by_label: bool) -> tuple[list[list[int]], bool]:
+    """The positions of the totals on each axis, and whether some of them add up.
+
+    `cells` holds exact numbers. With `by_label`, a line is examined only if its label could name a total.
+    """
+    lines = [np.moveaxis(cells, k, 0).reshape(len(axis), -1) for k, axis in enumerate(axes)]
+    found = [[] if totals == "none" else _candidates(*pair, by_label) for pair in zip(lines, axes)]
+    if totals is None:
+        _require_sure(found, axes)
+    else:
+        for k, axis in enumerate(axes):
+            if totals not in (axis.kind, "both") and axis.kind != "stratum":
+                found[k] = []
+            elif not found[k] and axis.kind != "stratum":
+                found[k] = [_Total(len(axis) - 1, lines[k][-1], lines[k][:-1].sum(axis=0), False, False)]
+    positions = [sorted(total.position for total in candidates) for candidates in found]
+    return positions, any(total.adds_up for candidates in found for total in candidates)
 
 
-def lines_of_data(labels: Sequence[Any], lines: Sequence[Sequence[mpq]], kind: str, remedy: str) -> list[int]:
-    """The positions of the rows (or columns) that are not labelled totals. A total that does not add up is refused."""
-    totals = {i: match for i, label in enumerate(labels) if (match := _match_total(label))}
-    data = [i for i in range(len(lines)) if i not in totals]
+def _require_sure(found: list[list[_Total]], axes: Sequence[Axis]) -> None:
+    # pandas writes All after the last row and the last column. Alone, it needs counts too large for a coincidence.
+    def is_margin(total: _Total, axis: Axis) -> bool:
+        return total.may_be_named and total.position == len(axis) - 1 and total.adds_up
+
+    margins = sum(any(is_margin(total, axis) for total in candidates) for candidates, axis in zip(found, axes))
+
+    def is_sure(total: _Total, axis: Axis) -> bool:
+        if total.is_named:
+            return total.adds_up
+        is_convincing = total.coincidence < _CONVINCING and not axis.names[total.position].isupper()  # ALL is a disease
+        return is_margin(total, axis) and (margins > 1 or is_convincing)
+
+    for candidates, axis in zip(found, axes):
+        for total in candidates:
+            if not is_sure(total, axis):
+                kinds = {other.kind for other, lines in zip(axes, found) if lines}
+                rest = {other.kind for other, lines in zip(axes, found) if any(is_sure(line, other) for line in lines)}
+                keep = _setting(rest - {axis.kind}, "give {} if it is a category")
+                raise InputError(_describe(total, axis), _setting(kinds, "give {} to drop it"), keep)
+
+
+def _setting(kinds: set[str], phrase: str) -> Remedy:
+    kinds = kinds - {"stratum"}
+    return option("totals", "both" if len(kinds) == 2 else next(iter(kinds), "none"), phrase)
+
+
+def _describe(total: _Total, axis: Axis) -> str:
+    line = f"{axis.kind} {axis.names[total.position]!r}"
+    if total.adds_up:
+        return f"{line} is a sum of others, so it may be a total"
+    first = np.flatnonzero(_gaps(total.stated, total.sums))[0]
+    stated, true = (format_decimal(values[first], 15) for values in (total.stated, total.sums))
+    return f"{line} looks like a total, but has {stated} where the others add up to {true}"
+
+
+def _candidates(lines: Array, axis: Axis, by_label: bool) -> list[_Total]:
+    # A level that all lines share, such as the name of pivot_table's function, says nothing of any of them.
+    levels = [level for level in zip(*map(levels_of, axis.labels)) if len(set(map(str, level))) > 1]
+    labels = list(zip(*levels)) if levels else [()] * len(axis)
+    named = [i for i, label in enumerate(labels) if axis.is_labelled and names_a_total(label)]
+    data = sorted(set(range(len(axis))).difference(named))
     if not data:
-        raise InputError(f"every {kind} is labelled as a total; {remedy}")
-    sums = [sum(cells) for cells in zip(*(lines[i] for i in data))]
-    for i, match in totals.items():
-        wrong = [j for j, (stated, true) in enumerate(zip(lines[i], sums)) if not _agree(stated, true)]
-        if len(data) > 1 and _are_shares([lines[k] for k in (*data, i)]):
-            continue  # the margin of shares within lines is their weighted mean, not their sum
-        if wrong and match["may_be_category"] and 2 * len(wrong) > sum(map(any, zip(lines[i], sums))):
-            data.append(i)  # as in None, Some, All: mostly unlike the sums, so no total with a slip in it
-        elif wrong:
-            stated, true = (format_decimal(line[wrong[0]], 15) for line in (lines[i], sums))
-            raise InputError(f"{kind} {match[0]!r} has {stated} where the other {kind}s add up to {true}; {remedy}")
-    return sorted(data)
+        raise InputError(f"every {axis.kind} is labelled as a total", option("totals", "none"))
+
+    def candidate(i: int, parts: Sequence[int]) -> _Total:
+        return _Total(i, lines[i], lines[list(parts)].sum(axis=0), i in named, may_name_a_total(labels[i]))
+
+    def suspect(group: Sequence[int]) -> list[_Total]:
+        i = _most_like_a_total(lines[list(group)], [labels[k] for k in group], by_label)
+        return [] if i is None else [candidate(group[i], [*group[:i], *group[i + 1 :]])]
+
+    found = [candidate(i, [k for k in data if _is_part(labels[k], labels[i])]) for i in named]
+    if any(total.adds_up and (total.sums == lines[data].sum(axis=0)).all() for total in found):
+        return found  # a total of all the other lines proves that they are data
+    overall = suspect(data)
+    if overall and overall[0].adds_up:
+        return found + overall
+    if len(levels) > 1:
+        subtotals = [total for group in _groups(labels, data) for total in suspect(group)]
+    else:
+        subtotals = [] if by_label else [candidate(data[i], data[run]) for i, run in _sums_of_runs(lines[data])]
+    by_position = {total.position: total for total in subtotals}
+    return [*found, *by_position.values(), *suspect([i for i in data if i not in by_position])]
 
 
-def _are_shares(lines: Sequence[Sequence[mpq]]) -> bool:
-    """Whether each line adds up to 1, as under crosstab's normalize="index"."""
-    is_fractional = any(cell.denominator != 1 for cell in lines[-1])
-    return is_fractional and all(abs(sum(line) - 1) * 10**9 <= 1 for line in lines)
+def _is_part(label: tuple[Any, ...], total: tuple[Any, ...]) -> bool:
+    """Whether a line is among those of a total such as ("A", "Total") or ("Total", "")."""
+    return all(own == level or level == "" or names_a_total(level) for own, level in zip(label, total))
 
 
-def _agree(stated: mpq, true: mpq) -> bool:
-    """Equal, but for the rounding of sums of floats."""
-    return bool(stated == true or (true.denominator != 1 and abs(stated - true) * 10**9 <= abs(true)))
+def _groups(labels: Sequence[tuple[Any, ...]], data: Sequence[int]) -> Iterator[list[int]]:
+    """The lines of a MultiIndex that differ at just one level."""
+    for level in range(len(labels[0])):
+        groups = defaultdict(list)
+        for i in data:
+            groups[labels[i][:level] + labels[i][level + 1 :]].append(i)
+        yield from groups.values()
 
 
-def _match_total(label: Any) -> re.Match[str] | None:
-    return _TOTAL.fullmatch(str(label[0] if isinstance(label, tuple) else label).strip())  # a MultiIndex holds tuples
+def _most_like_a_total(lines: Array, labels: Sequence[Any], by_label: bool) -> int | None:
+    """The line that is the sum of the others, or so near to it that it may be one with a slip."""
+    sums, filled = lines.sum(axis=0) - lines, lines.any(axis=1)
+    if filled.sum() < 3:
+        return None
+    gaps, used = _gaps(lines, sums), (lines + sums).astype(bool)
+    near = used & ((gaps <= _SLIP[0]) | (gaps * _SLIP[1] <= sums))
+    is_near, is_over = 2 * near.sum(axis=1) >= used.sum(axis=1), (lines >= sums).all(axis=1)
+    ranked = []
+    for i in np.flatnonzero(is_near | is_over).tolist():
+        coincidence = _coincidence(lines[i], sums[i])
+        slips = np.count_nonzero(gaps[i])
+        has_few_slips = 2 * slips <= used[i].sum() or (near[i] == used[i]).all()
+        is_close = has_few_slips and (coincidence < _DOUBTFUL or not slips) and lines.shape[1] > 1
+        if may_name_a_total(labels[i]) or (is_close and not by_label):
+            ranked.append((slips > 0, coincidence, i))
+    return min(ranked)[-1] if ranked else None
+
+
+def _sums_of_runs(lines: Array) -> Iterator[tuple[int, slice]]:
+    """Subtotals: each line that is exactly the sum of two or more lines just above it or just below it."""
+    partial = np.cumsum(np.vstack([lines[:1] * 0, lines]), axis=0)
+    filled = np.append(0, np.cumsum(lines.any(axis=1)))
+    places = {tuple(sums): i for i, sums in enumerate(partial.tolist())}
+    for i, line in enumerate(lines):
+        start, stop = places.get(tuple(partial[i] - line), i), places.get(tuple(partial[i + 1] + line), i + 1)
+        for run in slice(start, i), slice(i + 1, stop):
+            if filled[run.stop] - filled[run.start] > 1 and _coincidence(line, line) * len(lines) < _DOUBTFUL:
+                yield i, run
+
+
+def _gaps(stated: Array, sums: Array) -> Array:
+    gaps: Array = np.abs(stated - sums)
+    gaps[(gaps < 1) & (gaps * _ROUNDING <= sums)] = 0
+    return gaps
+
+
+def _coincidence(stated: Array, sums: Array) -> Any:
+    """About how often a category would come this close to the sums, if each cell could be anything up to its size."""
+    sizes = np.maximum(stated, sums) + 1
+    return math.prod((np.minimum(2 * _gaps(stated, sums) + 1, sizes) / sizes).astype(float).tolist())

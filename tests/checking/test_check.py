@@ -251,7 +251,7 @@ def test_variances_of_a_large_independent_table_are_judged():
         ({"estimate": 3, "stderr": 1, "quantity": "median"}, "quantity"),
         ({"estimate": 3, "stderr": 1, "quantity": "mean"}, "cell"),
         ({"estimate": 3, "stderr": 1, "quantity": "z", "cell": (0, 0)}, "cell"),
-        ({"estimate": 3, "stderr": 1, "cell": (0, 3)}, "cell"),
+        ({"estimate": 3, "stderr": 1, "cell": (0, 3)}, "out of range"),
         ({"estimate": [[1, 2]], "stderr": [[1, 1]]}, "1x2"),
         ({"estimate": np.ones((3, 3)), "stderr": 1}, "stderr"),
         ({"quantity": "z"}, "estimate"),

@@ -7,6 +7,7 @@ import pytest
 from gmpy2 import mpq, mpz
 from scipy.stats.contingency import odds_ratio
 
+import hgm
 from tests.truth import all_tables, direct_cov, direct_gradient, direct_law, direct_mean, direct_z
 
 ROWS, COLS, P = [4, 5], [2, 4, 3], [[1, Fraction(1, 10), Fraction(1, 3)], [1, 1, 0]]
@@ -149,7 +150,10 @@ def test_labels_stay_text(shell):
     ("line", "message"),
     [
         ("hgm evaluate", "No such command"),
-        ("hgm eval --row 1", "No such option"),
+        ("hgm eval --line 1", "No such option"),
+        ("hgm eval --rows 1 --cols 1 --totals row", "--totals describes a table"),
+        ("hgm eval drugs --row outcome", "--row and --col"),
+        ("hgm sample --rows 9,9 --cols 9,9 --steps 3", "--method markov\n"),
         ("hgm eval", "give a table, or both --rows and --cols"),
         ("hgm eval drugs --rows 1", "not both"),
         ("hgm eval missing.csv", "missing.csv: No such file"),
@@ -207,9 +211,57 @@ def test_odds_may_be_nested_lists(shell):
 
 
 def test_a_table_of_shares_is_refused_by_its_label(shell):
-    assert "row 'u' adds up to 0.3;" in shell("hgm eval -", ",a,b\nu,0.1,0.2\nv,0.3,0.4").err
+    assert "the sum of row 'u' is not a whole number" in shell("hgm eval -", ",a,b\nu,0.1,0.2\nv,0.3,0.4").err
 
 
 def test_a_plot_of_unknown_kind_is_refused_before_the_work(shell):
     outcome = shell("hgm eval drugs --plot x.jpg")
     assert (outcome.status, outcome.out) == (2, "")
+
+
+SUBJECTS = "id,arm,fate,site\n" + "".join(
+    f"{i},{line}\n" for i, line in enumerate(["u,a,A"] * 3 + ["u,b,A", "v,b,A", "v,a,B", "v,b,B", "u,b,B", "v,NA,B"])
+)
+
+
+@pytest.mark.parametrize("command", ["eval", "fit", "count", "sample --tables", "check --seed 0"])
+def test_every_command_reads_subjects_and_says_what_it_read(shell, command):
+    line = f"hgm {command} - --row arm --col fate"
+    said = "Read a 2x2 table of arm by fate with a total of 8. Left out 1 line with a missing value."
+    assert shell(line, SUBJECTS).out.startswith(said + "\n\n")
+    assert shell(f"{line} --json", SUBJECTS).err == f"hgm: {said}\n"
+    by_site = shell(f"{line} --by site", SUBJECTS).out
+    assert by_site.startswith("Read 2 2x2 tables of arm by fate, one for each site, with a total of 8.")
+    assert "\nsite = A\n" in by_site
+    assert "\nsite = B\n" in by_site
+    assert "--row and --col" in shell(f"hgm {command} -", SUBJECTS).err
+
+
+def test_strata_are_taken_one_by_one(shell):
+    result = shell('hgm eval - --row arm --col fate --by site --p "2,1; 1,1" --json', SUBJECTS).json
+    means = [direct_mean(direct_law(*margins, [[2, 1], [1, 1]])) for margins in [([4, 1], [3, 2]), ([1, 2], [1, 2])]]
+    assert [(part["stratum"], part["mean"]) for part in result["strata"]] == list(zip("AB", strings(means)))
+    assert "--csv is for one table" in shell("hgm eval - --row arm --col fate --by site --csv", SUBJECTS).err
+
+
+def test_strata_are_drawn_independently(shell):
+    cells = "".join(f"{arm},{fate},{site},50\n" for arm in "uv" for fate in "ab" for site in "AB")
+    first, second = shell("hgm sample - --size 20 --seed 0 --json", cells).json["strata"]
+    assert first["tables"] != second["tables"]
+
+
+def test_the_layout_flags_apply_to_a_named_table(shell):
+    assert shell("hgm count drugs --totals column").out.startswith("Read a 2x2 table with a total of 48. Dropped")
+
+
+def test_results_give_what_json_prints(shell):
+    drugs = hgm.load_table("drugs")
+    margins = drugs.row_sums, drugs.col_sums
+    assert shell("hgm fit drugs --json").json == hgm.fit(drugs).to_dict()
+    assert shell("hgm check drugs --seed 0 --json").json == hgm.crosscheck(*margins, rng=0).to_dict()
+    assert shell("hgm count drugs --estimate --seed 0 --json").json == hgm.estimate_count(*margins, rng=0).to_dict()
+
+
+def test_the_exact_interval_of_any_ratio(shell):
+    result = shell("hgm fit drugs --ratio 1 2 2 1 --exact --json").json
+    assert result["confidence_interval"] == pytest.approx(odds_ratio([[7, 4], [5, 32]]).confidence_interval(), rel=1e-8)

@@ -5,9 +5,9 @@ import pytest
 
 from hgm import InputError
 from hgm.files.draws import draws_as_csv, read_draws
-from hgm.tables.labels import Labels
+from hgm.tables.labels import Axis, Labels
 
-LABELS = Labels(("a", "b"), ("x", "y"))
+LABELS = Labels(Axis("row", ("a", "b")), Axis("column", ("x", "y")))
 DRAWS = np.array([[[1, 2], [3, 4]], [[0, 3], [4, 3]]])
 
 

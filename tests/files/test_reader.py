@@ -1,5 +1,9 @@
 import csv
 import io
+import re
+import warnings
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import openpyxl
@@ -42,6 +46,17 @@ def aligned(table, pad, gap, corner):
     return "\n".join(gap.join([row[0].ljust(widths[0]), *map(pad, row[1:], widths[1:])]) for row in rows)
 
 
+STATA = """\
+           |        fate
+       arm |         1          2 |     Total
+-----------+----------------------+----------
+  new drug |       120        340 |       460
+   placebo |         5        210 |       215
+-----------+----------------------+----------
+     Total |       125        550 |       675
+
+          Pearson chi2(1) =  54.8212   Pr = 0.000
+"""
 WRITERS = {
     "empty corner": lambda t: t.to_csv(),
     "semicolons": lambda t: t.to_csv(sep=";"),
@@ -109,20 +124,12 @@ def test_tables_load_by_name(name):
         ("1,2,3\n4,5,6", [[1, 2, 3], [4, 5, 6]]),
         ("1 2 3 4\n5 6 7 8\n9 10 11 12", [[1, 2, 3, 4], [5, 6, 7, 8], [9, 10, 11, 12]]),
         ("bed time, a, b\nbefore 24, 1, 6\nafter 25, 8, 9", [[1, 6], [8, 9]]),
-        ("hair/eye     0  1\ndose 1      20  3\ndose 2       8 23", [[20, 3], [8, 23]]),
         ("             0   1\ndon't know  15  20\nno          24  14", [[15, 20], [24, 14]]),
         ("A title in 5 words\n\n       0 1 2\nweek 1 2 3 0\nday 30 2 2 2", [[2, 3, 0], [2, 2, 2]]),
         ("3,4", [[3, 4]]),
         ("10,20,30\n30,5,10\n5,5,40", [[10, 20, 30], [30, 5, 10], [5, 5, 40]]),
         ("3\n4", [[3], [4]]),
         ("yes,no\n3,1\n1,3", [[3, 1], [1, 3]]),
-        ("x,u,v\na,1,2\nb,2,1\nc,3,3", [[1, 2], [2, 1], [3, 3]]),
-        ("dose,yes,no\n0,3,4\n50,5,6", [[3, 4], [5, 6]]),
-        ("Dose (mg),yes,no\n50,3,4\n0,5,6", [[3, 4], [5, 6]]),
-        ("age,yes,no\n11,3,4\n8,5,6\n9,1,2", [[3, 4], [5, 6], [1, 2]]),
-        ("x,2019,2020\nu,3,4\nv,5,6", [[3, 4], [5, 6]]),
-        ("Week,Month,Year\n9,4,1\n7,6,2\n12,1,1", [[9, 4, 1], [7, 6, 2], [12, 1, 1]]),
-        ("N/A,yes,no\n9,4,1\n7,6,2", [[9, 4, 1], [7, 6, 2]]),
         ('"3","4","5"\n12,7,31\n4,19,8', [[12, 7, 31], [4, 19, 8]]),
         ('"12","7"\n"4","19"', [[12, 7], [4, 19]]),
         ('"1,234","7,000"\n4,19', [[1234, 7000], [4, 19]]),
@@ -132,8 +139,6 @@ def test_tables_load_by_name(name):
         ("resp   0   1\ndrug        \na     12   7\nb      4  19", [[12, 7], [4, 19]]),
         (",a,b,Freq\n3,u,y,9\n1,u,x,5\n4,v,y,2\n2,v,x,1", [[9, 5], [2, 1]]),
         ("a,b,0\n4,1,5\n4,2,6\n8,1,7\n8,2,9", [[5, 6], [7, 9]]),
-        (",dose,yes,no\n1,0,3,4\n2,50,5,6", [[3, 4], [5, 6]]),
-        (",x,y,z\n1,2,3,4\n2,7,5,6", [[2, 3, 4], [7, 5, 6]]),
         (",2,1,0\n1,3,3,4\n2,3,5,6", [[3, 3, 4], [3, 5, 6]]),
         ("x;a;b;Gesamt\nu;1;2;3\nv;4;5;9\nSumme;5;7;12", [[1, 2], [4, 5]]),
         ("x;a;b\nu;1;2\nv;2;1\nTotal général;3;3", [[1, 2], [2, 1]]),
@@ -157,6 +162,17 @@ def test_tables_load_by_name(name):
         ("n,u,v\n1,a,x\n2,a,y\n3,b,x\n4,b,y", [[1, 2], [3, 4]]),
         ("u,v,n\na,x,1\na,y,2\nb,x,3\nb,y,4\nTotal,,10", [[1, 2], [3, 4]]),
         (",g,a,b\n1,u,3,4\n2,v,5,6", [[3, 4], [5, 6]]),
+        ("a,b,c,arm\n7,3,1,u\n2,8,5,v", [[7, 3, 1], [2, 8, 5]]),
+        ("7,3,u\n2,8,v", [[7, 3], [2, 8]]),
+        ("a,b,arm,note\n7,3,u,\n2,8,v,late", [[7, 3], [2, 8]]),
+        ("arm,a,b,note\nu,7,3,\nv,2,8,seen twice", [[7, 3], [2, 8]]),
+        ("arm,a,b\nu,7,3,seen twice\nv,2,8", [[7, 3], [2, 8]]),
+        ("arm,a,share,b\nu,7,70%,3\nv,2,20%,8", [[7, 3], [2, 8]]),
+        ("code,name,a,b\nU,upper,7,3\nL,lower,2,8", [[7, 3], [2, 8]]),
+        ("x,a,b,Total\nu,,5,5\nv,3,4,7", [[0, 5], [3, 4]]),
+        ("x,a,b\nu,2,\nv,3,4\nTotal,5,4", [[2, 0], [3, 4]]),
+        ("cyl,3,4,5\n4,1,8,2\n6,2,4,1\n8,12,2,0", [[1, 8, 2], [2, 4, 1], [12, 2, 0]]),
+        (STATA, [[120, 340], [5, 210]]),
         ("help,None,Some,All\nu,3,4,1\nv,5,6,2", [[3, 4, 1], [5, 6, 2]]),
     ],
 )
@@ -167,6 +183,23 @@ def test_small_files(text, cells):
 @pytest.mark.parametrize(
     ("text", "flag", "cells"),
     [
+        ("hair/eye     0  1\ndose 1      20  3\ndose 2       8 23", {"labels": "both"}, [[20, 3], [8, 23]]),
+        ("x,u,v\na,1,2\nb,2,1\nc,3,3", {"totals": "none"}, [[1, 2], [2, 1], [3, 3]]),
+        ("dose,yes,no\n0,3,4\n50,5,6", {"labels": "both"}, [[3, 4], [5, 6]]),
+        ("age,knee,hip\n14,9,3\n22,8,6", {"labels": "columns"}, [[14, 9, 3], [22, 8, 6]]),
+        ("for,against,none\n2011,93,41\n2012,87,66", {"labels": "columns"}, [[2011, 93, 41], [2012, 87, 66]]),
+        ("ward,well,ill\n31,9,4\n7,6,2\n18,1,8", {"labels": "both"}, [[9, 4], [6, 2], [1, 8]]),
+        ("x,2019,2020\nu,3,4\nv,5,6", {"labels": "both"}, [[3, 4], [5, 6]]),
+        ("u,9,2\nv,3,4\nw,5,1", {"labels": "rows"}, [[9, 2], [3, 4], [5, 1]]),
+        ("none,1,2\n3,9,4\n8,2,6", {"labels": "both"}, [[9, 4], [2, 6]]),
+        (",x,y,z\n1,2,3,4\n2,7,5,6", {"labels": "both"}, [[2, 3, 4], [7, 5, 6]]),
+        ("dose,yes,no,note\n9,3,4,late\n4,5,6,", {"labels": "both"}, [[3, 4], [5, 6]]),
+        ("id,yes,no,name\n1,3,4,u\n2,5,6,v", {"labels": "both"}, [[3, 4], [5, 6]]),
+        ("g,n,yes,no\nu,9,2,7\nv,8,5,3", {"totals": "column"}, [[2, 7], [5, 3]]),
+        ("g,yes,no\nu,21,7\nBoth,36,38\nv,15,30", {"totals": "row"}, [[21, 7], [15, 30]]),
+        ("g,a,b,Total\nu,21,7,28\nv,15,30,45\nBoth,36,37,73", {"totals": "both"}, [[21, 7], [15, 30]]),
+        ("g,a,b\nALL,50,30\nAML,30,20\nCML,20,10", {"totals": "none"}, [[50, 30], [30, 20], [20, 10]]),
+        ("g,yes,%\nu,30,75\nv,10,25", {"form": "wide"}, [[30, 75], [10, 25]]),
         ("heat,yes,no\n0,3,4\n50,5,6", {"labels": "both"}, [[3, 4], [5, 6]]),
         ("x,2010,2020\nu,3,4\nv,5,6", {"labels": "both"}, [[3, 4], [5, 6]]),
         ("0,10,50\n6,3,3\n0,0,7", {"labels": "columns"}, [[6, 3, 3], [0, 0, 7]]),
@@ -212,20 +245,26 @@ def test_a_doubtful_file_names_the_flag_that_settles_it(text, flag, cells):
         ("x,a,b\nu,1,2\nv,,\nw,5,6", "row 'v', column 'a' is empty"),
         ("x,a,b\nu,1,2\nv,3,-4", "row 'v', column 'b' is negative"),
         ("x,a,b\nu,1,2\nv,3,4,5\nw,6,7", "line 3 has 4 cells"),
-        ("x,a,b,c\nu,1,2,\nv,3,4,", "line 1 fills 4 cells"),
+        ("x,a,b,c\nu,1,2,\nv,3,4,", "row 'u', column 'c' is empty"),
         ("1,x\n3,4", "row 1, column 2 is 'x'"),
         ("1,2\nx,4", "row 2, column 1 is 'x'"),
         ("1,2,3\n4,5,6\n7,8", "row 3, column 3 is empty"),
         (",9,2\n7,5,6\n3,8,1", "the first cell is empty"),
-        ("a,b,c,Freq\n7,1,1,5\n7,1,2,6\n7,2,1,9", "is not row, column and count"),
         ("hair/eye,9,2,4\nu,1,2,5\nv,3,4,6", "first line .9, 2, 4. may be labels"),
         ("n/a,1,2\n3,5,6\n4,8,1", "the first cell is 'n/a'"),
         ("a          b n\n1         no 7\n1 don't know 2\n0         no 6\n0 don't know 4", "line"),
         ("NA,9,2\n7,5,6\n3,8,1", "the first cell is 'NA'"),
         ("0.5;0,5\n1;2", "'0,5'|'0.5'"),
-        ("x,a,b\nu,1,2\nv,3,4\nTotal,4,7", "row 'Total' has 7 where the other rows add up to 6"),
-        ("a,x,1\na,y,2\na,x,3", "line 3 lists row 'a', column 'x' a second time"),
-        ("a,x,m,1\na,y,m,2\na,x,f,3", "3 columns of labels"),
+        ("x,a,b\nu,1,2\nv,3,4\nTotal,4,7", "row 'Total' looks like a total, but has 7 where the others add up to 6"),
+        ("a,x,1\na,y,2\na,x,3", "line 3 lists 'a', 'x' a second time"),
+        ("site,arm,yes,no\nA,u,7,3\nA,v,2,8\nB,u,4,4\nB,v,1,9", "three variables"),
+        ('x,a,b\nu,1,2\n"v,3,4\nw,5,6', "line 3 has a quote"),
+        ('x,a,b\nu,"1"5,2\nv,3,4', "line 2 has a quote"),
+        ("x,a,b,Total\nu,,5,6\nv,3,4,7", "column 'Total' looks like a total, but has 6"),
+        ("x,a,b,c\nu,1,2,<5\nv,3,4,<5", "'<5', not a number"),
+        ("x,a,b\nu,12,1,234\nv,15,2,345", "line 1 fills 3 cells"),
+        ("x,a,b\nu,3,1\n,75.0,25.0\nv,1,1\n,50.0,50.0", "line 3 holds percentages"),
+        ("x,,a,b\nu,Count,3,1\n,Share,75%,25%\nv,Count,1,1\n,Share,50%,50%", "line 3 holds percentages"),
         (b"PK\x03\x04 and no more", "not a readable xlsx"),
     ],
 )
@@ -269,7 +308,7 @@ def test_sheets_and_stored_numbers(tmp_path):
     book.create_sheet("odds").append([1.125, 0.1])
     book.create_sheet("notes").append(["Collected by post"])
     book.save(path := tmp_path / "book.xlsx")
-    with pytest.raises(InputError, match="--sheet: 'Sheet', 'odds'"):
+    with pytest.raises(InputError, match="'Sheet', 'odds', 'notes'; choose one with --sheet"):
         read_table(path)
     assert read_table(path, sheet="odds").cells == ((mpq(9, 8), mpq(1, 10)),)
 
@@ -279,7 +318,65 @@ def test_missing_and_huge_files(tmp_path):
         read_table(tmp_path / "none.csv")
     with pytest.raises(InputError, match="choose from birth_death_months"):
         load_table("../README")
-    with pytest.raises(TooLargeError, match="limit of 2 MB"):
+    with pytest.raises(TooLargeError, match=r"limit of 2 MB.*--row"):
         read("1,2\n" * 600_000)
     with pytest.raises(TooLargeError, match="2000x2000 table"):
-        read("".join(f"r{i},c{i},1\n" for i in range(2000)))
+        read("".join(f"r{i},c{i},1\n" for i in range(2000)), form="long")
+
+
+def test_a_table_keeps_its_variables_and_says_what_was_dropped():
+    table = read("Trial 7\narm/fate,a,b,Total,note\nu,7,3,10,late\nv,2,8,10,")
+    assert table.variables == ("arm", "fate")
+    assert table.describe() == (
+        "Read a 2x2 table of arm by fate with a total of 20. "
+        "Dropped line 1 ('Trial 7'), the text in column 'note', the totals in column 'Total'."
+    )
+
+
+def test_a_pipe_is_read_to_its_end():
+    class Trickle(io.BytesIO):
+        def read(self, size):
+            return super().read(min(size, 8))
+
+    assert read_table(Trickle(b"1,2\n3,4\n9,5\n7,7\n")).cells == ((1, 2), (3, 4), (9, 5), (7, 7))
+
+
+def saved(book, patch=lambda xml: xml):
+    book.save(file := io.BytesIO())
+    with zipfile.ZipFile(file) as old, zipfile.ZipFile(patched := io.BytesIO(), "w") as new:
+        for name in old.namelist():
+            new.writestr(name, patch(old.read(name).decode()))
+    return patched.getvalue()
+
+
+def test_formulas_need_their_saved_values():
+    book = openpyxl.Workbook()
+    for row in [None, "a", "b"], ["u", 1, 2], ["v", 7, 5], ["w", "=2*B2", "=B3+2"]:
+        book.active.append(row)
+
+    def with_values(*values):
+        cells = dict(zip(["2*B2", "B3+2"], values))
+        return saved(
+            book, lambda xml: re.sub("<f>(.*?)</f><v ?(/>|></v>)", lambda f: f"<f>{f[1]}</f><v>{cells[f[1]]}</v>", xml)
+        )
+
+    assert read(with_values(2, 9)).cells == ((1, 2), (7, 5), (2, 9))
+    for uncalculated in saved(book), with_values(0, 0):
+        with pytest.raises(InputError, match="formula in cell B4 has no saved value"):
+            read(uncalculated)
+
+
+def test_styled_blanks_far_away_take_no_memory():
+    book = openpyxl.Workbook()
+    book.active.append([1, 2])
+    book.active.append([3, 4])
+    for place in "XFD1", "A1048576":
+        book.active[place].font = openpyxl.styles.Font(bold=True)
+    assert read(saved(book)).cells == ((1, 2), (3, 4))
+
+
+def test_reading_workbooks_on_threads_leaves_the_warnings_alone():
+    data, filters = workbook(frame("drugs")), list(warnings.filters)
+    with ThreadPoolExecutor(4) as pool:
+        assert {table.total for table in pool.map(read, [data] * 24)} == {56}
+    assert warnings.filters == filters

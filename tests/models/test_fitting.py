@@ -9,6 +9,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import hgm
+from hgm.engines.choose import plan_moments
 from hgm.models import solver
 from tests.truth import DATA, direct_cov, direct_law, direct_mean, direct_z, reference, small_problems
 
@@ -106,7 +107,7 @@ def test_huge_counts_beside_small_ones():
 
 def test_approximate_steps_and_rounded_odds_reach_the_same_estimate(monkeypatch):
     case = PAPERS[-1]
-    for name, value in ("_WORTH_ROUNDING_SECONDS", 0), ("_MOST_NEWTON_CELLS", 0):
+    for name, value in ("_NARROW", 0), ("MOST_NEWTON_CELLS", 0):
         monkeypatch.setattr(solver, name, value)
         np.testing.assert_allclose(hgm.fit(case["table"], case["reference"]).p, case["p_converged"], rtol=1e-11)
 
@@ -163,6 +164,25 @@ def test_labels_name_rows_and_totals_are_dropped():
     assert fit.odds_ratio(cols=("diclofenac sodium", "acetaminophen")) == pytest.approx(10.555736497826784)
 
 
+def test_editing_p_changes_nothing_else():
+    fit = hgm.fit(DRUGS)
+    fit.p[:] = 1
+    np.testing.assert_allclose(fit.distribution.mean(), DRUGS, rtol=1e-11)
+
+
+def test_a_huge_table_is_refused_on_a_part_of_it(monkeypatch):
+    shapes = []
+
+    def plan(problem, *options):
+        shapes.append(problem.shape)
+        return plan_moments(problem, *options)
+
+    monkeypatch.setattr("hgm.models.trial.plan_moments", plan)
+    with pytest.raises(hgm.TooLargeError, match="the fit would"):
+        hgm.fit(np.random.default_rng(0).poisson(3, (300, 300)))
+    assert shapes == [(64, 64)]
+
+
 def test_a_large_table_is_refused():
     with pytest.raises(hgm.TooLargeError, match="the fit would"):
         hgm.fit(pd.read_csv(DATA / "crimtab.csv", index_col=0))
@@ -179,11 +199,11 @@ def test_a_large_table_is_refused():
         (lambda: hgm.fit([[5, "1e-400"], ["1e-400", 5]]), "row 1, column 2 is positive but below"),
         (lambda: hgm.fit(DRUGS, reference=(2, 0)), "row position 2 is out of range"),
         (lambda: hgm.fit(DRUGS, reference=1), "reference must be a list"),
-        (lambda: hgm.fit(DRUGS, reference=(0, 1.5)), "not by 1.5"),
+        (lambda: hgm.fit(DRUGS, reference=(0, 1.5)), "no column is labelled '1.5'"),
         (lambda: hgm.fit(DRUGS).odds_ratio(rows=(0, -2)), "two different rows"),
         (lambda: hgm.fit(DRUGS).odds_ratio(cols=(0, 1, 2)), "cols must be a pair"),
         (lambda: hgm.fit(DRUGS).odds_ratio(cols=("a", "b")), "no column is labelled 'a'"),
-        (lambda: hgm.fit(DRUGS).odds_ratio(cols=(0, 3)), "give a label as a string, '3'"),
+        (lambda: hgm.fit(DRUGS).odds_ratio(cols=(0, 3)), "column position 3 is out of range"),
         (lambda: hgm.fit(DRUGS).confidence_interval(confidence_level=95), "between 0 and 1"),
         (lambda: hgm.fit(DRUGS).confidence_interval(alternative="both"), "alternative must be"),
         (lambda: hgm.fit(DRUGS).profile_log_likelihood([-1]), "must not be negative"),

@@ -1,14 +1,15 @@
 import math
 import pickle
+import tracemalloc
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats.contingency import odds_ratio
 
 import hgm
-from hgm.models import summary
 from hgm.report.layout import as_text
-from tests.truth import DATA
+from tests.truth import DATA, direct_law
 
 
 def read(name):
@@ -22,16 +23,19 @@ def numbers_on_line(text, label):
 
 def test_two_by_two_shows_the_usual_ratio_and_its_exact_interval():
     text = str(hgm.fit([[75, 285], [1, 1140]]))
-    conditional, sample, _, low, high = numbers_on_line(text, "row 1 against row 2")
+    conditional, sample, _, low, high = numbers_on_line(text, "1 vs 2, 1 vs 2")
     assert (conditional, sample, low, high) == (298.973, 300, 51.5568, 12015.2)
     assert "exact" in text
+    assert "0.00334" not in text  # the reciprocal
 
 
 def test_a_small_table_shows_profile_intervals_at_empty_cells_too():
     fit = hgm.fit(read("sleep_males"))
     text = as_text(fit.report(0.9))
     high = fit.confidence_interval(("24-25", "after 25"), (0, 1), confidence_level=0.9).high
-    assert numbers_on_line(text, "24-25, under 6 hours") == pytest.approx([0, 0, math.inf, 0, high], rel=1e-5)
+    assert numbers_on_line(text, "24-25 vs after 25, under 6 hours vs 6-7 hours") == pytest.approx(
+        [0, 0, math.inf, 0, high], rel=1e-5
+    )
     assert all(part in text for part in ["90% low", "from the profile likelihood", *fit.notes])
 
 
@@ -41,17 +45,16 @@ def test_a_larger_table_shows_wald_intervals_unless_asked():
     ratio, error = fit.odds_ratio(rows, cols), fit.standard_error(rows, cols)
     limits = ratio * np.exp([-1.959964 * error, 1.959964 * error])
     expected = [ratio, 203 * 673 / (122 * 212), error, *limits]
-    assert numbers_on_line(str(fit), "1st, Yes") == pytest.approx(expected, rel=5e-4)
+    assert numbers_on_line(str(fit), "1st vs Crew, Yes vs No") == pytest.approx(expected, rel=5e-4)
     assert "Wald intervals." in str(fit)
-    asked = numbers_on_line(as_text(fit.report(profile=True)), "1st, Yes")
+    asked = numbers_on_line(as_text(fit.report(profile=True)), "1st vs Crew, Yes vs No")
     assert asked[3:] == pytest.approx(fit.confidence_interval(rows, cols), rel=1e-5)
 
 
-def test_costly_standard_errors_give_way_to_large_sample_ones(monkeypatch):
-    monkeypatch.setattr(summary, "_PATIENCE_SECONDS", 1e-9)
+def test_past_200_cells_the_printed_standard_errors_are_large_sample_ones():
     table = np.random.default_rng(0).integers(1, 9, (2, 150))
     text = str(hgm.fit(table))
-    assert numbers_on_line(text, "1, 2 ")[2] == pytest.approx(math.sqrt((1 / table[:, :2]).sum()), rel=5e-4)
+    assert numbers_on_line(text, "1 vs 2, 2 vs 1 ")[2] == pytest.approx(math.sqrt((1 / table[:, :2]).sum()), rel=5e-4)
     assert "large-sample" in text
 
 
@@ -80,4 +83,35 @@ def test_a_fit_pickles():
 
 def test_printing_a_long_table_does_not_take_gigabytes():
     table = [[1 + j % 7 for j in range(2000)], [1 + j % 5 for j in range(2000)]]
-    assert "large-sample" in repr(hgm.fit(table))
+    tracemalloc.start()
+    try:
+        assert "large-sample" in repr(hgm.fit(table))
+        assert tracemalloc.get_traced_memory()[1] < 5e7  # the covariance alone would take 1.3e8 bytes
+    finally:
+        tracemalloc.stop()
+
+
+def test_the_default_odds_ratio_is_always_printed():
+    fit = hgm.fit(read("hair_eye_color"))
+    assert f"(Black vs Brown, Brown vs Blue) is {fit.odds_ratio():.6g}." in str(fit)
+
+
+def test_exact_intervals_are_those_of_the_subtables():
+    text = as_text(hgm.fit(read("drugs")).report(exact=True))
+    limits = numbers_on_line(text, "death vs survival, mefenamic acid vs acetaminophen")[3:]
+    assert limits == pytest.approx(odds_ratio([[2, 4], [6, 32]]).confidence_interval(), rel=1e-5)
+
+
+def test_a_longer_cycle_is_printed_with_its_cells():
+    text = str(hgm.fit([[1, 3, 0], [0, 2, 5], [4, 0, 7]]))
+    assert numbers_on_line(text, "(1, 2)(2, 3)(3, 1) / (1, 1)(2, 2)(3, 3)")[1] == pytest.approx(60 / 14, rel=1e-5)
+
+
+def test_profile_intervals_can_cover_less_than_stated_and_exact_ones_do_not():
+    covered = dict.fromkeys(["profile", "exact"], 0)
+    for table, probability in direct_law([6, 6], [4, 4, 4], [[1] * 3] * 2).items():
+        for method in covered:
+            low, high = hgm.fit(table).confidence_interval(method=method)
+            covered[method] += probability * (low <= 1 <= high)
+    assert float(covered["profile"]) == pytest.approx(0.918, abs=5e-4)
+    assert covered["exact"] >= 0.95

@@ -1,13 +1,17 @@
 import pandas as pd
 import pytest
 
-from hgm import InputError, TableDistribution
-from hgm.tables.labels import Labels, align_odds
-from hgm.tables.totals import without_totals
+from hgm import InputError, TableDistribution, count_tables, crosscheck, fit
+from hgm.tables.arguments import read_problem
 
 TABLE = pd.DataFrame([[1, 2, 3], [4, 5, 7]], index=["a", "b"], columns=["x", "y", "z"])
 ROWS, COLS = TABLE.sum(axis=1), TABLE.sum(axis=0)
-LABELS = Labels(("a", "b"), ("x", "y", "z"))
+LABELS = ("a", "b"), ("x", "y", "z")
+
+
+def align_odds(rows, cols, p):
+    problem, labels, _ = read_problem(rows, cols, p)
+    return None if p is None else list(map(list, problem.odds)), (labels.rows, labels.cols)
 
 
 @pytest.mark.parametrize("p", [TABLE, TABLE.iloc[::-1, [2, 0, 1]], TABLE.T.iloc[::-1], pd.DataFrame(TABLE.to_numpy())])
@@ -23,7 +27,7 @@ def test_case_matters_only_where_it_tells_labels_apart():
 
 def test_plain_margins_take_the_labels_of_p_or_numbers():
     assert align_odds([6, 16], [5, 7, 10], TABLE) == ([[1, 2, 3], [4, 5, 7]], LABELS)
-    assert align_odds([6, 16], [22], None) == (None, Labels(("1", "2"), ("1",)))
+    assert align_odds([6, 16], [22], None) == (None, (("1", "2"), ("1",)))
 
 
 def test_numeric_labels_match_however_they_are_written():
@@ -44,26 +48,6 @@ def test_labels_that_do_not_match_are_refused(p, message):
         align_odds(ROWS, COLS, p)
 
 
-@pytest.mark.parametrize("name", ["All", "Total", "Grand Total", "Sum"])
-@pytest.mark.parametrize("normalize", [False, True])
-def test_totals_are_dropped(name, normalize):
-    pairs = list("aabbbbb"), list("xyxyyzz")
-    table = pd.crosstab(*pairs, margins=True, margins_name=name, normalize=normalize)
-    assert without_totals(table).equals(table.iloc[:2, :3])
-
-
-def test_all_may_be_a_category():
-    table = TABLE.set_axis(["None", "Some", "All"], axis=1)
-    table.iloc[0, 2] = 9
-    assert without_totals(table).equals(table)
-
-
-@pytest.mark.parametrize("name", ["All", "Total"])
-def test_a_total_with_a_slip_is_refused(name):
-    with pytest.raises(InputError, match=f"column '{name}' has 17 where the other columns add up to 16"):
-        without_totals(TABLE.assign(**{name: [6, 17]}))
-
-
 @pytest.mark.parametrize("margins", [(ROWS, COLS), (list(ROWS), list(COLS))])
 def test_pmf_matches_a_table_by_label(margins):
     distribution = TableDistribution(*margins, TABLE)
@@ -75,12 +59,60 @@ def test_pmf_matches_a_table_by_label(margins):
         distribution.pmf(TABLE.iloc[:0])
 
 
-def test_totals_are_neither_odds_nor_margins():
+def test_totals_are_not_odds():
     assert align_odds(ROWS, COLS, TABLE.assign(All=[6, 16]))[0] == [[1, 2, 3], [4, 5, 7]]
-    with pytest.raises(InputError, match="column sum 'All' is the total"):
-        align_odds(ROWS, TABLE.assign(All=[6, 16]).sum(), None)
 
 
 @pytest.mark.parametrize("names", [(["1", "2"], ["V1", "V2", "V3"]), (["[1,]", "[2,]"], ["[,1]", "[,2]", "[,3]"])])
 def test_the_names_that_r_makes_up_are_no_labels(names):
     assert align_odds(ROWS, COLS, pd.DataFrame(TABLE.to_numpy(), *names)) == ([[1, 2, 3], [4, 5, 7]], LABELS)
+
+
+def test_an_integer_that_could_mean_two_lines_is_refused():
+    counts = [[10, 5], [3, 12], [7, 7]]
+    frame = pd.DataFrame(counts, index=[1, 2, 3])
+    result = fit(frame)
+    assert result.odds_ratio() == result.odds_ratio(rows=("1", "2")) == pytest.approx(7.607, abs=1e-3)
+    assert fit(frame, result.reference).reference == (2, 0)
+    for call in [
+        lambda: result.odds_ratio(rows=(1, 2)),
+        lambda: result.confidence_interval(rows=(0, 1)),
+        lambda: fit(frame, reference=(1, 0)),
+        lambda: crosscheck(frame.sum(axis=1), frame.sum(), estimate=5, stderr=1, cell=(2, 0)),
+    ]:
+        with pytest.raises(InputError, match="label of one row and the position of another"):
+            call()
+    by_position = fit(counts).odds_ratio(rows=(1, 2))
+    assert by_position == pytest.approx(0.258, abs=1e-3) == fit(pd.DataFrame(counts)).odds_ratio(rows=(1, 2))
+    years = fit(pd.DataFrame(counts, index=[2019, 2020, 2021]))
+    assert years.odds_ratio(rows=(2020, 2021)) == years.odds_ratio(rows=(1, 2)) == by_position
+
+
+def test_a_default_index_is_not_matched_as_labels():
+    odds = pd.DataFrame([[2, 1], [1, 1]])
+    with pytest.raises(InputError, match="by label or by position"):
+        TableDistribution(pd.Series([5, 4], index=[1, 0]), [3, 6], odds)
+    with pytest.raises(InputError, match="by label or by position"):
+        TableDistribution(pd.Series([5, 4]), [3, 6], odds.set_axis([1, 0]))
+    for index in [0, 1], [7, 0], ["b", "a"]:
+        assert str(TableDistribution(pd.Series([5, 4], index=index), [3, 6], odds).mean()[0, 0]) == "155/76"
+
+
+def test_margins_may_be_frames_of_one_line():
+    assert count_tables(pd.DataFrame([4, 5]), pd.DataFrame([[6, 3]])) == 4
+    with pytest.raises(InputError, match="must be a list, not DataFrame"):
+        count_tables(pd.DataFrame([[4, 5], [1, 1]]), [1])
+
+
+@pytest.mark.parametrize("name", ["All", "n", "Razem"])
+@pytest.mark.parametrize("function", [count_tables, TableDistribution])
+def test_margins_that_hold_their_grand_total_are_refused(name, function):
+    rows, cols = pd.Series({"a": 4, "b": 5, name: 9}), pd.Series({"x": 6, "y": 3, name: 9})
+    with pytest.raises(InputError, match=f"row sum '{name}' is the total of the others"):
+        function(rows, cols)
+    assert function(list(rows), list(cols))
+
+
+def test_labelled_draws_are_matched_by_label():
+    draws = [pd.DataFrame(draw, *LABELS).iloc[::-1] for draw in TableDistribution(ROWS, COLS).rvs(200, rng=0)]
+    assert crosscheck(ROWS, COLS, draws=draws).ok

@@ -7,7 +7,8 @@ import click
 import hgm
 from hgm.cli import options
 from hgm.cli.inputs import Inputs, as_source, is_file
-from hgm.cli.output import Output, Picture, write_json, write_report
+from hgm.cli.output import Output, Picture
+from hgm.cli.strata import for_each_table
 from hgm.errors import InputError
 
 FAILED = 1
@@ -31,6 +32,7 @@ FAILED = 1
 @options.work_options
 @options.output_options()
 @options.plot_options("the estimates against the exact values")
+@for_each_table
 def check(
     inputs: Inputs,
     seed: int | None,
@@ -43,7 +45,7 @@ def check(
     output: Output,
     picture: Picture,
     **test: Any,
-) -> None:
+) -> int:
     """Monte Carlo figures beside the exact count, Z and E[U]. The exit status is 1 if they disagree.
 
     TABLE gives the margins. It is a file, - for standard input, or the name of a table that comes with hgm.
@@ -70,28 +72,15 @@ def check(
         **test,
         **work,
     )
-    if output.json:
-        failures = set(result.failures)
-        comparisons = [_as_record(item) | {"ok": item not in failures} for item in result.comparisons]
-        write_json({"ok": result.ok, "comparisons": comparisons, "skipped": result.skipped, "alpha": result.alpha})
-    else:
-        write_report(result.report())
+    output.write_json(result.to_dict()) if output.json else output.write_report(result.report())
     if picture.path:
         from hgm.plots import plot_check
 
         picture.save(lambda axes: plot_check(result, ax=axes))
-    if not result.ok:
-        raise click.exceptions.Exit(FAILED)
+    return 0 if result.ok else FAILED
 
 
 def _figure(inputs: Inputs, argument: str | None, flag: str) -> Any:
     """A single number stays text, for the library to read. Anything else is a matrix."""
     is_matrix = argument is not None and (is_file(argument) or ";" in argument or "\n" in argument)
     return inputs.matrix(argument, flag) if argument and is_matrix else argument
-
-
-def _as_record(comparison: Any) -> dict[str, Any]:
-    from gmpy2 import mpz
-
-    exact = comparison.exact
-    return {**vars(comparison), "exact": mpz(exact) if isinstance(exact, int) else exact}

@@ -7,10 +7,9 @@ import click
 import hgm
 from hgm.cli import options
 from hgm.cli.inputs import Inputs
-from hgm.cli.output import Output, write_json, write_report
+from hgm.cli.output import Output
+from hgm.cli.strata import for_each_table
 from hgm.errors import InputError
-
-_ESTIMATE_FIELDS = "estimate", "stderr", "log_estimate", "relative_stderr", "method", "samples", "reliable", "reason"
 
 
 @click.command(short_help="The number of tables with given margins.")
@@ -30,6 +29,7 @@ _ESTIMATE_FIELDS = "estimate", "stderr", "log_estimate", "relative_stderr", "met
 @click.option("--plan", is_flag=True, help="Only show what the exact count would run, with its time and memory.")
 @options.work_options
 @options.output_options(options.DIGITS, options.ALL_DIGITS)
+@for_each_table
 def count(
     inputs: Inputs, estimate: bool, method: str | None, plan: bool, work: options.Work, output: Output, **sampling: Any
 ) -> None:
@@ -53,9 +53,8 @@ def count(
         return output.write_plan(hgm.plan_count(*inputs.margins, method=method or "auto", workers=work["workers"]))
     if not estimate:
         number = mpz(hgm.count_tables(*inputs.margins, method=method or "auto", **work))
-        return write_json({"count": number}) if output.json else write_report([output.number(number)])
-    method = method or ("kijima-matsui" if {"epsilon", "delta"} & set(given) else "importance")
+        return (
+            output.write_json({"count": str(number)}) if output.json else output.write_report([output.number(number)])
+        )
     result = hgm.estimate_count(*inputs.margins, method=method, rng=given.pop("seed", None), **given, **work)
-    if output.json:
-        return write_json({name: getattr(result, name) for name in _ESTIMATE_FIELDS})
-    write_report(result.report())
+    output.write_json(result.to_dict()) if output.json else output.write_report(result.report())

@@ -3,8 +3,7 @@
 import math
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -12,7 +11,8 @@ import click
 import hgm
 from hgm.cli import options
 from hgm.cli.inputs import Inputs
-from hgm.cli.output import Output, Picture, note, write_json, write_report
+from hgm.cli.output import Output, Picture, note
+from hgm.cli.strata import for_each_table
 from hgm.errors import InputError, NoTableError, TooLargeError
 from hgm.report.layout import Grid, Report
 
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from hgm.tables.labels import Labels
 
 _QUICK_LOG_Z = 1e6  # a longer Z takes over a second to reduce, which its first digits are not worth
-_CONNECT_SECONDS = 10
 
 
 @click.command("eval", short_help="The normalizing constant Z and the means E[U].")
@@ -39,6 +38,7 @@ _CONNECT_SECONDS = 10
     options.csv_option("one matrix (the means, --gradient or --cov)"), options.DIGITS, options.ALL_DIGITS
 )
 @options.plot_options("the table against its means")
+@for_each_table
 def evaluate(
     inputs: Inputs,
     gradient: bool,
@@ -60,11 +60,14 @@ def evaluate(
       hgm eval --rows 4,5 --cols 2,4,3 --p "1,1/2,1/3; 1,1,1"
       hgm eval drugs --p "1,10.5,2.6; 1,1,1" --cov --float
     """
+    from hgm.report.strict_json import as_plain
+    from hgm.runtime.cluster import connect
+
     if output.csv and (plan or (gradient and cov)):
         raise InputError("--csv writes one matrix: the means, or else --gradient or --cov")
     table = inputs.table if picture.path else None
     problem = *inputs.margins, inputs.odds
-    with _executor(scheduler) as executor:
+    with connect(scheduler) if scheduler else nullcontext() as executor:
         distribution = hgm.TableDistribution(
             *problem, exact=False if floats else None, method=method, executor=executor, **work
         )
@@ -77,33 +80,13 @@ def evaluate(
         output.write_matrix(*_flatten(labels, matrices[name]))
     else:
         result = {"z": _z(distribution, output), "log_z": distribution.log_z(), **matrices}
-        write_json(result, labels) if output.json else write_report(_report(result, labels, output))
+        output.write_json(
+            as_plain(result | {"row_labels": labels.rows, "col_labels": labels.cols})
+        ) if output.json else output.write_report(_report(result, labels, output))
     if table is not None:
         from hgm.plots import plot_expected
 
         picture.save(lambda axes: plot_expected(table, distribution, ax=axes))
-
-
-@contextmanager
-def _executor(address: str | None) -> Iterator["Executor | None"]:
-    if address is None:
-        yield None
-        return
-    try:
-        from distributed import Client
-        from distributed.comm import get_address_host_port
-    except ImportError:
-        raise InputError("--scheduler needs Dask: pip install 'hgm-tables[dask]'") from None
-    try:
-        get_address_host_port(address)  # a Client given a malformed address hangs as it closes
-    except (ValueError, NotImplementedError):
-        raise InputError(f"--scheduler takes an address such as tcp://host:8786, not {address!r}") from None
-    try:
-        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"no Dask scheduler answers at {address} ({error})") from None
-    with client:
-        yield client.get_executor(pure=False)
 
 
 def _matrices(distribution: "TableDistribution", gradient: bool, cov: bool, output: Output) -> dict[str, Any]:
@@ -130,15 +113,15 @@ def _z(distribution: "TableDistribution", output: Output) -> Any:
             return distribution.z()
         return distribution.rounded_z()
     except TooLargeError as error:
-        note(f"only log Z is given: {str(error).partition(';')[0]}")
+        note(f"only log Z is given: {error.cause}")
         return None
 
 
-def _flatten(labels: "Labels", matrix: Any) -> tuple["Labels", Any]:
+def _flatten(labels: "Labels", matrix: Any) -> tuple[tuple[str, ...], tuple[str, ...], Any]:
     """Covariances as a square matrix, with one line for each cell."""
     if matrix.ndim == 2:
-        return labels, matrix
-    return replace(labels, rows=labels.cells, cols=labels.cells), matrix.reshape(len(labels.cells), -1)
+        return labels.rows, labels.cols, matrix
+    return labels.cells, labels.cells, matrix.reshape(len(labels.cells), -1)
 
 
 def _report(result: dict[str, Any], labels: "Labels", output: Output) -> Report:

@@ -1,19 +1,20 @@
 """`hgm fit`."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 import hgm
 from hgm.cli import options
 from hgm.cli.inputs import Inputs
-from hgm.cli.output import Output, Picture, note, with_flags, write_json, write_report
-from hgm.errors import InputError, TooLargeError
+from hgm.cli.output import Output, Picture, note
+from hgm.cli.strata import for_each_table
+from hgm.errors import InputError
 from hgm.report.layout import Grid
 
 if TYPE_CHECKING:
-    from hgm.models import Fit
+    from hgm.models.fitting import Fit
 
 
 @click.command(short_help="The odds that fit a table, with intervals.")
@@ -35,9 +36,11 @@ if TYPE_CHECKING:
     help="Add a one-sided interval, for --ratio or the first odds ratio.",
 )
 @click.option("--profile/--wald", default=None, help="The kind of interval. By default, profile ones if they are few.")
+@click.option("--exact", is_flag=True, help="Exact intervals, each from the 2x2 table of its ratio's four cells.")
 @options.work_options
 @options.output_options(options.csv_option("p"))
 @options.plot_options("the likelihood of --ratio, or of the first odds ratio")
+@for_each_table
 def fit(
     inputs: Inputs,
     reference: tuple[str, str] | None,
@@ -45,6 +48,7 @@ def fit(
     confidence_level: float,
     alternative: str,
     profile: bool | None,
+    exact: bool,
     work: options.Work,
     output: Output,
     picture: Picture,
@@ -59,75 +63,49 @@ def fit(
       hgm fit drugs
       hgm fit hair_eye_color --ratio Blond Black Blue Brown
     """
+    if profile is not None and exact:
+        raise InputError("give just one of --profile, --wald and --exact")
     if profile is not None and (output.json or output.csv):
         raise InputError("--profile and --wald are for the printed table; --json gives the interval of --ratio")
-    table = inputs.table
-    if min(table.shape) < 2 and (ratio or picture.path or alternative != "two-sided"):
+    table, has_ratio = inputs.table, bool(ratio or alternative != "two-sided")
+    if min(table.shape) < 2 and (has_ratio or picture.path):
         raise InputError("an odds ratio needs a table of two rows and two columns at least")
     corners = [inputs.cell(*names) for names in zip(ratio[:2], ratio[2:])] if ratio else None
     result = hgm.fit(table, reference and inputs.cell(*reference), **work)
     rows, cols = zip(*corners) if corners else _first_ratio(result)
-    one_ratio = None
-    if ratio or alternative != "two-sided" or (output.json and table.shape == (2, 2)):
-        one_ratio = _one_ratio(result, rows, cols, confidence_level, alternative)
+    interval, method = (rows, cols, confidence_level, alternative), "exact" if exact else result.interval_method
     if output.json:
-        write_json(_summary(result) | (one_ratio or {}), result.labels)
+        record = result.to_dict(*interval if has_ratio else (None, None, confidence_level), method=method)
+        output.write_json(record)
+        if record["standard_errors"] is None:
+            note("the standard errors are past the limits; the printed fit has large-sample ones")
     elif output.csv:
-        output.write_matrix(result.labels, result.p)
+        output.write_matrix(result.labels.rows, result.labels.cols, result.p)
         for sentence in result.notes:
             note(sentence)
     else:
-        report = result.report(confidence_level, profile=profile)
-        parts = [with_flags(part) if isinstance(part, str) else part for part in report]
-        write_report([*parts, _ratio_grid(one_ratio)] if one_ratio else parts)
+        report = result.report(confidence_level, profile=profile, exact=exact)
+        output.write_report([*report, _ratio_grid(result, *interval, method)] if has_ratio else report)
     if picture.path:
         from hgm.plots import plot_likelihood
 
-        picture.save(lambda axes: plot_likelihood(result, rows, cols, confidence_level, alternative, ax=axes))
+        picture.save(lambda axes: plot_likelihood(result, *interval, method=method, ax=axes))
 
 
-def _first_ratio(result: "Fit") -> tuple[tuple[int, int], tuple[int, int]]:
+def _first_ratio(result: "Fit") -> tuple[Sequence[int], Sequence[int]]:
     """The rows and columns of the odds ratio that the report lists first."""
-    if result.table.shape == (2, 2):
-        return (0, 1), (0, 1)
-    row, col = result.reference
-    return (int(row == 0), row), (int(col == 0), col)
+    from hgm.tables.labels import Position
+
+    row, col = (1, 1) if result.table.shape == (2, 2) else result.reference
+    return (Position(row == 0), Position(row)), (Position(col == 0), Position(col))
 
 
-def _summary(result: "Fit") -> dict[str, Any]:
-    try:
-        errors = result.standard_errors
-    except TooLargeError as error:
-        note(str(error))
-        errors = None
-    return {
-        "p": result.p,
-        "log_likelihood": result.log_likelihood,
-        "standard_errors": errors,
-        "sample_odds": result.sample_odds,
-        "reference": [result.labels.rows[result.reference[0]], result.labels.cols[result.reference[1]]],
-        "notes": result.notes,
-    }
-
-
-def _one_ratio(
-    result: "Fit", rows: Sequence[int], cols: Sequence[int], level: float, alternative: str
-) -> dict[str, Any]:
-    return {
-        "odds_ratio": result.odds_ratio(rows, cols),
-        "ratio_rows": [result.labels.rows[i] for i in rows],
-        "ratio_cols": [result.labels.cols[j] for j in cols],
-        "confidence_interval": result.confidence_interval(rows, cols, level, alternative),
-        "confidence_level": level,
-        "alternative": alternative,
-    }
-
-
-def _ratio_grid(ratio: dict[str, Any]) -> Grid:
-    level = f"{100 * ratio['confidence_level']:.12g}%"
+def _ratio_grid(result: "Fit", rows: Sequence[int], cols: Sequence[int], level: float, sides: str, method: str) -> Grid:
+    values = result.odds_ratio(rows, cols), *result.confidence_interval(rows, cols, level, sides, method=method)
+    row_names, col_names = [result.labels.rows[i] for i in rows], [result.labels.cols[j] for j in cols]
     return Grid(
-        f"Odds of column {' against column '.join(ratio['ratio_cols'])} (alternative: {ratio['alternative']})",
-        [f"row {' against row '.join(ratio['ratio_rows'])}"],
-        ["conditional", f"{level} low", f"{level} high"],
-        [[f"{value:.6g}" for value in (ratio["odds_ratio"], *ratio["confidence_interval"])]],
+        f"Odds of column {' against column '.join(col_names)}, with its {method} interval (alternative: {sides})",
+        [f"row {' against row '.join(row_names)}"],
+        ["conditional", f"{100 * level:.12g}% low", f"{100 * level:.12g}% high"],
+        [[f"{value:.6g}" for value in values]],
     )

@@ -4,7 +4,7 @@ import click
 
 from hgm.cli import options
 from hgm.cli.inputs import split_list, split_matrix
-from hgm.cli.output import Output, write, write_json
+from hgm.cli.output import Output
 from hgm.errors import InputError
 
 
@@ -48,11 +48,10 @@ def matrix(
     limit = work["max_seconds"]
     result = symbolic.contiguity_matrix(k, n, i, *numbers, down=down, progress=work["progress"], max_seconds=limit)
     if latex:
-        return write(sympy.latex(result) + "\n")
+        return output.write_data([sympy.latex(result), "\n"])
     basis = [str(form) for form in symbolic.basis(k, n, max_seconds=limit)]
     if output.json:
-        return write_json({"matrix": [list(map(str, row)) for row in result.tolist()], "basis": basis})
-    write(f"Basis: {', '.join(basis)}\n\n")
+        return output.write_json({"matrix": [list(map(str, row)) for row in result.tolist()], "basis": basis})
+    output.write_data([f"Basis: {', '.join(basis)}\n\n"])
     for row, entries in enumerate(result.tolist(), 1):
-        for col, entry in enumerate(entries, 1):
-            write(f"U[{row}, {col}] = {entry}\n")
+        output.write_data(f"U[{row}, {col}] = {entry}\n" for col, entry in enumerate(entries, 1))

@@ -5,7 +5,8 @@ import click
 import hgm
 from hgm.cli import options
 from hgm.cli.inputs import Inputs
-from hgm.cli.output import Output, write, write_json, write_report
+from hgm.cli.output import Output
+from hgm.cli.strata import for_each_table
 from hgm.errors import InputError
 
 
@@ -23,6 +24,7 @@ from hgm.errors import InputError
 @click.option("--tables", is_flag=True, help="Write each draw as a labelled table, not as a line of CSV.")
 @options.work_options
 @options.output_options()
+@for_each_table
 def sample(
     inputs: Inputs,
     size: int,
@@ -51,12 +53,11 @@ def sample(
         draws = hgm.uniform_tables(*inputs.margins, size, seed, steps=steps, **work)
     else:
         draws = distribution.rvs(size, seed, method=method, steps=steps)
+    rows, cols = distribution.labels.rows, distribution.labels.cols
     if output.json:
-        write_json({"tables": draws, "method": method}, distribution.labels)
+        output.write_json({"tables": draws.tolist(), "method": method, "row_labels": rows, "col_labels": cols})
     elif tables:
         for number, table in enumerate(draws, 1):
-            write("\n" * (number > 1))
-            write_report([output.grid(f"Draw {number}", distribution.labels, table)])
+            output.write_report([output.grid(f"Draw {number}", rows, cols, table)])
     else:
-        for lines in draws_as_csv(draws, distribution.labels):
-            write(lines)
+        output.write_data(draws_as_csv(draws, distribution.labels))

@@ -1,0 +1,171 @@
+"""A table with labels, and a stack of them. They are small enough to do without pandas."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from gmpy2 import mpq
+
+from hgm.arithmetic.arrays import Array
+from hgm.report.layout import Report, Reportable, list_some
+from hgm.report.matrices import number_grid
+from hgm.report.numbers import format_number
+from hgm.report.strict_json import as_plain
+from hgm.tables.labels import Labels, axes_of, name_of
+from hgm.tables.numbers import Number
+
+MAX_CELLS = 1_000_000  # in a table that is read from a file or tabulated
+
+
+class LabelledSums(tuple[Any, ...]):
+    """Row or column sums that know their labels, as a Series does."""
+
+    labels: Sequence[Any]
+
+    def __new__(cls, sums: Iterable[Number], labels: Sequence[Any] = ()) -> Self:
+        self = super().__new__(cls, (int(value) if value.denominator == 1 else value for value in sums))
+        self.labels = labels
+        return self
+
+
+@dataclass(frozen=True, repr=False)
+class Table(Reportable):
+    """Exact non-negative cells with their labels. `numpy.asarray` gives the cells.
+
+    Attributes
+    ----------
+    index, columns : sequences
+        The labels of the rows and of the columns. An axis without labels has a range.
+    variables : (str or None, str or None)
+        The names of the row variable and of the column variable.
+    dropped : tuple of str
+        What the input held beside the table, such as totals.
+    missing : int
+        The lines of subjects that were left out for a missing value.
+    """
+
+    cells: tuple[tuple[Number, ...], ...]
+    index: Sequence[Any]
+    columns: Sequence[Any]
+    variables: tuple[str | None, str | None] = (None, None)
+    dropped: tuple[str, ...] = ()
+    missing: int = 0
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.index), len(self.columns)
+
+    @cached_property
+    def labels(self) -> Labels:
+        return Labels(*axes_of(self))
+
+    @cached_property
+    def row_sums(self) -> LabelledSums:
+        return LabelledSums(map(sum, self.cells), self.index)
+
+    @cached_property
+    def col_sums(self) -> LabelledSums:
+        return LabelledSums(map(sum, zip(*self.cells)), self.columns)
+
+    @property
+    def total(self) -> Number:
+        return sum(self.row_sums)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        """int64 if the cells fit; otherwise objects, which keeps them exact."""
+        fits = all(type(value) is int and value < 2**63 for row in self.cells for value in row)
+        return np.array(self.cells, dtype=(np.int64 if fits else object) if dtype is None else dtype)
+
+    def describe(self) -> str:
+        """The shape, the total and anything dropped."""
+        return _describe("a {}x{} table".format(*self.shape), self, self)
+
+    def report(self) -> Report:
+        grid = number_grid(_crossing(self), self.labels.rows, self.labels.cols, self.cells)
+        return [grid, _left_out(self)] if self.missing else [grid]
+
+    def to_dict(self) -> dict[str, Any]:
+        cells = [
+            [value if value.denominator == 1 and value < 2**53 else mpq(value) for value in row] for row in self.cells
+        ]
+        labels = {"row_labels": self.labels.rows, "col_labels": self.labels.cols, "variables": self.variables}
+        return as_plain({"cells": cells, **labels, "dropped": self.dropped, "missing": self.missing})
+
+
+@dataclass(frozen=True, repr=False)
+class Strata(Reportable):
+    """Tables with the same rows and columns, one for each level of a third variable.
+
+    It is a sequence of Tables, and `numpy.asarray` gives their cells, of shape (K, m, n).
+
+    Attributes
+    ----------
+    levels : tuple
+        The label of each stratum.
+    variable : str or None
+        The name of the third variable.
+    dropped, missing
+        As for a Table.
+    """
+
+    tables: tuple[Table, ...]
+    levels: tuple[Any, ...]
+    variable: str | None = None
+    dropped: tuple[str, ...] = ()
+    missing: int = 0
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return len(self.tables), *self.tables[0].shape
+
+    @property
+    def total(self) -> Number:
+        return sum(table.total for table in self.tables)
+
+    @property
+    def titles(self) -> list[str]:
+        return [f"{self.variable or 'stratum'} = {name_of(level)}" for level in self.levels]
+
+    def __len__(self) -> int:
+        return len(self.tables)
+
+    def __iter__(self) -> Iterator[Table]:
+        return iter(self.tables)
+
+    def __getitem__(self, position: int) -> Table:
+        return self.tables[position]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.stack([table.__array__(dtype) for table in self.tables])
+
+    def describe(self) -> str:
+        """The shape, the total and anything dropped."""
+        count, m, n = self.shape
+        tables = f"{count} {m}x{n} table{'s' * (count > 1)}"
+        return _describe(tables, self.tables[0], self, f", one for each {self.variable or 'stratum'},")
+
+    def report(self) -> Report:
+        labels, crossing = self.tables[0].labels, _crossing(self.tables[0])
+        grids = [number_grid(title, labels.rows, labels.cols, table.cells) for title, table in zip(self.titles, self)]
+        return [*[crossing] * bool(crossing), *grids, *[_left_out(self)] * bool(self.missing)]
+
+    def to_dict(self) -> dict[str, Any]:
+        strata = [{"stratum": name_of(level), **table.to_dict()} for level, table in zip(self.levels, self)]
+        return {"by": self.variable, "strata": strata, "dropped": list(self.dropped), "missing": self.missing}
+
+
+def _crossing(table: Table) -> str:
+    return "{} by {}".format(*table.variables) if all(table.variables) else ""
+
+
+def _left_out(data: Table | Strata) -> str:
+    return f"Left out {data.missing:,} line{'s' * (data.missing != 1)} with a missing value."
+
+
+def _describe(shape: str, table: Table, data: Table | Strata, strata: str = "") -> str:
+    crossing = f" of {_crossing(table)}" if _crossing(table) else ""
+    sentences = [f"Read {shape}{crossing}{strata} with a total of {format_number(data.total)}."]
+    sentences += [f"Dropped {list_some(data.dropped)}."] * bool(data.dropped) + [_left_out(data)] * bool(data.missing)
+    return " ".join(sentences)

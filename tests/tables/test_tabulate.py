@@ -1,0 +1,135 @@
+"""One line for each subject, in a DataFrame and in a file, against pandas's own crosstab."""
+
+import csv
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import hgm
+
+RNG = np.random.default_rng(1)
+FRAME = pd.DataFrame(
+    {
+        "id": range(400),
+        "smoker": RNG.choice(["yes", "None", "now and then"], 400),
+        "grade": RNG.choice([10, 2, 1], 400),
+        "site": RNG.choice(["Zürich", "Bern"], 400),
+        "n": RNG.integers(0, 5, 400),
+    }
+)
+GAPS = FRAME.assign(grade=FRAME.grade.where(FRAME.id % 50 > 0), smoker=FRAME.smoker.where(FRAME.id % 99 != 1))
+
+
+def workbook(frame):
+    frame.to_excel(file := io.BytesIO(), index=False, startrow=1)
+    return file.getvalue()
+
+
+WRITERS = {
+    "csv": lambda f: f.to_csv(index=False),
+    "numbered": lambda f: f.to_csv(),
+    "two columns first": lambda f: f.iloc[:, [1, 2, 4, 3]].to_csv(index=False),
+    "semicolons": lambda f: f.to_csv(sep=";", decimal=",", index=False, lineterminator="\r\n").encode("cp1252"),
+    "tabs": lambda f: f.to_csv(sep="\t", index=False, na_rep=".").encode("utf-16"),
+    "write.csv": lambda f: f.to_csv(quoting=csv.QUOTE_NONNUMERIC, na_rep="NA"),
+    "write.table": lambda f: f.to_csv(sep=" ", quoting=csv.QUOTE_NONNUMERIC, index_label=False, na_rep="NA"),
+    "title and note": lambda f: "A survey, 2019\n\n" + f.to_csv(index=False) + ",,,,\nSource: a survey\n",
+    "padded": lambda f: f.to_csv(index=False).replace(",", " , "),
+    "joined": lambda f: f[:150].to_csv(index=False) + f[150:].to_csv(index=False),
+    "xlsx": workbook,
+}
+
+
+def read(data, **options):
+    return hgm.read_table(io.BytesIO(data if isinstance(data, bytes) else data.encode()), **options)
+
+
+def from_file(writer):
+    return lambda frame, row, col, **options: read(WRITERS[writer](frame), row=row, col=col, **options)
+
+
+def from_dict(frame, *names, **options):
+    return hgm.tabulate(frame.to_dict("list"), *names, **options)
+
+
+def crosstab(frame, weight):
+    frame = frame.dropna()
+    table = pd.crosstab(frame.smoker, frame.grade, frame[weight] if weight else np.ones(len(frame)), aggfunc="sum")
+    return table.loc[GAPS.dropna().smoker.unique()].to_numpy().tolist()
+
+
+@pytest.mark.parametrize("weight", [None, "n"])
+@pytest.mark.parametrize(
+    "tabulate", [hgm.tabulate, from_dict, *map(from_file, WRITERS)], ids=["frame", "dict", *WRITERS]
+)
+def test_every_source_gives_the_crosstab(tabulate, weight):
+    table = tabulate(GAPS, "smoker", "grade", weight=weight)
+    assert np.asarray(table).tolist() == crosstab(GAPS, weight)
+    assert (table.missing, table.variables) == (len(GAPS) - len(GAPS.dropna()), ("smoker", "grade"))
+    strata = tabulate(GAPS, "smoker", "grade", by="site", weight=weight)
+    assert np.asarray(strata).tolist() == [crosstab(GAPS[GAPS.site == site], weight) for site in strata.levels]
+    assert (strata.shape, strata.variable, strata.missing) == ((2, 3, 3), "site", table.missing)
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+@pytest.mark.parametrize(
+    "columns", [FRAME.columns, ["smoker", "site"], ["grade", "n"], ["smoker", "grade"], ["smoker", "site", "n"]]
+)
+def test_subjects_without_their_flags_are_refused_and_the_flags_named(writer, columns):
+    with pytest.raises(hgm.InputError, match="--row"):
+        read(WRITERS[writer](FRAME if writer == "two columns first" else FRAME[columns]))
+
+
+def test_categories_keep_their_order():
+    grades = pd.Categorical(["high", "low", "low"], ["low", "mid", "high"])
+    table = hgm.tabulate(
+        pd.DataFrame({"grade": grades, "dose": [10, 2, 10], "arm": list("baa")}), "grade", "dose", "arm"
+    )
+    assert (table[0].index, table[0].columns, table.levels) == (("low", "mid", "high"), (2, 10), ("b", "a"))
+    assert read("g,d\nlow,10\nhigh,2\nlow,2", row="g", col="d").labels.cells == ("low:2", "low:10", "high:2", "high:10")
+
+
+def test_long_form_with_a_third_variable_gives_strata():
+    cells = FRAME.groupby(["smoker", "grade", "site"]).size().rename("Freq")
+    totals = pd.concat({"Total": cells.groupby(["smoker", "grade"]).sum()}, names=["site"]).reorder_levels(
+        cells.index.names
+    )
+    for lines in cells, pd.concat([cells, totals]):
+        for strata in read(lines.to_csv()), read(lines.reset_index().to_csv()):
+            assert np.asarray(strata).transpose(1, 2, 0).ravel().tolist() == cells.tolist()
+            assert (strata.levels, strata[0].variables) == (("Bern", "Zürich"), ("smoker", "grade"))
+    with pytest.raises(hgm.InputError, match="stack of 2 strata"):
+        hgm.fit(strata)
+
+
+def test_weighted_lines_lose_their_totals():
+    lines = pd.crosstab(FRAME.smoker, FRAME.site, margins=True).stack().rename("n").reset_index()
+    assert hgm.tabulate(lines, "smoker", "site", weight="n").total == len(FRAME)
+
+
+def test_a_file_of_subjects_may_pass_2_mb():
+    assert read("a,b\n" + "yes,x\nno,y\n" * 200_000, row="a", col="b").cells == ((200_000, 0), (0, 200_000))
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("a,c\nu,x", {}, "no column is named 'b'; the columns are 'a', 'c'"),
+        ("a,b,b\nu,x,y", {}, "more than one column is named 'b'"),
+        ("a,b\nu,x", {"by": "a"}, "two roles"),
+        ("a,b\nu,\n,x", {}, "no line has a value"),
+        ("a,b\nu,x\nv,x,y", {}, "line 3 has 3 cells"),
+        ("a,b,c\nu,x,1\nv,1\nv,x,1", {}, "line 3 has 2 cells"),
+        ('a,b\nu,x\n"v,y\nu,y', {}, "line 3 has a quote"),
+        ("a,b\nyes,x\nYes,y", {}, "'yes' and 'Yes' may be one label"),
+        ("a,b\n1,x\n1.0,y", {}, "'1' and '1.0' may be one label"),
+        ("id,a,b\n1,0,1\n2,1,1\nTotal,1,2", {}, "line 4 may hold totals"),
+        ("a,b,n\nu,x,-1", {"weight": "n"}, "negative"),
+        ("a,b,n\nu,x,many", {"weight": "n"}, "'many', not a number"),
+    ],
+)
+def test_faults_are_named(text, options, message):
+    with pytest.raises(hgm.InputError, match=message):
+        read(text, row="a", col="b", **options)
