@@ -66,7 +66,9 @@ def find_body(lines: list[Line], has_header: bool) -> Body:
         above.append(below.pop(0))  # numbers in quotes, over bare ones, are labels
     header = _as_header(above[-1], below[0], end, has_header) if above else None
     if header and len(above) > 1 and (upper := _as_header(above[-2], below[0], end)) and len(set(upper)) == len(header):
-        raise InputError(f"lines {above[-2].number} and {above[-1].number} both look like the header", "delete one", tabulating())
+        raise InputError(
+            f"lines {above[-2].number} and {above[-1].number} both look like the header", "delete one", tabulating()
+        )
     for line in below:
         if _numbers_end(line) > max(end, len(header or ())):
             cause = f"line {line.number} has {_length(line)} cells where the table has {max(end, len(header or ()))}"

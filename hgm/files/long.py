@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import chain, islice
 from operator import itemgetter
 
-from hgm.errors import InputError, Remedy, option
+from hgm.errors import InputError, option
 from hgm.files.aligned import words_of
 from hgm.files.body import Body
 from hgm.files.cells import SAMPLE_LINES, SEPARATORS, clean, is_rule, split, text_lines

@@ -147,16 +147,14 @@ def _most_like_a_total(lines: Array, labels: Sequence[Any], by_label: bool) -> i
     if filled.sum() < 3:
         return None
     gaps, used = _gaps(lines, sums), (lines + sums).astype(bool)
-    near = used & ((gaps <= _SLIP[0]) | (gaps * _SLIP[1] <= sums))
-    is_near, is_over = 2 * near.sum(axis=1) >= used.sum(axis=1), (lines >= sums).all(axis=1)
+    slips, is_near = gaps.astype(bool).sum(axis=1), ((gaps <= _SLIP[0]) | (gaps * _SLIP[1] <= sums)).all(axis=1)
+    is_like = is_near | (2 * slips <= used.sum(axis=1))  # small slips anywhere, or any slips in half of the cells
     ranked = []
-    for i in np.flatnonzero(is_near | is_over).tolist():
+    for i in np.flatnonzero(is_like | (lines >= sums).all(axis=1)).tolist():
         coincidence = _coincidence(lines[i], sums[i])
-        slips = np.count_nonzero(gaps[i])
-        has_few_slips = 2 * slips <= used[i].sum() or (near[i] == used[i]).all()
-        is_close = has_few_slips and (coincidence < _DOUBTFUL or not slips) and lines.shape[1] > 1
+        is_close = is_like[i] and (coincidence < _DOUBTFUL or not slips[i]) and lines.shape[1] > 1
         if may_name_a_total(labels[i]) or (is_close and not by_label):
-            ranked.append((slips > 0, coincidence, i))
+            ranked.append((slips[i] > 0, coincidence, i))
     return min(ranked)[-1] if ranked else None
 
 

@@ -2,7 +2,6 @@
 
 import math
 import sys
-from collections.abc import Iterator
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
@@ -17,8 +16,6 @@ from hgm.errors import InputError, NoTableError, TooLargeError
 from hgm.report.layout import Grid, Report
 
 if TYPE_CHECKING:
-    from concurrent.futures import Executor
-
     from hgm.distribution import TableDistribution
     from hgm.tables.labels import Labels
 
