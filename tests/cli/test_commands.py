@@ -173,7 +173,7 @@ def test_labels_stay_text(shell):
         ("hgm eval data/drugs.csv --encoding klingon", "no encoding named"),
         (f"hgm eval {MARGINS} --plot new.png", "needs a table"),
         ('hgm eval --rows 1e12,1e12 --cols 1e12,1e12 --p "2,1; 1,1"', "--float"),
-        ("hgm eval drugs --scheduler nonsense://", "such as tcp://host:8786"),
+        ("hgm eval drugs --scheduler nonsense://", "like tcp://host:8786"),
         ("hgm fit", "Missing argument"),
         ("hgm fit drugs --reference 0 1", "give a number from 1 to 2"),
         ("hgm fit drugs --confidence-level 95", "--confidence-level"),
