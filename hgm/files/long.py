@@ -1,6 +1,7 @@
 """A table written as a list: a line for each cell, or a line for each subject."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -18,7 +19,7 @@ from hgm.tables.labels import label_key, may_name_a_total, names_a_total
 from hgm.tables.patterns import share_of_grid
 from hgm.tables.tabulate import Key, require_columns
 
-_MISSING = re.compile(r"|\.|\?|NA|N/A|n/a|#N/A|<NA>|NaN|nan|NULL|null")
+_MISSING = re.compile(r"|\.|\?|NA|N/A|n/a|#N/A|#[A-Z/0]+[!?]|<NA>|NaN|nan|NULL|null")
 _NAME_THEM = tabulating("name its columns with {}, and any --by and --weight")
 
 
@@ -35,7 +36,7 @@ class Listing:
         for labels in zip(*(key for key, _ in self.lines)):
             spellings: dict[str | float, str] = {}
             for label in dict.fromkeys(labels):
-                if (first := spellings.setdefault(label_key(label.casefold().rstrip(".")), label)) != label:
+                if (first := spellings.setdefault(label_key(_folded(label).rstrip(".")), label)) != label:
                     differ = option("form", "long", "give {} if they differ")
                     raise InputError(f"{first!r} and {label!r} may be one label", "spell them alike", differ)
 
@@ -91,7 +92,7 @@ def records_of_text(text: str, names: Sequence[str]) -> tuple[Iterator[Record], 
     head = list(islice(text_lines(text), SAMPLE_LINES))
 
     def score(records: Iterable[list[str]]) -> tuple[int, int]:
-        return max(((len(set(names) & set(map(clean, cells))), len(cells)) for cells in records), default=(0, 0))
+        return max(((_matches(names, cells), len(cells)) for cells in records), default=(0, 0))
 
     scores = {mark: score(cells for _, cells in split(head, mark, False)) for mark in SEPARATORS}
     best = max(scores, key=scores.__getitem__)
@@ -105,8 +106,10 @@ def list_subjects(records: Iterator[Record], names: Sequence[str], is_weighted: 
     head = [(number, list(map(clean, cells))) for number, cells in islice(records, SAMPLE_LINES)]
     if not (head := [record for record in head if not is_rule(record[1])]):
         raise InputError("it is empty")
-    top = max(range(len(head)), key=lambda i: (len(set(names) & set(head[i][1])), sum(map(is_word, head[i][1]))))
+    top = max(range(len(head)), key=lambda i: (_matches(names, head[i][1]), sum(map(is_word, head[i][1]))))
     header, body = head[top][1], head[top + 1 :]
+    spellings = {_folded(cell): cell for cell in header}
+    names = [name if name in header else spellings.get(_folded(name), name) for name in names]
     require_columns(names, header)
     if not is_sheet and body and all(len(cells) == len(header) + 1 and cells[-1] for _, cells in body):
         header = ["", *header]  # R's write.table does not head the lines' names
@@ -146,3 +149,11 @@ def _with_header(body: Body) -> Body:
         return body
     is_new = all(name != line.cells[j] for j, name in enumerate(names) for line in others)
     return replace(body, lines=others, header=first.cells) if is_new else body
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", clean(text)).casefold()
+
+
+def _matches(names: Sequence[str], cells: Sequence[str]) -> int:
+    return len(set(map(_folded, names)) & set(map(_folded, cells)))

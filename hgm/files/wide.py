@@ -87,7 +87,7 @@ def _labels_first(body: Body, labels: str | None) -> Body:
         for j, column in enumerate(columns)
         if j and any(column) and not any(is_numeral(cell) or _FAULTY_NUMBER.fullmatch(cell) for cell in column)
     ]
-    if not worded:
+    if not worded or size < 2:
         return body
     if not is_text(columns[0]):
         last, counts = worded[0], len(columns) - len(worded)
@@ -119,16 +119,17 @@ def _find_labels(body: Body, shape: tuple[int, int] | None) -> tuple[bool, bool]
         return len(columns) > 1 and not is_numeral(corner), body.header is not None
     if not is_numeral(corner) and shape == (len(lines) - 1, len(columns) - 1):
         return True, True
-    across, down = as_floats(lines[0][1:]), as_floats(columns[0][1:])
+    edges = [[cell for cell in edge[1:] if not may_name_a_total(cell)] for edge in (lines[0], columns[0])]
+    across, down = map(as_floats, edges)
+    has_total = sum(map(len, edges)) < len(lines) + len(columns) - 2
     if across and down and not is_numeral(corner) and not body.header:
         # Numbers on both edges. A corner that is not a number heads them, unless it is a faulty count or a lone label.
         are_labels = is_regular(down) or down == across or any(value % 1 for value in down) or not corner
-        if are_labels and all(_is_arranged(*edge) for edge in [(across, lines[0][1:]), (down, columns[0][1:])]):
+        if are_labels and all(map(_is_arranged, (across, down), edges)):
             return True, True
-        fault = f"{corner!r}, not a number" if corner else "empty"
-        raise InputError(
-            f"the first cell is {fault}", "correct it", option("labels", "both", "give {} if it heads labels")
-        )
+        if not has_total:
+            fault, remedy = f"{corner!r}, not a number" if corner else "empty", "give {} if it heads labels"
+            raise InputError(f"the first cell is {fault}", "correct it", option("labels", "both", remedy))
     if not corner:
         return True, True
     has_rows = _holds_labels(columns, shape and shape[1])

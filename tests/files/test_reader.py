@@ -68,6 +68,7 @@ WRITERS = {
     "title and note": lambda t: "Table 1\nYear,2019\n\n" + t.to_csv().replace("\n", "\n\n") + "Source: a survey\n",
     "margins": lambda t: with_totals(t, "All").to_csv(index_label="row_0"),
     "totals": lambda t: with_totals(t, "Total").to_csv(),
+    "row of totals": lambda t: with_totals(t, "Total").iloc[:, :-1].to_csv(index_label="a/b"),
     "totals first": lambda t: with_totals(t, "TOTAL").iloc[np.r_[-1 : len(t)], np.r_[-1 : t.shape[1]]].to_csv(),
     "no grand total": lambda t: with_totals(t, "Total").to_csv().rpartition(",")[0],
     "long": lambda t: long(t).to_csv(index=False),
@@ -236,6 +237,7 @@ def test_a_doubtful_file_names_the_flag_that_settles_it(text, flag, cells):
     ("text", "message"),
     [
         ("", "it is empty"),
+        ("bed time,under 6 hours,over 7 hours", "not a number"),
         ("a,b\nc,d", "no table of numbers"),
         ("x,a,b\nu,1,n/a\nv,3,4", "row 'u', column 'b' is 'n/a', not a number"),
         ("x,a,b\nu,1,\nv,3,4", "row 'u', column 'b' is empty"),

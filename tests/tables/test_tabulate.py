@@ -109,6 +109,10 @@ def test_weighted_lines_lose_their_totals():
     assert hgm.tabulate(lines, "smoker", "site", weight="n").total == len(FRAME)
 
 
+def test_the_case_of_a_heading_does_not_matter():
+    assert read("ARM,Fate\nu,x\nv,y", row="arm", col="fate").variables == ("ARM", "Fate")
+
+
 def test_a_file_of_subjects_may_pass_2_mb():
     assert read("a,b\n" + "yes,x\nno,y\n" * 200_000, row="a", col="b").cells == ((200_000, 0), (0, 200_000))
 
