@@ -1,5 +1,8 @@
 import csv
 import math
+import re
+import subprocess
+import sys
 from fractions import Fraction
 
 import numpy as np
@@ -258,6 +261,7 @@ def test_results_give_what_json_prints(shell):
     drugs = hgm.load_table("drugs")
     margins = drugs.row_sums, drugs.col_sums
     assert shell("hgm fit drugs --json").json == hgm.fit(drugs).to_dict()
+    assert shell("hgm eval drugs --cov --json").json == hgm.TableDistribution(*margins).to_dict(cov=True)
     assert shell("hgm check drugs --seed 0 --json").json == hgm.crosscheck(*margins, rng=0).to_dict()
     assert shell("hgm count drugs --estimate --seed 0 --json").json == hgm.estimate_count(*margins, rng=0).to_dict()
 
@@ -265,3 +269,24 @@ def test_results_give_what_json_prints(shell):
 def test_the_exact_interval_of_any_ratio(shell):
     result = shell("hgm fit drugs --ratio 1 2 2 1 --exact --json").json
     assert result["confidence_interval"] == pytest.approx(odds_ratio([[7, 4], [5, 32]]).confidence_interval(), rel=1e-8)
+
+
+@pytest.mark.parametrize("form", ["", "--json", "--csv", "--cov"])
+def test_a_mean_too_small_for_a_double_is_printed(shell, form):
+    # The mean is 3 p / (3 p + 1).
+    assert re.search(
+        r"\b(3|3.0{9}\d*|2.9{9}\d*)e-400",
+        shell(f'hgm eval --rows 1,3 --cols 3,1 --p "1e-400,1; 1,1" --float {form}').out,
+    )
+
+
+def test_very_long_numbers_are_read_and_written():
+    long = "1" * 50_000
+    for arguments, expected in [
+        (f"count --rows {long},1 --cols 1,{long}", "2\n"),
+        ("matrix 1 1 1 --x 1e5000", "0" * 5000),
+    ]:
+        done = subprocess.run(
+            [sys.executable, "-m", "hgm", *arguments.split()], capture_output=True, text=True, check=True
+        )
+        assert expected in done.stdout

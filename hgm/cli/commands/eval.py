@@ -57,7 +57,6 @@ def evaluate(
       hgm eval --rows 4,5 --cols 2,4,3 --p "1,1/2,1/3; 1,1,1"
       hgm eval drugs --p "1,10.5,2.6; 1,1,1" --cov --float
     """
-    from hgm.report.strict_json import as_plain
     from hgm.runtime.cluster import connect
 
     if output.csv and (plan or (gradient and cov)):
@@ -75,11 +74,13 @@ def evaluate(
     if output.csv:
         name = "cov" if cov else "gradient" if gradient else "mean"
         output.write_matrix(*_flatten(labels, matrices[name]))
+    elif output.json:
+        record = distribution.to_dict(gradient=gradient, cov=cov)
+        if record["z"] is None:
+            note("only log Z is given: Z itself is too long to write out")
+        output.write_json(record)
     else:
-        result = {"z": _z(distribution, output), "log_z": distribution.log_z(), **matrices}
-        output.write_json(
-            as_plain(result | {"row_labels": labels.rows, "col_labels": labels.cols})
-        ) if output.json else output.write_report(_report(result, labels, output))
+        output.write_report(_report(distribution, matrices, output))
     if table is not None:
         from hgm.plots import plot_expected
 
@@ -90,7 +91,7 @@ def _matrices(distribution: "TableDistribution", gradient: bool, cov: bool, outp
     """Where no table fits, Z and its gradient still have values, and the moments are None."""
     matrices: dict[str, Any] = dict.fromkeys(["mean", *["gradient"] * gradient, *["cov"] * cov])
     try:
-        if cov:  # first, because its walk gives the means too
+        if cov:  # first, because an exact walk then gives the means too
             matrices["cov"] = distribution.cov()
         matrices["mean"] = distribution.mean()
     except NoTableError as error:
@@ -104,7 +105,7 @@ def _matrices(distribution: "TableDistribution", gradient: bool, cov: bool, outp
 
 def _z(distribution: "TableDistribution", output: Output) -> Any:
     """Z can be far longer than the means. Then it is rounded, or left to its logarithm."""
-    needs_every_digit = output.json or output.all_digits or (output.digits or 0) > sys.float_info.dig
+    needs_every_digit = output.all_digits or (output.digits or 0) > sys.float_info.dig
     try:
         if needs_every_digit or not _QUICK_LOG_Z < abs(distribution.log_z()) < math.inf:
             return distribution.z()
@@ -121,14 +122,11 @@ def _flatten(labels: "Labels", matrix: Any) -> tuple[tuple[str, ...], tuple[str,
     return labels.cells, labels.cells, matrix.reshape(len(labels.cells), -1)
 
 
-def _report(result: dict[str, Any], labels: "Labels", output: Output) -> Report:
-    lines = [
-        f"{name} = {output.number(result[key])}"
-        for key, name in [("z", "Z"), ("log_z", "log Z")]
-        if result[key] is not None
-    ]
+def _report(distribution: "TableDistribution", matrices: dict[str, Any], output: Output) -> Report:
+    values = {"Z": _z(distribution, output), "log Z": distribution.log_z()}
+    lines = [f"{name} = {output.number(value)}" for name, value in values.items() if value is not None]
     parts: list[str | Grid] = ["\n".join(lines)]
     for key, title in [("mean", "E[U]"), ("gradient", "dZ/dp"), ("cov", "Cov[U]")]:
-        if result.get(key) is not None:
-            parts.append(output.grid(title, *_flatten(labels, result[key])))
+        if matrices.get(key) is not None:
+            parts.append(output.grid(title, *_flatten(distribution.labels, matrices[key])))
     return parts
