@@ -8,9 +8,6 @@ from scipy.stats.contingency import odds_ratio
 
 import hgm
 from benchmarks.measure import best_seconds, peak_megabytes, print_table
-from hgm.models.likelihood import Likelihood
-from hgm.models.observed import read_observed
-from hgm.runtime.context import Context
 from tests.truth import DATA
 
 TWO_BY_TWO = [([[75, 285], [1, 1140]], "2"), ([[4155, 4903], [805463, 8507517]], "50")]
@@ -61,25 +58,16 @@ def breadth():
     for m, n, total in BREADTH:
         shares = np.outer(rng.lognormal(size=m), rng.lognormal(size=n)) ** 0.5 * rng.lognormal(size=(m, n))
         table = rng.multinomial(total, shares.ravel() / shares.sum()).reshape(m, n)
-        planned = Likelihood(read_observed(table), Context()).plan_fit().seconds
         seconds = best_seconds(lambda table=table: hgm.fit(table), budget=0.2)
         fit, filled = hgm.fit(table), table > 0
         error = np.abs(fit.distribution.mean()[filled] / table[filled] - 1).max()
-        yield (
-            f"{m}x{n}",
-            f"{total:.0e}",
-            int((~filled).sum()),
-            seconds,
-            planned,
-            timed(fit.confidence_interval)[1],
-            error,
-        )
+        yield f"{m}x{n}", f"{total:.0e}", int((~filled).sum()), seconds, timed(fit.confidence_interval)[1], error
 
 
 def main():
     header = ["table", "hgm, ms", "scipy, ms", "ratio", "target", "gap in the limits"]
     print_table("A 2x2 fit with its interval", header, beside_scipy())
-    header = ["shape", "N", "empty cells", "fit, s", "planned, s", "one interval, s", "error of E[U]"]
+    header = ["shape", "N", "empty cells", "fit, s", "one interval, s", "error of E[U]"]
     print_table("Generated tables", header, breadth())
     header = ["table", "shape", "N", "fit, s", "target, s", "report, s", "peak MB so far (target 1000)"]
     print_table("Published tables", header, published())
