@@ -5,6 +5,8 @@ import math
 from hgm.runtime.limits import capped
 from hgm.runtime.plan import Cost
 
+OPERATION_SECONDS = 1.5e-7  # one operation of Python on short integers
+
 
 def product_seconds(bits: float) -> float:
     """One product of two integers of this length: Toom-Cook, then FFT."""

@@ -39,23 +39,23 @@ def _basis(primes: tuple[int, ...]) -> tuple[mpz, Array]:
 
 
 class ProductTree:
-    """Lifts integers times above / below, where `below` is coprime to the moduli."""
+    """Lifts integers times numerator / denominator, where the denominator is coprime to the moduli."""
 
-    def __init__(self, moduli: list[mpz], above: mpz, below: mpz) -> None:
+    def __init__(self, moduli: list[mpz], numerator: mpz, denominator: mpz) -> None:
         self._levels = [moduli]
         while len(level := self._levels[-1]) > 1:
             self._levels.append([a * b for a, b in zip(level[::2], level[1::2])] + level[len(level) & ~1 :])
         self.modulus = self._levels[-1][0]
-        # Going down, a node keeps `above`, and `below` times the moduli outside it, modulo its own modulus.
-        aboves, belows = [above % self.modulus], [below % self.modulus]
+        # Going down, a node reduces the numerator, and the denominator times the moduli outside it.
+        tops, bottoms = [numerator % self.modulus], [denominator % self.modulus]
         for level in reversed(self._levels[:-1]):
             siblings = [level[n ^ 1] if n ^ 1 < len(level) else 1 for n in range(len(level))]
-            aboves = [aboves[n // 2] % modulus for n, modulus in enumerate(level)]
-            belows = [belows[n // 2] % modulus * siblings[n] % modulus for n, modulus in enumerate(level)]
-        self._weights = [a * gmpy2.invert(b, modulus) % modulus for a, b, modulus in zip(aboves, belows, moduli)]
+            tops = [tops[n // 2] % modulus for n, modulus in enumerate(level)]
+            bottoms = [bottoms[n // 2] % modulus * siblings[n] % modulus for n, modulus in enumerate(level)]
+        self._weights = [a * gmpy2.invert(b, modulus) % modulus for a, b, modulus in zip(tops, bottoms, moduli)]
 
     def lift(self, residues: Sequence[mpz], multiplier: int) -> mpz:
-        """The integer of least size that is multiplier * residue * above / below modulo each modulus."""
+        """The integer of least size that is multiplier * residue * numerator / denominator modulo each modulus."""
         sums = [value * weight % modulus for value, weight, modulus in zip(residues, self._weights, self._levels[0])]
         for level in self._levels[:-1]:
             pairs = zip(sums[::2], level[1::2], sums[1::2], level[::2])

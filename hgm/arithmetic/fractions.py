@@ -9,7 +9,8 @@ import numpy as np
 from gmpy2 import mpfr, mpq, mpz
 
 from hgm.arithmetic.arrays import Array
-from hgm.arithmetic.parallel import LEAST_THREADED_BITS, map_long_integers
+from hgm.arithmetic.costs import OPERATION_SECONDS, gcd_seconds, product_seconds
+from hgm.arithmetic.parallel import long_integer_cores, map_long_integers
 from hgm.runtime.context import Context
 
 _LEAST_SHARED_BITS = 3000  # on shorter integers, one gcd for each fraction is as quick
@@ -42,12 +43,19 @@ def reduced_fractions(numerators: Array, denominator: mpz, context: Context) -> 
         return [_in_lowest_terms(residue, denominator, divisor) for residue, divisor in zip(group, divisors)]
 
     parts = [_nearest(numerator, denominator) for numerator in numerators.flat]
-    groups = _deal(list({abs(residue) for _, residue in parts} - {0}), bits, context.cores)
+    groups = _deal(list({abs(residue) for _, residue in parts} - {0}), bits, long_integer_cores(bits, context))
     fraction_of = {0: mpq(0)}
     for group, fractions in zip(groups, map_long_integers(reduce, groups, bits, context)):
         fraction_of.update(zip(group, fractions))
     fractions = [whole + fraction_of[rest] if rest >= 0 else whole - fraction_of[-rest] for whole, rest in parts]
     return np.array(fractions, dtype=object).reshape(numerators.shape)
+
+
+def reducing_seconds(count: float, bits: int, context: Context) -> tuple[float, float]:
+    """The wall time of so many reduced fractions, and their time on one core. A modular product is 3.5 plain ones."""
+    gcd = gcd_seconds(bits) if count else 0.0
+    products = max(count - 1, 0) * (3.5 * product_seconds(bits) + 20 * OPERATION_SECONDS)
+    return gcd + products / long_integer_cores(bits, context), gcd + products
 
 
 def _nearest(numerator: mpz, denominator: mpz) -> tuple[mpz, mpz]:
@@ -62,8 +70,8 @@ def _in_lowest_terms(numerator: mpz, denominator: mpz, divisor: mpz) -> mpq:
 
 
 def _deal(residues: list[mpz], bits: int, cores: int) -> list[list[mpz]]:
-    """Groups that are short enough for Ctrl-C, and one for each core if threads pay."""
-    count = max(len(residues) * bits // 10**7, cores if bits >= LEAST_THREADED_BITS else 1)
+    """Groups that are short enough for Ctrl-C, and one for each core."""
+    count = max(len(residues) * bits // 10**7, cores)
     return [residues[start::count] for start in range(min(count, len(residues)))]
 
 

@@ -10,11 +10,13 @@ from itertools import islice, pairwise, repeat
 from gmpy2 import mpz
 
 from hgm.arithmetic.arrays import Array
+from hgm.arithmetic.costs import OPERATION_SECONDS, product_seconds
 from hgm.arithmetic.crt import PRIMES_PER_LEAF, Leaf, ProductTree, make_leaves
-from hgm.arithmetic.parallel import map_long_integers
+from hgm.arithmetic.parallel import long_integer_cores, map_long_integers
 from hgm.arithmetic.primes import primes_below
 from hgm.errors import VerificationError
 from hgm.runtime.context import Context
+from hgm.runtime.plan import Cost
 from hgm.runtime.progress import progress_bar
 from hgm.runtime.tasks import Monitor, run_tasks
 
@@ -31,12 +33,19 @@ class Scale:
     numerator: mpz
     denominator: mpz
     multipliers: Sequence[int]
-    avoid: mpz  # a multiple of each prime near the ceiling that divides the denominator
+    avoid: mpz | int  # a multiple of each prime near the ceiling that divides the denominator
 
 
 def prime_count(bits: float, ceiling: int) -> int:
     """About how many primes `from_residues` takes."""
     return math.ceil((bits + 2) / math.log2(ceiling)) + 1
+
+
+def lifting_cost(bits: int, integers: int, context: Context) -> tuple[Cost, float]:
+    """The cost of `from_residues` beside the residues, and its time on one core. Building the tree takes six lifts."""
+    lift = product_seconds(bits) * (1 + math.log2(bits / 64 + 1) / 4) + (10 + bits / 200) * OPERATION_SECONDS
+    seconds = lift * (6 + integers / long_integer_cores(bits, context))
+    return Cost(seconds, bits * (0.3 * integers + 6)), lift * (6 + integers)
 
 
 def from_residues(

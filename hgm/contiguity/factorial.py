@@ -9,14 +9,14 @@ from gmpy2 import mpq, mpz
 
 from hgm.arithmetic.arrays import Array
 from hgm.contiguity.step import Step, minors
-from hgm.contiguity.walk import Leg, PivotNotFree, Walk
+from hgm.contiguity.walk import PivotNotFree, Walk, WalkLeg
 
 
 @dataclass(frozen=True)
 class MatrixFactorial:
     """The product of M(t) = (t + K) D for t = leg.left, leg.left - 1, ..., with D = numerators / denominators."""
 
-    leg: Leg
+    leg: WalkLeg
     step: Step
     numerators: Array
     denominators: Array

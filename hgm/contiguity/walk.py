@@ -11,16 +11,20 @@ from hgm.arithmetic.arrays import Array
 from hgm.arithmetic.product import Product
 from hgm.contiguity.readout import Minor, Readout, readout
 from hgm.contiguity.step import Step
+from hgm.errors import HGMError
 
 Vector = tuple[int, ...]
 
 
-class PivotNotFree(Exception):
+class PivotNotFree(HGMError):
     """det(pivot, R) vanishes where det(column, R) does not, so the walk needs another pivot."""
+
+    def __init__(self, cause: str = "the pivot is not free") -> None:
+        super().__init__(cause)
 
 
 @dataclass(frozen=True)
-class Leg:
+class WalkLeg:
     """One matrix factorial: `steps` units move from `source` to `target`, with left, left - 1, ..."""
 
     source: Vector
@@ -54,7 +58,7 @@ class Walk:
     row_sums: Vector
     columns: tuple[Vector, ...]  # in the order that they join the hyperplanes; the last never does
     col_sums: Vector
-    legs: tuple[Leg, ...]
+    legs: tuple[WalkLeg, ...]
     wanted: tuple[Minor, ...]
     unit: Product
 
@@ -63,10 +67,15 @@ class Walk:
         return len(self.row_sums) - 1
 
     @property
+    def work(self) -> int:
+        """How many entries the steps update."""
+        return sum(leg.rank * leg.steps for leg in self.legs)
+
+    @property
     def readout(self) -> Readout:
         return readout(len(self.row_sums), len(self.columns) - 1, self.wanted)
 
-    def step(self, leg: Leg) -> Step:
+    def step(self, leg: WalkLeg) -> Step:
         return Step(self.k, [-count for count in leg.row_sums] + list(self.col_sums[: leg.joined]))
 
 
@@ -93,10 +102,10 @@ def anchored_walk(
     others = total - col_sums[0]
     moved = others - sum(forced)
     legs = (
-        Leg(anchor, masked, shared, 0, sum(shared) - 1, moved - 1, "go on"),
+        WalkLeg(anchor, masked, shared, 0, sum(shared) - 1, moved - 1, "go on"),
         # With these exponents, a step fills in the forced rows: x_i = l_i sum(x), and the rest times `moved`.
-        Leg(anchor, masked, forced, 0, others, 1, "go on"),
-        Leg(pivot, pivot, row_sums, 0, col_sums[0], 1, "join pivot"),
+        WalkLeg(anchor, masked, forced, 0, others, 1, "go on"),
+        WalkLeg(pivot, pivot, row_sums, 0, col_sums[0], 1, "join pivot"),
         *_column_legs(row_sums, pivot, columns, col_sums, 1, others),
     )
     powers = (*_powers(anchor, shared), *_powers(pivot, forced), (mpq(col_sums[0]), -1))
@@ -106,11 +115,11 @@ def anchored_walk(
 
 def _column_legs(
     row_sums: Vector, pivot: Vector, columns: Sequence[Vector], col_sums: Vector, first: int, units: int
-) -> tuple[Leg, ...]:
+) -> tuple[WalkLeg, ...]:
     legs = []
     for j in range(first, len(columns)):
         last = j == len(columns) - 1
-        legs.append(Leg(pivot, columns[j], row_sums, j, units - 1, col_sums[j], "stop" if last else "join column"))
+        legs.append(WalkLeg(pivot, columns[j], row_sums, j, units - 1, col_sums[j], "stop" if last else "join column"))
         units -= col_sums[j]
     return tuple(legs)
 

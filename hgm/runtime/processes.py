@@ -2,14 +2,19 @@
 
 import os
 import signal
+import sys
 import threading
-from collections.abc import Iterator
-from concurrent.futures import Executor
-from contextlib import contextmanager
+import time
+from collections.abc import Callable
+from concurrent.futures import Executor, Future
+from contextlib import suppress
+from typing import Any
 
 from hgm.runtime.context import Context
 
 START_SECONDS, PROCESS_BYTES = 0.5, 8e7  # to start Python and import numpy and python-flint
+_WATCH_SECONDS = 0.2
+_QUIET = "ignore:resource_tracker"  # if Ctrl-C kills the parent, the tracker cleans up, and would warn that it did
 
 
 def process_count(context: Context) -> int:
@@ -19,16 +24,23 @@ def process_count(context: Context) -> int:
     return 1 if current_process().daemon else context.cores
 
 
-@contextmanager
-def process_pool(count: int) -> Iterator[Executor]:
-    """Unlike those of multiprocessing, loky's workers do not run the user's script again, and can be killed."""
-    from loky import ProcessPoolExecutor
+class ProcessPool(Executor):
+    """Workers that are killed when the pool shuts down. Unlike multiprocessing, loky does not rerun the script."""
 
-    pool = ProcessPoolExecutor(count, initializer=_end_with, initargs=(os.getpid(),))
-    try:
-        yield pool
-    finally:
-        pool.shutdown(kill_workers=True)
+    def __init__(self, count: int) -> None:
+        from loky import ProcessPoolExecutor
+
+        if _QUIET not in sys.warnoptions:  # these options reach only the processes that Python starts
+            sys.warnoptions.append(_QUIET)
+        self._pool = ProcessPoolExecutor(count, initializer=_end_with, initargs=(os.getpid(),))
+
+    def submit(self, function: Callable[..., Any], /, *arguments: Any, **options: Any) -> Future[Any]:
+        future: Future[Any] = self._pool.submit(function, *arguments, **options)
+        future.cancel = lambda: False  # type: ignore[method-assign]  # loky cannot shut down with one cancelled
+        return future
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        self._pool.shutdown(wait, kill_workers=True)
 
 
 def _end_with(parent: int) -> None:
@@ -36,7 +48,9 @@ def _end_with(parent: int) -> None:
     import psutil
 
     def watch() -> None:
-        psutil.wait_procs([psutil.Process(parent)])
+        with suppress(psutil.NoSuchProcess):
+            while psutil.Process(parent).status() != psutil.STATUS_ZOMBIE:
+                time.sleep(_WATCH_SECONDS)
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)

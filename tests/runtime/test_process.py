@@ -1,7 +1,6 @@
 """How hgm behaves as part of a process: imports, limits, signals, threads and folders."""
 
 import multiprocessing
-import os
 import signal
 import subprocess
 import sys
@@ -11,39 +10,13 @@ from operator import methodcaller
 import pytest
 
 from hgm import TableDistribution
-
-PROBLEM = [100, 200, 300], [150, 200, 250], [[1, 1, 2], [1, 4, 3], [5, 1, 0]]
-CHECK_VECTOR = f"""
-import hgm
-vector, split = (hgm.TableDistribution(*{PROBLEM}, method=method).mean() for method in ("vector", "split"))
-assert (vector == split).all()
-"""
-
-
-def run(script, **environment):
-    done = subprocess.run([sys.executable, "-c", script], env=os.environ | environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return done
+from tests.runtime.scripts import PROBLEM, run
 
 
 def test_a_small_problem_imports_neither_numba_nor_sympy():
-    script = f"import hgm, sys; d = hgm.TableDistribution(*{PROBLEM}); d.mean(), d.z(); print(*sys.modules)"
-    assert not {"numba", "sympy"} & set(run(script).stdout.split())
-
-
-def test_the_kernel_is_right_on_a_cpu_without_avx_or_fma_and_is_cached(tmp_path):
-    run(CHECK_VECTOR, NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES="", NUMBA_CACHE_DIR=str(tmp_path))
-    reuse = CHECK_VECTOR + "assert hgm.engines.walk.vector_kernel.run_walk.stats.cache_hits"
-    run(reuse, NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES="", NUMBA_CACHE_DIR=str(tmp_path))
-
-
-def test_the_kernel_runs_where_no_folder_is_writable():
-    read_only = """
-import tempfile
-def refuse(*args, **options): raise PermissionError
-tempfile.TemporaryFile = refuse  # how numba tries a folder
-"""
-    run(read_only + CHECK_VECTOR + "assert hgm.engines.walk.vector_kernel.run_walk.stats.cache_path is None")
+    small = [10, 20, 30], [15, 20, 25], PROBLEM[2]
+    script = f"import hgm, sys; d = hgm.TableDistribution(*{small}); d.mean(), d.z(); print(*sys.modules)"
+    assert not {"numba", "sympy", "loky"} & set(run(script).stdout.split())
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs RLIMIT_AS")
@@ -100,6 +73,18 @@ assert d.mean()[-1].sum() == d.problem.row_sums[-1]
 """)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs RLIMIT_DATA")
+def test_a_cap_on_the_data_segment_counts():
+    run("""
+import resource, psutil, pytest, hgm
+d = hgm.TableDistribution([40] * 50, [40] * 50)
+assert d.plan(covariance=True).bytes > 10**9
+resource.setrlimit(resource.RLIMIT_DATA, (psutil.Process().memory_info().data + 5 * 10**8,) * 2)
+with pytest.raises(hgm.TooLargeError, match="of memory, with [12]..? MB available"):
+    d.cov()
+""")
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGINT")
 @pytest.mark.parametrize("method", ["vector", "split", "modular"])
 def test_ctrl_c_stops_a_long_run_that_shows_progress(method):
@@ -116,7 +101,9 @@ except KeyboardInterrupt:
         try:
             assert b"%" in process.stderr.read(20)
             process.send_signal(signal.SIGINT)
-            assert process.communicate(timeout=60)[0].strip() == b"['MainThread']"
+            output, errors = process.communicate(timeout=60)  # the pipes stay open while any worker lives
+            assert output.strip() == b"['MainThread']"
+            assert b"Traceback" not in errors
         finally:
             process.kill()
 

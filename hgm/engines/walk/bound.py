@@ -1,16 +1,20 @@
-"""The integer that the engines find in place of Z, and a rigorous bound on it."""
+"""The integer that the methods find in place of Z, and a rigorous bound on it."""
 
 import math
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
-from gmpy2 import mpq, mpz
+from gmpy2 import mpq
 
 from hgm.arithmetic.product import Product
-from hgm.engines.walk.scaling import IntegerProblem, common_power
+from hgm.engines.walk.scaling import IntegerProblem, common_power, likely_factors
+from hgm.problem.problem import Problem
+from hgm.problem.saddle import proportional_fitting
 
-_MOST_ITERATIONS = 200
-_ITERATION_SECONDS = 1e-4  # an iteration that saves less than this is unlikely to be followed by one that pays
+_MOST_SWEEPS = 200
+# A tighter bound is worth only the time that it saves. These times are counted like Route.work, for each bit.
+_GCD_WORK, _SWEEP_WORK, _VALUATION_WORK = 5e3, 5e6, 1e5
 _ROUNDING = 1e-14  # allowed for each addition, relative to the largest term: 90 times a double's error
 
 
@@ -22,8 +26,11 @@ class Target:
     bits: int
 
 
-def integer_target(problem: IntegerProblem, factors: set[mpz], bit_seconds: float) -> Target:
-    """`bit_seconds` is what the walk costs for each bit of the bound, which says how tight to make it."""
+def integer_target(core: Problem, problem: IntegerProblem, work: int) -> Target:
+    """`problem` is the core scaled to integers, and `work` that of its route."""
+    bit_work = work + _GCD_WORK
+    # Common factors shorten the integers, which is worth a tenth of the time that the walk would take with them in.
+    factors = likely_factors(core, bit_work * core.total * problem.entry_bits / 10 / _VALUATION_WORK)
     # J!/u! and l!/u! are both products of multinomials, so J! Z and l! Z are both integers. Take the smaller.
     if _log_factorials(problem.row_sums) < _log_factorials(problem.col_sums):
         problem = problem.transposed()
@@ -32,7 +39,7 @@ def integer_target(problem: IntegerProblem, factors: set[mpz], bit_seconds: floa
     unit = Product(
         powers=tuple((mpq(factor), power) for factor, power in content if power), inverse_factorials=problem.col_sums
     )
-    least_gain = max(_ITERATION_SECONDS / bit_seconds, 10)
+    least_gain = max(_SWEEP_WORK / bit_work, 10)
     return Target(unit, math.ceil(_log_bound(problem, log_content * (1 - _ROUNDING), least_gain) / math.log(2)) + 1)
 
 
@@ -45,15 +52,11 @@ def _log_bound(problem: IntegerProblem, log_content: float, least_gain: float) -
     """J! Z <= prod_j (sum_i P_ij t_i)^J_j / t^l at every t > 0. Proportional fitting finds a good t."""
     logs = np.array([[math.log(odds) if odds else -math.inf for odds in column] for column in problem.columns])
     rows, cols = np.array(problem.row_sums, dtype=float), np.array(problem.col_sums, dtype=float)
-    total = sum(problem.row_sums)
-    log_rows, log_cols = np.log(rows), np.log(cols)
-    log_sums, best = np.logaddexp.reduce(logs, axis=1), math.inf
-    for _ in range(_MOST_ITERATIONS):
-        log_t = log_rows - np.logaddexp.reduce(logs + (log_cols - log_sums)[:, None])
-        log_sums = np.logaddexp.reduce(logs + log_t, axis=1)
+    total, best = problem.total, math.inf
+    for log_t, log_sums in islice(proportional_fitting(logs.T, rows, cols), _MOST_SWEEPS):
         slack = _ROUNDING * (len(rows) + len(cols)) * total * (1 + max(map(abs, [*log_t.tolist(), *log_sums.tolist()])))
         bound = float(cols @ log_sums - rows @ log_t) + slack - log_content
-        if bound > 0.998 * best - least_gain:  # no longer worth an iteration
+        if bound > 0.998 * best - least_gain:  # no longer worth a sweep
             return min(best, bound)
         best = bound
     return best

@@ -7,8 +7,13 @@ from gmpy2 import mpq
 
 from hgm.arithmetic.values import as_fraction
 from hgm.contiguity.readout import Minor
-from hgm.engines.walk.attempts import multiply, with_free_pivot
-from hgm.engines.walk.choice import Needs, choose, hopeless_plan
+from hgm.engines.walk.attempts import with_free_pivot
+from hgm.engines.walk.bound import integer_target
+from hgm.engines.walk.choice import quickest
+from hgm.engines.walk.job import Job
+from hgm.engines.walk.routes import best_routes
+from hgm.engines.walk.scaling import scale_to_integers
+from hgm.engines.walk.solve import least_cost
 from hgm.errors import NoTableError
 from hgm.problem.problem import Problem
 from hgm.problem.support import split_into_blocks, without_empty_lines
@@ -24,8 +29,7 @@ def expected_minors(problem: Problem, wanted: Sequence[Minor], context: Context)
     except NoTableError:
         return [mpq(0)] * len(wanted)
     filled = without_empty_lines(problem)
-    if plan := hopeless_plan(filled.problem, context):
-        plan.require(context.max_seconds, _WHAT, _INSTEAD)
+    least_cost(filled.problem).require(context.max_seconds, _WHAT, _INSTEAD)
     places = {
         (rows, cols): (tuple(map(filled.rows.index, rows)), tuple(map(filled.cols.index, cols)))
         for rows, cols in wanted
@@ -33,15 +37,18 @@ def expected_minors(problem: Problem, wanted: Sequence[Minor], context: Context)
     }
     # A real pivot has no minors of its own, and outside one block an anchor may have no unit to give.
     pivots = ("auxiliary", "anchored") if len(blocks) == 1 else ("auxiliary",)
-    needs = Needs(pivots=pivots, largest_minor=min(filled.problem.shape))
-    values = with_free_pivot(partial(_attempt, filled.problem, needs, list(places.values()), context))
+    values = with_free_pivot(partial(_attempt, filled.problem, pivots, list(places.values()), context))
     found = dict(zip(places, values))
     return [found.get(minor, mpq(0)) for minor in wanted]
 
 
-def _attempt(problem: Problem, needs: Needs, wanted: list[Minor], context: Context, attempt: int) -> list[mpq]:
-    choice = choose(problem, needs, context, attempt)
-    choice.plan.require(context.max_seconds, _WHAT, _INSTEAD)
-    unit = as_fraction(choice.target.unit * choice.odds_scale, context, _WHAT, _INSTEAD)
-    minors = [(cols, rows) for rows, cols in wanted] if choice.route.transposed else wanted
-    return [unit * value for value in multiply(choice, minors, context)]
+def _attempt(problem: Problem, pivots: Sequence[str], wanted: list[Minor], context: Context, attempt: int) -> list[mpq]:
+    scaled, odds_scale = scale_to_integers(problem)
+    routes = best_routes(scaled, pivots, attempt)
+    target = integer_target(problem, scaled, min(route.work for route in routes))
+    flipped, order = [(cols, rows) for rows, cols in wanted], min(problem.shape)
+    jobs = [Job(route, target, flipped if route.transposed else wanted, len(wanted), order) for route in routes]
+    _, plan = quickest(jobs, context)
+    plan.require(context.max_seconds, _WHAT, _INSTEAD)
+    unit = as_fraction(target.unit * odds_scale, context, _WHAT, _INSTEAD)
+    return [unit * value for value in plan.run()]

@@ -1,20 +1,40 @@
-"""What an engine is asked for."""
+"""What a method is asked for."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 from hgm.arithmetic.product import Product
+from hgm.contiguity.readout import Minor
 from hgm.contiguity.walk import Walk
+from hgm.engines.walk.bound import Target
+from hgm.engines.walk.routes import Route
 
 
 @dataclass(frozen=True)
 class Job:
-    """Find scale * readout * prod J[cols] for each wanted minor: an integer, at most 2^bits in size."""
+    """Find the integers Z E[det U[minor]] / target.unit for the wanted minors of the route's problem."""
 
-    walk: Walk
-    scale: Product
-    bits: int
-    seconds: float  # estimated, on one core; it sizes the tasks
+    route: Route
+    target: Target
+    wanted: Iterable[Minor]
+    outputs: int  # how many are wanted
+    order: int  # of the largest wanted minor
+
+    @property
+    def bits(self) -> int:
+        """A bound on those integers, since |det U[rows, cols]| is at most the product of those columns' sums."""
+        return self.target.bits + self.order * self.route.problem.total.bit_length()
+
+    @cached_property
+    def walk(self) -> Walk:
+        return self.route.walk(self.wanted)
+
+    @property
+    def scale(self) -> Product:
+        """Each integer is scale * multiplier * the walk's readout."""
+        return self.walk.unit / self.target.unit
 
     @property
     def multipliers(self) -> list[int]:

@@ -1,6 +1,6 @@
 """A numba type for a fixed number of doubles, which LLVM maps onto whatever SIMD the CPU has.
 
-A `lane_array` holds such values. `fma` rounds once on any CPU: in software, if need be.
+A `lane_array` holds such values.
 """
 
 import operator
@@ -77,15 +77,34 @@ def spread(_: Any, number: Any, like: Any) -> Any:
     return like(types.float64, like), emit
 
 
+def _call(builder: Any, name: str, *args: Any) -> Any:
+    kind = ir.FunctionType(args[0].type, [args[0].type] * len(args))
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{args[0].type.count}f64")
+    return builder.call(function, args)
+
+
 @_primitive
-def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
-    """a * b + c, rounded once."""
+def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c, rounded once if the CPU can fuse the two, and otherwise twice."""
+    return a(a, b, c), lambda context, builder, signature, args: _call(builder, "fmuladd", *args)
+
+
+@_primitive
+def product_difference(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    """a * b - c * d exactly, for whole numbers whose products are below 2^103 and differ by less than 2^50."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        kind = ir.FunctionType(args[0].type, [args[0].type] * 3)
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.fma.v{a.width}f64"), args)
+        triple, _, features = context.codegen().magic_tuple()
+        if triple.startswith("x86") and "+fma" not in features.split(","):
+            # An emulated FMA is a thousand times slower. In 64-bit integers the products overflow alike.
+            w, x, y, z = (builder.fptosi(arg, ir.VectorType(ir.IntType(64), a.width)) for arg in args)
+            return builder.sitofp(builder.sub(builder.mul(w, x), builder.mul(y, z)), args[0].type)
+        w, x, y, z = args
+        rounded = builder.fmul(w, x)
+        error = _call(builder, "fma", w, x, builder.fneg(rounded))
+        return builder.fadd(_call(builder, "fma", builder.fneg(y), z, rounded), error)
 
-    return a(a, b, c), emit
+    return a(a, b, c, d), emit
 
 
 @_primitive
@@ -103,10 +122,10 @@ def is_zero(_: Any, a: Any) -> Any:
     return a(a), emit
 
 
-def _define_operator(operation: Callable[[Any, Any], Any], instruction: str) -> None:
+def _define_operator(operation: Callable[[Any, Any], Any], instruction: Callable[..., Any]) -> None:
     @_primitive
     def apply(_: Any, a: Any, b: Any) -> Any:
-        return a(a, b), lambda context, builder, signature, args: getattr(builder, instruction)(*args)
+        return a(a, b), lambda context, builder, signature, args: instruction(builder, *args)
 
     def choose(a, b):  # type: ignore[no-untyped-def]  # numba compares this signature with the lambda's
         return (lambda a, b: apply(a, b)) if isinstance(a, Lanes) and a == b else None
@@ -114,7 +133,7 @@ def _define_operator(operation: Callable[[Any, Any], Any], instruction: str) -> 
     overload(operation)(choose)
 
 
-_define_operator(operator.add, "fadd")
-_define_operator(operator.sub, "fsub")
-_define_operator(operator.mul, "fmul")
-_define_operator(operator.truediv, "fdiv")
+_define_operator(operator.add, ir.IRBuilder.fadd)
+_define_operator(operator.sub, ir.IRBuilder.fsub)
+_define_operator(operator.mul, ir.IRBuilder.fmul)
+_define_operator(operator.truediv, ir.IRBuilder.fdiv)

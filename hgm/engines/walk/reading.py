@@ -19,6 +19,7 @@ from hgm.contiguity.readout import Minor
 from hgm.contiguity.walk import PivotNotFree
 from hgm.engines.walk.routes import Route, are_tied, random_vector
 from hgm.engines.walk.scaling import IntegerProblem
+from hgm.problem.moments import Wanted
 
 _BORDER_BITS = 48
 
@@ -38,27 +39,36 @@ def with_border(problem: IntegerProblem, attempt: int) -> IntegerProblem:
 
 
 class Reading:
-    """The minors to ask a route for, and the integers X, X E[U] and X^2 Cov[U] that follow from their values."""
+    """The minors to ask a route for, and the integers X, X E[U], X^2 Cov[U] and X^2 Var[U] that their values give.
 
-    def __init__(self, route: Route, covariance: bool, bordered: bool) -> None:
+    The minors can be counted without listing them, as a plan may be for more than any memory holds.
+    """
+
+    def __init__(self, route: Route, wanted: Wanted, bordered: bool) -> None:
         problem = self._problem = route.problem
-        self._covariance = covariance
+        self._wanted = wanted
         self._m, self._n = len(problem.row_sums) - bordered, len(problem.col_sums) - bordered
         self._corner: Minor = ((self._m,), (self._n,)) if bordered else ((), ())
         # The means of one row and one column follow from the margins, and so do the minors of a real pivot.
         self._skipped = next(j for j in route.order if j < self._n)
         self._cols = [j for j in range(self._n) if j != self._skipped]
-        self._minors: list[Minor] = [((), ()), *(((i,), (j,)) for i in range(self._m - 1) for j in self._cols)]
-        if covariance:
-            paired = range(self._n) if bordered else self._cols
-            self._minors += product(combinations(range(self._m), 2), combinations(paired, 2))
+        self._paired = [] if not wanted.second_moments else range(self._n) if bordered else self._cols
 
-    @property
-    def wanted(self) -> list[Minor]:
-        return [(rows + self._corner[0], cols + self._corner[1]) for rows, cols in self._minors]
+    def count(self) -> int:
+        return 1 + (self._m - 1) * len(self._cols) + math.comb(self._m, 2) * math.comb(len(self._paired), 2)
 
-    def numerators(self, values: list[mpz]) -> tuple[mpz, Array, Array | None]:
-        minors = dict(zip(self._minors, values))
+    def __iter__(self) -> Iterator[Minor]:
+        return ((rows + self._corner[0], cols + self._corner[1]) for rows, cols in self._minors())
+
+    def _minors(self) -> Iterator[Minor]:
+        """Without the corner."""
+        yield (), ()
+        yield from (((i,), (j,)) for i in range(self._m - 1) for j in self._cols)
+        yield from product(combinations(range(self._m), 2), combinations(self._paired, 2))
+
+    def numerators(self, values: list[mpz]) -> tuple[mpz, Array, Array | None, Array | None]:
+        """The variances are given only if they are wanted without the covariances."""
+        minors = dict(zip(self._minors(), values))
         whole, mean = values[0], np.empty((self._m, self._n), dtype=object)
         for j in self._cols:
             column = [self._moment(minors[(i,), (j,)], (i,), (j,)) for i in range(self._m - 1)]
@@ -66,7 +76,21 @@ class Reading:
                 mean[i, j] = value
         for i, row in enumerate(mean):
             row[self._skipped] = self._problem.row_sums[i] * whole - sum(row[j] for j in self._cols)
-        return whole, mean, self._cov(minors, whole, mean) if self._covariance else None
+        if self._wanted.covariance:
+            return whole, mean, self._cov(minors, whole, mean), None
+        return whole, mean, None, self._var(minors, whole, mean) if self._wanted.variance else None
+
+    def _var(self, minors: dict[Minor, mpz], whole: mpz, mean: Array) -> Array:
+        # The cells outside row i and column j add up to U_ij + N - l_i - J_j.
+        rows, cols = self._problem.row_sums[: self._m], self._problem.col_sums[: self._n]
+        squares = mean * (np.add.outer(rows, cols) - sum(rows)).astype(object)
+        for pair in combinations(range(self._m), 2):
+            for (j, b), minor in self._pairs(minors, mean, pair):
+                moment = self._moment(minor, pair, (j, b))
+                squares[pair[0], j] += moment
+                squares[pair[1], b] += moment
+        var: Array = whole * squares - mean * mean
+        return var
 
     def _cov(self, minors: dict[Minor, mpz], whole: mpz, mean: Array) -> Array:
         cov = np.full((self._m, self._n) * 2, mpz(0), dtype=object)

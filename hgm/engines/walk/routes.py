@@ -1,7 +1,7 @@
 """The choice of orientation, pivot and column order."""
 
 import random
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from math import comb
@@ -42,15 +42,33 @@ class Route:
         return [(min(comb(self.k + 1 + j, self.k), LARGEST_RANK), count) for j, count in enumerate(steps)]
 
     @property
+    def rank(self) -> int:
+        return self.legs[-1][0]
+
+    @property
+    def steps(self) -> int:
+        return sum(steps for _, steps in self.legs)
+
+    @property
     def work(self) -> int:
+        """How many entries the steps update."""
         return sum(rank * steps for rank, steps in self.legs)
 
     @property
     def auxiliary_bits(self) -> int:
-        """A random pivot of this size makes some minor vanish with a chance under 1/32."""
-        return self.legs[-1][0].bit_length() + 5
+        """A random pivot of this size makes some minor vanish with probability under 1/32."""
+        return self.rank.bit_length() + 5
 
-    def walk(self, wanted: list[Minor]) -> Walk:
+    @property
+    def pivot_bits(self) -> float:
+        return self.problem.entry_bits if self.pivot == "real" else self.auxiliary_bits
+
+    def denominator_bits(self, j: int) -> float:
+        """Roughly, of the lcm of the minors det(pivot, R) in leg j, where a typical R has k j / (k + 1 + j) columns."""
+        columns = self.k * j / (self.k + 1 + j)
+        return 0.7 * self.legs[j][0] * (self.pivot_bits + columns * self.problem.entry_bits)
+
+    def walk(self, wanted: Iterable[Minor]) -> Walk:
         """`wanted` numbers columns as the problem does."""
         problem, place = self.problem, {j: index for index, j in enumerate(self.walked)}
         if self.pivot == "real":
@@ -93,7 +111,7 @@ def _best_route(problem: IntegerProblem, transposed: bool, pivots: Collection[st
 
 
 def _looks_free(pivot: Vector, columns: list[Vector]) -> bool:
-    """No zero, and no tie with a column. Larger minors seldom vanish, and the engines notice when they do."""
+    """No zero, and no tie with a column. Larger minors seldom vanish, and the methods notice when they do."""
     return all(pivot) and not any(are_tied(pivot, column) for column in columns)
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import gmpy2
 from gmpy2 import mpq, mpz
@@ -12,8 +13,7 @@ from hgm.contiguity.walk import Vector
 from hgm.problem.margins import Margin
 from hgm.problem.problem import Problem
 
-_VALUATION_SECONDS = 2e-6  # for each cell searched for factors and each cell of the problem
-_LONGEST_SEARCH_SECONDS = 0.05
+_MOST_VALUATIONS = 25_000  # about 0.05 s
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,16 @@ class IntegerProblem:
     row_sums: Margin
     col_sums: Margin
     columns: tuple[Vector, ...]
+
+    @property
+    def total(self) -> int:
+        return sum(self.row_sums)
+
+    @cached_property
+    def entry_bits(self) -> float:
+        """The mean length of the odds."""
+        lengths = [odds.bit_length() for column in self.columns for odds in column]
+        return sum(lengths) / len(lengths)
 
     def transposed(self) -> "IntegerProblem":
         return IntegerProblem(self.col_sums, self.row_sums, tuple(zip(*self.columns)))
@@ -40,10 +50,10 @@ def scale_to_integers(problem: Problem) -> tuple[IntegerProblem, Product]:
     return IntegerProblem(problem.row_sums, problem.col_sums, tuple(zip(*rows))), Product(powers=tuple(powers))
 
 
-def likely_factors(problem: Problem, seconds: float) -> set[mpz]:
+def likely_factors(problem: Problem, valuations: float) -> set[mpz]:
     """Pairwise coprime numbers whose powers may divide every term of Z(P), from the cells that can hold most.
 
-    Using them should take about `seconds`. Past the longest search, at least one line's worth of cells is kept.
+    Each cell that is searched costs a valuation in every cell, and about so many `valuations` are worth their time.
     """
     m, n = problem.shape
     cells = [
@@ -53,7 +63,7 @@ def likely_factors(problem: Problem, seconds: float) -> set[mpz]:
         if odds
     ]
     cells.sort(key=lambda cell: -cell[0])
-    affordable, longest = (int(limit / _VALUATION_SECONDS / (m * n)) for limit in (seconds, _LONGEST_SEARCH_SECONDS))
+    affordable, longest = int(valuations / (m * n)), _MOST_VALUATIONS // (m * n)
     chosen = cells[: min(affordable, max(longest, min(m, n)))]
     numbers = (part for _, odds in chosen for part in (odds.numerator, odds.denominator))
     return {factor for factors in coprime_factors(numbers).values() for factor in factors}

@@ -1,23 +1,30 @@
 """The exact moments of a core."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 from gmpy2 import mpz
 
-from hgm.arithmetic.fractions import reduced_fractions, rounded_floats
+from hgm.arithmetic.costs import OPERATION_SECONDS, product_seconds
+from hgm.arithmetic.fractions import reduced_fractions, reducing_seconds, rounded_floats
 from hgm.arithmetic.product import Product
-from hgm.engines.walk.attempts import multiply, with_free_pivot
-from hgm.engines.walk.choice import Choice, Needs, WalkPlan, choose, hopeless_plan
-from hgm.engines.walk.reading import Reading
+from hgm.engines.walk import vector
+from hgm.engines.walk.attempts import with_free_pivot
+from hgm.engines.walk.bound import integer_target
+from hgm.engines.walk.choice import METHODS, quickest
+from hgm.engines.walk.job import Job
+from hgm.engines.walk.reading import Reading, has_tie, with_border
+from hgm.engines.walk.routes import LARGEST_RANK, PIVOTS, best_routes
+from hgm.engines.walk.scaling import scale_to_integers
 from hgm.problem.moments import Moments, Wanted
 from hgm.problem.problem import Problem
 from hgm.runtime.context import Context
-from hgm.runtime.plan import Plan
+from hgm.runtime.plan import Cost, Plan
 
-USE_DRAWS = "estimate from draws with rvs (hgm sample)"  # the last resort that a refusal names
+_ROUGHLY_PLANNED_RANK = 10**8  # from here the state alone takes 25 GB, and choosing a route can take many seconds
+_SETUP_OPERATIONS, _OPERATIONS_PER_CELL = 1000, 100  # to scale, bound and read
 
 
 @dataclass(frozen=True, repr=False)
@@ -27,64 +34,84 @@ class MomentsPlan(Plan[Moments]):
 
 def prepare(core: Problem, wanted: Wanted, context: Context, to_beat: float = math.inf) -> MomentsPlan | None:
     """The plan of a core's walk, or None if its sizes alone show that its work would exceed `to_beat`."""
-    if to_beat < 2e-4:
+    least = least_cost(core)
+    if least.seconds > to_beat:
         return None
-    walk = CoreWalk(core, Needs(wanted.variance or wanted.covariance, wanted.exact), context)
+    first = _plan_attempt(core, wanted, context, 0) if _least_rank(core) < _ROUGHLY_PLANNED_RANK else None
+
+    def attempt(number: int) -> Moments:
+        if first and not number:
+            return first.run()
+        plan = _plan_attempt(core, wanted, context, number)  # the caller has not seen this plan
+        plan.require(context.max_seconds, "the exact walk")
+        return plan.run()
+
+    run = partial(with_free_pivot, attempt)
+    if first:
+        return MomentsPlan(first.seconds, first.bytes, first.method, first.work, run, first.detail, first.bits)
+    method, detail = context.method if context.method in METHODS else "vector", "a rough figure, from the shape alone"
+    return MomentsPlan(least.seconds, least.bytes, method, least.seconds, run, detail, _least_steps(core))
+
+
+def least_cost(core: Problem) -> Cost:
+    """A lower bound from the sizes. A step takes an operation, or its share of a gcd, and adds a bit to the result."""
+    steps, k = _least_steps(core), min(core.shape) - 1
+    last_leg = vector.least_cost(k, _least_rank(core), min(*core.row_sums, *core.col_sums), steps)
+    return last_leg + Cost(_setup_seconds(core) + steps * OPERATION_SECONDS / 2, 0)
+
+
+def _least_rank(core: Problem) -> int:
+    m, n = core.shape
+    return min(math.comb(m + n - 2, m - 1), LARGEST_RANK)
+
+
+def _least_steps(core: Problem) -> int:
+    return core.total - max(*core.row_sums, *core.col_sums)
+
+
+def _setup_seconds(core: Problem) -> float:
+    return (_SETUP_OPERATIONS + _OPERATIONS_PER_CELL * math.prod(core.shape)) * OPERATION_SECONDS
+
+
+def _plan_attempt(core: Problem, wanted: Wanted, context: Context, attempt: int) -> MomentsPlan:
+    problem, odds_scale = scale_to_integers(core)
+    bordered = wanted.second_moments and has_tie(problem)
+    if bordered:
+        problem = with_border(problem, attempt)
+    routes = best_routes(problem, ("auxiliary", "anchored") if bordered else PIVOTS, attempt)
+    target = integer_target(core, problem, min(route.work for route in routes))
+    readings = [Reading(route, wanted, bordered) for route in routes]
+    order = 1 + wanted.second_moments
+    jobs = [Job(route, target, reading, reading.count(), order) for route, reading in zip(routes, readings)]
+    job, integers = quickest(jobs, context)
+    route, reading = job.route, readings[job is not jobs[0]]
 
     def run() -> Moments:
-        moments = with_free_pivot(walk._attempt)
-        if moments.cov is None:
-            return moments
-        return replace(
-            moments, cov=moments.cov if wanted.covariance else None, var=np.einsum("ijij->ij", moments.cov).copy()
-        )
+        whole, mean, cov, var = reading.numerators(integers.run())
+        divide = partial(reduced_fractions, context=context) if wanted.exact else rounded_floats
+        if cov is not None:
+            cov = divide(cov, whole * whole)
+            var = np.einsum("ijij->ij", cov).copy()
+        elif var is not None:
+            var = divide(var, whole * whole)
+        moments = Moments(Product(ratio=(whole, mpz(1))) * target.unit * odds_scale, divide(mean, whole), cov, var)
+        return moments.transposed() if route.transposed else moments
 
-    plan = walk.plan
-    return MomentsPlan(plan.seconds, plan.bytes, plan.method, plan.seconds, run, plan.detail, plan.bits)
-
-
-def plan_core(core: Problem, covariance: bool, context: Context, exact: bool = True) -> WalkPlan:
-    return CoreWalk(core, Needs(covariance, exact), context).plan
-
-
-def solve_core(core: Problem, covariance: bool, context: Context, exact: bool = True) -> Moments:
-    """With exact=False the same walk runs, and its moments are rounded to float64."""
-    return CoreWalk(core, Needs(covariance, exact), context).moments()
+    rest, work = _reading_cost(core, wanted, job.bits, context)
+    shape = f"{route.pivot} pivot{', transposed' * route.transposed}{', bordered' * bordered}"
+    detail = f"{shape}, rank {route.rank}, {route.steps} steps, {job.bits} bits"
+    cost = integers + rest
+    return MomentsPlan(cost.seconds, cost.bytes, integers.method, integers.work + work, run, detail, job.bits)
 
 
-class CoreWalk:
-    """Building one plans the walk; `moments` runs it."""
-
-    def __init__(self, core: Problem, needs: Needs, context: Context) -> None:
-        self._core, self._needs, self._context = core, needs, context
-        hopeless = hopeless_plan(core, context)
-        self._first = None if hopeless else choose(core, needs, context)
-        self.plan = hopeless or self._choice(0).plan
-
-    def moments(self) -> Moments:
-        self._require(self.plan)
-        return with_free_pivot(self._attempt)
-
-    def _choice(self, attempt: int) -> Choice:
-        return self._first if self._first and not attempt else choose(self._core, self._needs, self._context, attempt)
-
-    def _attempt(self, attempt: int) -> Moments:
-        choice, needs, context = self._choice(attempt), self._needs, self._context
-        if attempt:
-            self._require(choice.plan)
-        reading = Reading(choice.route, needs.covariance, choice.bordered)
-        whole, mean, cov = reading.numerators(multiply(choice, reading.wanted, context))
-
-        divide = partial(reduced_fractions, context=context) if needs.fractions else rounded_floats
-        z = Product(ratio=(whole, mpz(1))) * choice.target.unit * choice.odds_scale
-        moments = Moments(z, divide(mean, whole), None if cov is None else divide(cov, whole * whole))
-        return moments.transposed() if choice.route.transposed else moments
-
-    def _require(self, plan: WalkPlan) -> None:
-        floats = "use exact=False (--float) for 12 digits, or " if self._needs.fractions else ""
-        instead = floats + USE_DRAWS
-        plan.require(
-            self._context.max_seconds,
-            "the exact walk",
-            instead if self._context.method == "auto" else 'use method="auto"',
-        )
+def _reading_cost(core: Problem, wanted: Wanted, bits: int, context: Context) -> tuple[Cost, float]:
+    """Planning, and turning the integers into moments: the cost, and the time on one core."""
+    cells = math.prod(core.shape)
+    seconds, size = _setup_seconds(core), cells * bits / 2
+    second_moments = cells**2 if wanted.covariance else cells * wanted.variance
+    seconds += wanted.second_moments * cells**2 * 10 * OPERATION_SECONDS + second_moments * product_seconds(bits)
+    size += second_moments * (100 + bits / (1 if wanted.exact else 4))
+    fractions = [(cells, bits), (second_moments / (1 + wanted.covariance), 2 * bits)] if wanted.exact else []
+    # The moments of a 2x2 table differ by whole numbers and signs, so one gcd serves them all.
+    times = [reducing_seconds(min(count, 1) if cells == 4 else count, length, context) for count, length in fractions]
+    return Cost(seconds + sum(wall for wall, _ in times), size), seconds + sum(work for _, work in times)

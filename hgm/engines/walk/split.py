@@ -1,6 +1,7 @@
 """The walk over the integers: binary splitting for long legs of low rank, single steps for the rest."""
 
-from collections.abc import Callable
+import math
+from functools import partial
 
 import gmpy2
 import numpy as np
@@ -8,28 +9,69 @@ from flint import fmpz, fmpz_mat
 from gmpy2 import mpq, mpz
 
 from hgm.arithmetic.arrays import Array
+from hgm.arithmetic.costs import OPERATION_SECONDS, product_seconds
 from hgm.arithmetic.product import Product
 from hgm.contiguity.factorial import MatrixFactorial, matrix_factorials
 from hgm.contiguity.step import start_state
 from hgm.contiguity.walk import Walk
-from hgm.engines.walk.blocks import Blocks
-from hgm.engines.walk.costs import split_leg
 from hgm.engines.walk.job import Job
+from hgm.engines.walk.step_products import StepProducts, polynomial_length
 from hgm.runtime.context import Context
-from hgm.runtime.progress import progress_bar
+from hgm.runtime.plan import Plan
+from hgm.runtime.progress import Advance, progress_bar
+
+_LEAST_BLOCK_BITS = 4000  # shorter products cost less than the calls that make them
+_BITS_PER_OPERATION = 8000  # a pass over an integer of this length takes as long as the call
 
 
-def multiply(job: Job, context: Context) -> list[mpz]:
+def prepare(job: Job, context: Context) -> Plan[list[mpz]]:
+    route = job.route
+    k, total, entry_bits = route.k, route.problem.total, route.problem.entry_bits
+    state_bits = route.pivot_bits * min(total, route.steps)
+    seconds = (route.rank * (k + 1) + 400) * len(route.legs) * OPERATION_SECONDS  # the minors and each leg's tables
+    for j, (rank, steps) in enumerate(route.legs):
+        growth = _growth(total, entry_bits)
+        seconds += _plan_leg(k, rank, steps, state_bits, growth, route.denominator_bits(j))[0]
+        state_bits += steps * growth
+    seconds += 2 * (job.outputs + 1) * product_seconds(state_bits)
+    size = route.rank * ((k + 4) * (state_bits / 8 + 60) + 60.0 * len(route.legs)) + 2 * state_bits
+    return Plan(seconds, size, "split", seconds, partial(_multiply, job, context))
+
+
+def _growth(left: int, ratio_bits: float) -> float:
+    """The bits that a step adds to the state."""
+    return math.log2(left + 2) + ratio_bits / 2
+
+
+def _plan_leg(
+    k: int, rank: int, steps: int, state_bits: float, growth: float, denominator_bits: float
+) -> tuple[float, int]:
+    """The time of one leg, and how many steps to multiply out before applying them to the state."""
+    middle_bits = state_bits + steps * growth / 2
+    single = steps * (k + 1.5) * (12 + rank * (1 + middle_bits / _BITS_PER_OPERATION)) * OPERATION_SECONDS
+    # Building a block and applying it balance when its entries have middle_bits / rank.
+    block_growth, leaf = growth + denominator_bits, polynomial_length(rank, steps)
+    length = max(2, min(steps, int(max(middle_bits / rank, _LEAST_BLOCK_BITS) / block_growth)))
+    block_bits = length * block_growth
+    build = rank**3 * product_seconds(block_bits / 2) * (1 + math.log2(length) / 5)
+    apply = rank * (rank + 2) * product_seconds(block_bits) * max(middle_bits / block_bits, 0.3)
+    setup = 400 + 12 * rank**3 * math.log2(leaf) + 2 * k * rank**2
+    leaves = steps / leaf * (10 + rank**3 / 10 + (leaf > 1) * 3 * rank**2)
+    blocked = (setup + leaves) * OPERATION_SECONDS + steps / length * (build + apply)
+    return (single, 1) if single <= blocked else (blocked, length)
+
+
+def _multiply(job: Job, context: Context) -> list[mpz]:
     walk = job.walk
     factorials = matrix_factorials(walk)
     lead = _integral_start(walk)
     y = start_state(np.array(walk.legs[0].row_sums)) * lead.fraction()[0]
-    with progress_bar(context.progress, sum(leg.steps * leg.rank for leg in walk.legs), "walk") as advance:
+    with progress_bar(context.progress, walk.work, "walk") as advance:
         for factorial in factorials:
             y = _run_leg(factorial, y, advance)
-    above, below = (job.scale / lead).fraction()
+    numerator, denominator = (job.scale / lead).fraction()
     sums = walk.readout.add_up(y[walk.readout.entries])
-    return [gmpy2.divexact(value * (above * times), below) for value, times in zip(sums, job.multipliers)]
+    return [gmpy2.divexact(value * (numerator * times), denominator) for value, times in zip(sums, job.multipliers)]
 
 
 def _integral_start(walk: Walk) -> Product:
@@ -39,21 +81,22 @@ def _integral_start(walk: Walk) -> Product:
     return Product(powers=tuple((mpq(entry), min(count, steps)) for entry, count in zip(entries, walk.row_sums)))
 
 
-def _run_leg(factorial: MatrixFactorial, y: Array, advance: Callable[[float], object]) -> Array:
+def _run_leg(factorial: MatrixFactorial, y: Array, advance: Advance) -> Array:
     leg, lefts = factorial.leg, factorial.lefts
-    state_bits, ratio_bits = (max(mpz(value).bit_length() for value in values) for values in (y, factorial.above))
-    denominator_bits = sum(value.bit_length() - 1 for value in set(abs(factorial.below)))
-    _, length = split_leg(len(leg.source) - 1, leg.rank, leg.steps, leg.left, state_bits, ratio_bits, denominator_bits)
+    state_bits, ratio_bits = (max(mpz(value).bit_length() for value in values) for values in (y, factorial.numerators))
+    denominator_bits = sum(value.bit_length() - 1 for value in set(abs(factorial.denominators)))
+    growth = _growth(leg.left, ratio_bits)
+    _, length = _plan_leg(len(leg.source) - 1, leg.rank, leg.steps, state_bits, growth, denominator_bits)
     if length == 1:
         for left in lefts:
-            y = factorial.step(y // factorial.below * factorial.above, left)
+            y = factorial.step(y // factorial.denominators * factorial.numerators, left)
             advance(leg.rank)
     else:
-        blocks = Blocks(factorial)
+        products = StepProducts(factorial)
         state = fmpz_mat(leg.rank, 1, list(map(int, y)))
-        for piece in blocks.split(lefts, length):
-            state = blocks.product(piece) * state / fmpz(factorial.denominator) ** len(piece)
+        for piece in products.split(lefts, length):
+            state = products.product(piece) * state / fmpz(factorial.denominator) ** len(piece)
             advance(leg.rank * len(piece))
         y = np.array([mpz(int(value)) for value in state.entries()], dtype=object)
     advance(leg.rank)
-    return leg.finish(factorial.step, y // factorial.below * factorial.above)
+    return leg.finish(factorial.step, y // factorial.denominators * factorial.numerators)

@@ -1,83 +1,83 @@
-"""The sparse walk modulo many primes at once, as SIMD lanes on all cores."""
+"""The sparse walk modulo many primes at once, as SIMD lanes on all cores. Only running it loads numba."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import compress
-from math import comb
+import math
 
-import numpy as np
 from gmpy2 import mpz
 
-from hgm.arithmetic.arrays import Array
-from hgm.contiguity.subsets import subset_table
-from hgm.contiguity.walk import Walk
-from hgm.engines.walk.costs import vector_lanes, vector_prime_ceiling
+from hgm.arithmetic.costs import OPERATION_SECONDS
+from hgm.arithmetic.multimodular import lifting_cost, prime_count
 from hgm.engines.walk.job import Job
-from hgm.engines.walk.lanes import lane_array
-from hgm.engines.walk.multimodular import multiply_modulo_primes
-from hgm.engines.walk.tasks import Engine, Residues
-from hgm.engines.walk.vector_kernel import LIMB_BITS, Tables, fill_cofaces, run_walk
+from hgm.engines.walk.residues import find_integers
+from hgm.errors import InputError, option
+from hgm.runtime.compiled import SHARE_OF_LOAD_SECONDS, can_compile, load_seconds
 from hgm.runtime.context import Context
+from hgm.runtime.plan import Cost, Plan
 
+_LANE_SECONDS = 4e-11  # for one operation on one lane; from 2.5e-11 in the nearest cache to 8e-11 in main memory
 _TASK_SECONDS = 0.03
+_LEAST_THREADED_SECONDS = 0.001  # starting the threads takes about a third of this
 
 
-def multiply(job: Job, context: Context) -> list[mpz]:
-    walk = job.walk
-    ceiling, wide = vector_prime_ceiling(walk.k, len(walk.columns), sum(walk.row_sums), job.bits)
-    lanes = vector_lanes(walk.legs[-1].rank)
-    engine = Engine(CompiledWalk(walk, lanes, wide).residues, ceiling, lanes, _TASK_SECONDS, releases_gil=True)
-    return multiply_modulo_primes(job, context, engine)
+def prime_ceiling(k: int, columns: int, total: int, bits: float = 0) -> tuple[int, bool]:
+    """The largest primes that keep a step exact in doubles, and whether the exponents must be reduced too (`wide`).
+
+    With |x| <= 9q/8, each z is at most 2 N |x|, and y at most (2k + 1) N |x|, which must stay below 2^52. The primes
+    in the upper half of the range hold about 0.7 ceiling bits, and the check for bad primes counts on using no others.
+    """
+    growth, wide = (2 * k + 1) * total, False
+    if growth > 2**24 or growth * bits > 2**50:  # this would leave too few primes
+        growth, wide = max((k + 1) * (k + columns + 2), 2**8), True
+    quarter_bits = math.floor(4 * math.log2(0.88 * 2**52 / growth))  # few ceilings, so that lists of primes are reused
+    return int(2 ** (quarter_bits / 4)), wide
 
 
-@dataclass(frozen=True)
-class CompiledWalk:
-    """The kernel's arguments. They are built where they are first used, so a remote task carries only the walk."""
+def prepare(job: Job, context: Context) -> Plan[list[mpz]]:
+    if context.method == "vector" and not can_compile():
+        raise InputError("the vector method needs numba, which NUMBA_DISABLE_JIT turns off", option("method", "auto"))
+    route = job.route
+    ceiling, wide = prime_ceiling(route.k, len(route.walked), route.problem.total, job.bits)
+    primes = prime_count(job.bits, ceiling)
+    lanes = _lane_count(route.rank, primes)
+    blocks = math.ceil(primes / lanes)
+    # A leg's minors and their inversion cost about five steps, and a hundred products more.
+    entries = route.work + sum(5 * rank + 100 for rank, _ in route.legs)
+    per_prime = entries * _operations_per_entry(route.k) * (1 + wide) * _LANE_SECONDS
+    walking = blocks * lanes * (per_prime + job.outputs * OPERATION_SECONDS / 2)
+    threaded = walking > _LEAST_THREADED_SECONDS
+    threads = min(context.cores, blocks) if threaded else 1
+    tasks = threads * math.ceil(walking / _TASK_SECONDS / threads)
 
-    walk: Walk
-    lanes: int
-    wide: bool
+    def run() -> list[mpz]:
+        from hgm.engines.walk.vector_program import Program
 
-    def residues(self, primes: Sequence[int], pulse: Array) -> Residues:
-        walk, lanes, wanted, tables = self.walk, self.lanes, self.walk.readout.entries, self._tables
-        limbs, legs, row_sums = self._program
-        alpha = np.outer([0] * (walk.k + 1) + list(walk.col_sums), [1.0, -1.0]).ravel()  # the kernel fills in the rows
-        rank, face_count = len(tables[0]), len(tables[1])
-        work = tuple(lane_array(size, lanes) for size in (len(limbs), rank, face_count, rank, rank))
-        blocks = lane_array(len(primes) // lanes, lanes)
-        blocks["lanes"] = np.reshape(primes, (-1, lanes))
-        out = lane_array(len(blocks) * (len(wanted) + 1), lanes)
-        run_walk(blocks, limbs, legs, row_sums, alpha, tables, self.wide, work, wanted, out, pulse)
-        values = out["lanes"].reshape(len(blocks), -1, lanes).transpose(1, 0, 2).reshape(-1, len(primes))
-        good = values[-1] == 0
-        return Residues(list(compress(primes, good.tolist())), values[:-1, good].astype(np.int64))
+        residues = Program(job.walk, lanes, wide).residues
+        return find_integers(job, residues, ceiling, context, threads, tasks, lanes, background=threaded)
 
-    @cached_property
-    def _program(self) -> tuple[Array, Array, Array]:
-        """The entries of every vector, the legs with vectors as numbers, and the legs' row sums."""
-        columns, legs = self.walk.columns, self.walk.legs
-        vectors = [*columns, *{vector for leg in legs for vector in (leg.source, leg.target)}.difference(columns)]
-        number = {vector: index for index, vector in enumerate(vectors)}
-        numbered = [
-            (number[leg.source], number[leg.target], leg.joined, leg.left, leg.steps, leg.then == "join pivot")
-            for leg in legs
-        ]
-        limbs = _limbs([entry for vector in vectors for entry in vector])
-        return limbs, np.array(numbered, dtype=np.int64), np.array([leg.row_sums for leg in legs], dtype=float)
-
-    @cached_property
-    def _tables(self) -> Tables:
-        k, joined = self.walk.k, len(self.walk.columns) - 1
-        subsets = subset_table(k + 1 + joined, k)
-        cofaces, labels = np.empty((2, comb(k + 1 + joined, k - 1), joined + 2), np.uint32)
-        fill_cofaces(subsets.members, subsets.faces, cofaces, labels)
-        return subsets.faces, cofaces, labels, np.array([comb(k + 1 + j, k) for j in range(joined + 2)])
+    lifting, lifting_work = lifting_cost(job.bits, job.outputs, context)
+    state = _state_bytes(route.k, route.rank, lanes)
+    setup = 10 * state * _LANE_SECONDS  # to fill the tables, and to touch fresh memory
+    seconds = load_seconds(context) + setup + walking / blocks * math.ceil(blocks / threads) + lifting.seconds
+    work = SHARE_OF_LOAD_SECONDS + setup + walking + lifting_work
+    return Plan(seconds, threads * state + lifting.bytes, "vector", work, run)
 
 
-def _limbs(numbers: list[int]) -> Array:
-    """A row of digits for each number, most significant first."""
-    size = LIMB_BITS // 8
-    count = max(numbers).bit_length() // LIMB_BITS + 1
-    data = b"".join(number.to_bytes(count * size) for number in numbers)
-    return np.frombuffer(data, f">u{size}").reshape(-1, count).astype(float)
+def least_cost(k: int, rank: int, steps: int, bits: int) -> Cost:
+    """Of one leg, with the largest primes and the fewest lanes. Past rank^2 primes, "split" may do better."""
+    lanes = _lane_count(rank, 1)
+    operations = rank * steps * _operations_per_entry(k) * max(lanes, min(bits / 44, rank**2))
+    return Cost(operations * _LANE_SECONDS, _state_bytes(k, rank, lanes))
+
+
+def _operations_per_entry(k: int) -> int:
+    """In a step: k additions for z, k for y, and a modular product."""
+    return 2 * k + 6
+
+
+def _lane_count(rank: int, primes: int) -> int:
+    """More lanes hide the latency of a step, until the state outgrows the cache. Each count is compiled apart."""
+    return 64 if rank <= 100 and primes >= 256 else 16 if rank < 100_000 else 8
+
+
+def _state_bytes(k: int, rank: int, lanes: int) -> float:
+    """Four arrays of doubles in lanes, and four tables of k indices."""
+    return (32.0 * lanes + 16 * k) * rank

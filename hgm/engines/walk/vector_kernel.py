@@ -2,7 +2,7 @@
 
 Residues are whole numbers in doubles. The primes are so small that a residue times an exponent, and the sums
 of a step, are exact, which leaves one modular product for each entry and step. Where the exponents are too
-large for that (`wide`), those products are reduced too.
+large for that (`wide`), those products are reduced too. See `prime_ceiling` in vector.py.
 """
 
 from typing import Any
@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from hgm.arithmetic.arrays import Array
-from hgm.engines.walk.lanes import fma, is_zero, load, negate, spread, store
-from hgm.engines.walk.tasks import DONE, STOP
+from hgm.engines.walk.lanes import is_zero, load, multiply_add, negate, product_difference, spread, store
 from hgm.runtime.jit import inlined, kernel
+from hgm.runtime.tasks import DONE, STOP
 
 LIMB_BITS = 16
 _ROUNDER = 1.5 * 2.0**52  # adding this rounds any double below 2^51 to a whole number
@@ -26,21 +26,20 @@ Tables = tuple[Array, Array, Array, Array]  # faces, cofaces, their labels, and 
 @inlined
 def _round_product(a: Lanes, b: Lanes) -> Lanes:
     rounder = spread(_ROUNDER, a)
-    return fma(a, b, rounder) - rounder
+    return multiply_add(a, b, rounder) - rounder
 
 
 @inlined
 def _times(a: Lanes, b: Lanes, field: Field) -> Lanes:
-    """a b modulo q, for |a b| < 2^51 q. The result is at most q in size, and near q/2 if |a b| is far less."""
-    high = a * b
-    return fma(negate(_round_product(high, field[1])), field[0], high) + fma(a, b, negate(high))
+    """a b modulo q, for |a b| < 2^51 q. The result is at most 9q/8 in size, and near q/2 if |a b| is far less."""
+    return product_difference(a, b, _round_product(a * b, field[1]), field[0])
 
 
 @inlined
 def _add_multiple(total: Lanes, factor: float, a: Lanes, field: Field, wide: bool) -> Lanes:
     if wide:
         return total + _times(spread(factor, a), a, field)
-    return fma(spread(factor, a), a, total)
+    return multiply_add(spread(factor, a), a, total)
 
 
 @inlined
@@ -50,7 +49,7 @@ def _invert(a: Lanes, field: Field) -> Lanes:
     result, exponent = one, field[0] - spread(2.0, a)
     for _ in range(_PRIME_BITS):
         rest = _round_product(exponent - half, half)
-        result = _times(result, fma(exponent - rest - rest, a - one, one), field)
+        result = _times(result, multiply_add(exponent - rest - rest, a - one, one), field)
         a, exponent = _times(a, a, field), rest
     return result
 
@@ -92,20 +91,20 @@ def _minors(out: Array, vector: int, joined: int, entries: Array, tables: Tables
 
 
 @inlined
-def _divide(above: Array, below: Array, rank: int, field: Field) -> Lanes:
-    """above /= below, with one inversion. Return the number of entries where only `below` is 0."""
+def _divide(numerators: Array, denominators: Array, rank: int, field: Field) -> Lanes:
+    """numerators /= denominators, with one inversion. Return the number of entries where only the denominator is 0."""
     running, failures = spread(1.0, field[0]), spread(0.0, field[0])
     for subset in range(rank):
-        top, bottom = load(above, subset), load(below, subset)
+        top, bottom = load(numerators, subset), load(denominators, subset)
         vanishes = is_zero(bottom)
         failures = failures + vanishes - vanishes * is_zero(top)
-        store(below, subset, bottom + vanishes)
-        store(above, subset, _times(top, running, field))
+        store(denominators, subset, bottom + vanishes)
+        store(numerators, subset, _times(top, running, field))
         running = _times(running, bottom + vanishes, field)
     running = _invert(running, field)
     for subset in range(rank - 1, -1, -1):
-        store(above, subset, _times(load(above, subset), running, field))
-        running = _times(running, load(below, subset), field)
+        store(numerators, subset, _times(load(numerators, subset), running, field))
+        running = _times(running, load(denominators, subset), field)
     return failures
 
 
@@ -148,10 +147,14 @@ def run_walk(
     work: Any,
     wanted: Array,
     out: Array,
-    pulse: Array,
+    monitor: Array,
+    share: float,
 ) -> None:
-    """For each block of primes, put x[wanted] and then the count of failed divisions in `out`."""
-    entries, x, z, ratio, below = work
+    """For each block of primes, put x[wanted] and then the count of failed divisions in `out`.
+
+    `share` is that of the whole call which one entry takes in one step.
+    """
+    entries, x, z, ratio, denominators = work
     ranks = tables[3]
     m = row_sums.shape[1]
     for block in range(len(primes)):
@@ -166,15 +169,15 @@ def run_walk(
 
         for leg in range(len(legs)):
             source, target, joined, steps = legs[leg, 0], legs[leg, 1], legs[leg, 2], legs[leg, 4]
-            _minors(below, source, joined, entries, tables, field)
+            _minors(denominators, source, joined, entries, tables, field)
             _minors(ratio, target, joined, entries, tables, field)
-            failures = failures + _divide(ratio, below, ranks[joined], field)
+            failures = failures + _divide(ratio, denominators, ranks[joined], field)
             for i in range(m):
                 alpha[2 * i], alpha[2 * i + 1] = -row_sums[leg, i], row_sums[leg, i]
             for step in range(steps):
-                if pulse[STOP]:
+                if monitor[STOP]:
                     return
-                pulse[DONE] += ranks[joined] * (primes.itemsize // 8)
+                monitor[DONE] += share * ranks[joined]
                 if wide:  # a copy for each case keeps the test out of the inner loops
                     _step((x, z, ratio), joined, left, alpha, tables, field, True)
                 else:

@@ -1,17 +1,17 @@
 """Bad primes, unlucky pivots and corrupted residues."""
 
-from dataclasses import replace
 from itertools import islice
 
 import pytest
 
 from hgm import TableDistribution
+from hgm.arithmetic import multimodular
 from hgm.arithmetic.primes import primes_below
-from hgm.engines.walk import costs, multimodular, reading, routes, tasks
+from hgm.engines.walk import METHODS, modular, reading, routes, vector
+from hgm.engines.walk.job import Job
 from hgm.errors import VerificationError
 from tests.truth import direct_cov, direct_law, direct_mean, direct_z
 
-METHODS = ["modular", "vector", "split"]
 MARGINS = [4, 3, 3], [5, 3, 2]
 
 
@@ -22,15 +22,15 @@ def assert_right(p, method):
 
 
 def first_primes(method):
-    ceiling = costs.modular_prime_ceiling(2) if method == "modular" else costs.vector_prime_ceiling(2, 2, 10)[0]
+    ceiling = modular.prime_ceiling(2) if method == "modular" else vector.prime_ceiling(2, 2, 10)[0]
     return list(islice(primes_below(ceiling), 2))
 
 
 @pytest.mark.parametrize("method", ["modular", "vector"])
 def test_a_prime_that_divides_a_minor_is_skipped(method, monkeypatch):
     q, r = first_primes(method)
-    used, make_leaves = [], tasks.make_leaves
-    monkeypatch.setattr(tasks, "make_leaves", lambda *given: used.extend(given[0]) or make_leaves(*given))
+    used, make_leaves = [], multimodular.make_leaves
+    monkeypatch.setattr(multimodular, "make_leaves", lambda *given: used.extend(given[0]) or make_leaves(*given))
     assert_right([[1, 1, 2], [1, 1 + q, 3], [1, 7, 5]], method)
     assert r in used
     assert q not in used
@@ -74,22 +74,19 @@ def test_an_unlucky_border_is_drawn_again(monkeypatch):
 @pytest.mark.parametrize("method", ["modular", "vector"])
 @pytest.mark.parametrize("where", [(0, 0), (-1, -1), (2, 1)])
 def test_a_corrupted_residue_is_caught(method, where, monkeypatch):
-    make_leaves = tasks.make_leaves
+    make_leaves = multimodular.make_leaves
 
     def corrupt(primes, residues):
         residues[where] += 1
         return make_leaves(primes, residues)
 
-    monkeypatch.setattr(tasks, "make_leaves", corrupt)
+    monkeypatch.setattr(multimodular, "make_leaves", corrupt)
     with pytest.raises(VerificationError, match="spare prime"):
         TableDistribution(*MARGINS, [[1, 2, 3], [1, 5, 7], [1, 1, 1]], method=method).mean()
 
 
 def test_a_bound_that_is_too_low_is_caught(monkeypatch):
-    monkeypatch.setattr(
-        "hgm.engines.walk.modular.multiply_modulo_primes",
-        lambda job, *rest: multimodular.multiply_modulo_primes(replace(job, bits=job.bits // 2), *rest),
-    )
+    monkeypatch.setattr(Job, "bits", property(lambda job: job.target.bits // 2))
     with pytest.raises(VerificationError):
         TableDistribution([400, 300], [350, 350], [[1, 2], [5, 1]], method="modular").mean()
 
@@ -97,5 +94,5 @@ def test_a_bound_that_is_too_low_is_caught(monkeypatch):
 @pytest.mark.parametrize("total", [10**3, 10**6, 2**24 // 3, 10**9])
 @pytest.mark.parametrize("bits", [10**6, 10**8, 10**9, 10**11])
 def test_the_primes_do_not_run_out(total, bits):
-    ceiling, _ = costs.vector_prime_ceiling(1, 2, total, bits)
+    ceiling, _ = vector.prime_ceiling(1, 2, total, bits)
     assert bits < ceiling / 2  # the primes above ceiling / 2 multiply to about e^(ceiling / 2)

@@ -6,10 +6,22 @@ import numpy as np
 from flint import fmpz_mat, fmpz_poly
 
 from hgm.contiguity.factorial import MatrixFactorial
-from hgm.engines.walk.costs import polynomial_length
+
+_LONGEST_POLYNOMIAL = 32
 
 
-class Blocks:
+def polynomial_length(rank: int, steps: int) -> int:
+    """How many steps to multiply out as polynomials in t, whose values are then the leaves of binary splitting.
+
+    Doubling a block costs rank^3 products and halves the leaves. A leaf costs rank^2 evaluations.
+    """
+    length = 1
+    while length < _LONGEST_POLYNOMIAL and length**2 * rank**3 < steps:
+        length *= 2
+    return length if 2 * length > rank**2 else 1
+
+
+class StepProducts:
     """Multiplies denominator * M(t) over ranges of t."""
 
     def __init__(self, factorial: MatrixFactorial) -> None:
