@@ -50,7 +50,7 @@ def compare_cell_means(exact: ExactValues, draws: Tables) -> Iterator[Comparison
 def compare_cell_variances(exact: ExactValues, draws: Tables) -> Iterator[Comparison]:
     """The mean of (U - E U)^2. For a cell of variance v, its variance is at most 2 v^2 + v."""
     if exact.moments.var is None:
-        raise TooLargeError("the exact covariance is too large")
+        raise TooLargeError("the exact variances would pass the limits")
     means, variances, n = exact.moments.mean, exact.variances, len(draws)
     squares = ((draws - means) ** 2).mean(axis=0)
     for i, j in np.ndindex(means.shape):

@@ -1,6 +1,5 @@
 """The exact values of one problem, each computed once and only if it is wanted."""
 
-import math
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,14 +13,12 @@ from hgm.engines.choose import evaluate
 from hgm.errors import TooLargeError
 from hgm.problem.moments import Moments, Wanted
 from hgm.problem.problem import Problem
-from hgm.problem.reduction import reduce_problem
 from hgm.runtime.context import Context
 from hgm.tables.labels import Labels
 
 MEAN_ERROR = 1e-12  # relative, as float mode promises
 VARIANCE_ERROR = 1e-9
 UNDETECTABLE = 1e-100  # no run can tell a smaller figure from 0, and its square would underflow
-_MOST_CELLS_FOR_COVARIANCE = 2000  # in a core; its array then takes 32 MB
 
 
 @dataclass(frozen=True)
@@ -41,8 +38,7 @@ class ExactValues:
 
     @cached_property
     def moments(self) -> Moments:
-        cores = reduce_problem(self.problem, exact=False).cores()
-        if self.wants_variances and all(math.prod(core.shape) <= _MOST_CELLS_FOR_COVARIANCE for core in cores):
+        if self.wants_variances:
             with suppress(TooLargeError):
                 return evaluate(self.problem, Wanted(exact=False, variance=True), self.context)
         return evaluate(self.problem, Wanted(exact=False), self.context)
@@ -53,7 +49,7 @@ class ExactValues:
 
     @property
     def variances(self) -> Array:
-        """Without the covariance, an upper bound: the binomial's, as a cell is a sum of 0-or-1 variables."""
+        """Where they are too slow to find, an upper bound: the binomial's, as a cell is a sum of 0-or-1 variables."""
         if self.moments.var is not None:
             variances: Array = np.maximum(self.moments.var, 0.0)
             return variances

@@ -7,6 +7,7 @@ The hubs have the most room to give and take, which is why lopsided and sparse t
 
 import math
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 from numpy.random import Generator
@@ -72,9 +73,9 @@ class HeatBath:
 
     def _corner(self) -> Tables:
         """The north-west corner table: cell (i, j) is the overlap of row i and column j, laid end to end."""
-        row_ends, col_ends = np.cumsum(self.rows), np.cumsum(self.cols)
-        overlap = np.minimum.outer(row_ends, col_ends) - np.maximum.outer(row_ends - self.rows, col_ends - self.cols)
-        return np.asarray(overlap.clip(0), np.int64)
+        rows, cols = np.array([0, *accumulate(self.rows)])[:, None], np.array([0, *accumulate(self.cols)])
+        corner: Tables = np.maximum(np.minimum(rows[1:], cols[1:]) - np.maximum(rows[:-1], cols[:-1]), 0)
+        return corner
 
     def _run(self, tables: Tables, sweeps: int, linked: bool, rng: Generator, advance: Advance) -> None:
         most = max(1, _VISITS_PER_CALL // math.prod(tables.shape[1:]))  # only a lone table ever needs more

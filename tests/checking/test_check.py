@@ -8,6 +8,7 @@ import pytest
 
 import hgm
 from hgm import InputError, TableDistribution, TooLargeError, crosscheck
+from hgm.engines.choose import evaluate
 from hgm.sampling import rejection
 from tests.truth import all_tables, direct_law, direct_mean, direct_z
 
@@ -221,9 +222,18 @@ def test_what_is_too_large_is_listed_and_the_rest_is_compared():
         crosscheck(sums, sums, estimate=1e300, stderr=1e299)
 
 
-def test_without_the_covariance_the_means_are_still_judged():
+def test_a_long_table_is_judged_with_or_without_its_variances(monkeypatch):
     rows, cols, p = [5005] * 2, [10] * 1001, [[1] * 1001, np.linspace(1, 2, 1001)]
     draws = TableDistribution(rows, cols, p).rvs(200, rng=0)
+    check = crosscheck(rows, cols, p, draws=draws)
+    assert (check.ok, check.skipped) == (True, ())
+
+    def means_only(problem, wanted, context):
+        if wanted.variance:
+            raise TooLargeError("too slow")
+        return evaluate(problem, wanted, context)
+
+    monkeypatch.setattr("hgm.checking.exact.evaluate", means_only)
     check = crosscheck(rows, cols, p, draws=draws)
     assert check.ok
     assert check.skipped[0].startswith("Var[U]")
