@@ -40,7 +40,8 @@ def reduced_fractions(numerators: Array, denominator: mpz, context: Context) -> 
             whole = whole * residue % denominator
         shared = gmpy2.gcd(whole, denominator)
         divisors = [gmpy2.gcd(residue, shared) for residue in group] if len(group) > 1 else [shared]
-        return [_in_lowest_terms(residue, denominator, divisor) for residue, divisor in zip(group, divisors)]
+        lowest = {divisor: int(gmpy2.divexact(denominator, divisor)) for divisor in set(divisors)}
+        return [_trusted(int(gmpy2.divexact(part, divisor)), lowest[divisor]) for part, divisor in zip(group, divisors)]
 
     parts = [_nearest(numerator, denominator) for numerator in numerators.flat]
     groups = _deal(list({abs(residue) for _, residue in parts} - {0}), bits, long_integer_cores(bits, context))
@@ -64,9 +65,8 @@ def _nearest(numerator: mpz, denominator: mpz) -> tuple[mpz, mpz]:
     return (whole + 1, rest - denominator) if 2 * rest > denominator else (whole, rest)
 
 
-def _in_lowest_terms(numerator: mpz, denominator: mpz, divisor: mpz) -> mpq:
-    terms = _LowestTerms(int(gmpy2.divexact(numerator, divisor)), int(gmpy2.divexact(denominator, divisor)))
-    return mpq(Fraction(terms))  # type: ignore[call-overload]
+def _trusted(numerator: int, denominator: int) -> mpq:
+    return mpq(Fraction(_LowestTerms(numerator, denominator)))  # type: ignore[call-overload]
 
 
 def _deal(residues: list[mpz], bits: int, cores: int) -> list[list[mpz]]:

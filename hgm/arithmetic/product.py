@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import InitVar, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import zip_longest
 
@@ -28,12 +28,6 @@ class Product:
     factorials: tuple[int, ...] = ()
     inverse_factorials: tuple[int, ...] = ()
     log_factor: mpfr | float = 0.0
-    above: InitVar[tuple[int, ...]] = ()
-    below: InitVar[tuple[int, ...]] = ()
-
-    def __post_init__(self, above: tuple[int, ...], below: tuple[int, ...]) -> None:
-        if above or below:
-            self.__dict__.update(factorials=above, inverse_factorials=below)
 
     def __mul__(self, other: "Product") -> "Product":
         return Product(

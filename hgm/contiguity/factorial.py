@@ -22,14 +22,6 @@ class MatrixFactorial:
     denominators: Array
 
     @property
-    def above(self) -> Array:
-        return self.numerators
-
-    @property
-    def below(self) -> Array:
-        return self.denominators
-
-    @property
     def lefts(self) -> range:
         """The values of t before the last step, which `leg.finish` takes."""
         return range(self.leg.left, self.leg.left - self.leg.steps + 1, -1)

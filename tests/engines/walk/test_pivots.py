@@ -12,12 +12,14 @@ import pytest
 
 from hgm import TableDistribution
 from hgm.engines.walk import METHODS, prepare
+from hgm.engines.walk.reading import has_tie
+from hgm.engines.walk.scaling import scale_to_integers
 from hgm.problem.moments import Wanted
 from hgm.problem.reduction import reduce_problem
 from hgm.runtime.context import Context
 from tests import truth
 
-COUNT = 90
+COUNT = 120
 MEANS = Wanted(exact=True)
 
 
@@ -30,16 +32,21 @@ def generate(rng):
             table[rng.randrange(m), rng.randrange(n)] += 1
         if rng.random() < 0.5:
             table[:, rng.randrange(n)] += [rng.randint(2, 12) for _ in range(m)]
-        pool = rng.choice([[0, 1], [0, 1, 2], [1, 2], [0, 2, 3, 5]])
+        pool = rng.choice([[0, 1], [0, 1, 2], [0, 1, 1, 1, 2], [0, 2, 3, 5]])
         p = [[rng.choice(pool) or int(count > 0) for count in row] for row in table]
         problem = TableDistribution(table.sum(axis=1), table.sum(axis=0), p).problem
-        for core in reduce_problem(problem).cores():
-            zeros = np.array(core.odds) == 0
-            if (zeros.any(axis=0).all() and zeros.any(axis=1).all()) or rng.random() < 0.03:
-                yield core
+        yield from reduce_problem(problem).cores()
 
 
-CORES = list(islice(generate(random.Random(0)), COUNT))
+def has_zero_in_every_line(core):
+    return all(0 in line for line in (*core.odds, *core.columns))
+
+
+CORES = [
+    *islice(filter(has_zero_in_every_line, generate(random.Random(0))), COUNT // 2),
+    *islice(filter(lambda core: has_tie(scale_to_integers(core)[0]), generate(random.Random(2))), COUNT // 4),
+    *islice(generate(random.Random(1)), COUNT // 4),
+]
 
 
 @cache
@@ -64,7 +71,7 @@ def test_every_pivot_gives_the_direct_sums(method, wanted):
         assert moments.cov.tolist() == cov.tolist() if wanted.covariance else moments.cov is None, core
     assert min(seen["auxiliary"], seen["anchored"]) >= COUNT / 5, seen
     assert min(seen["real"], seen["transposed"]) >= COUNT / 10, seen
-    assert wanted == MEANS or seen["bordered"] >= COUNT / 2, seen
+    assert wanted == MEANS or seen["bordered"] >= COUNT / 4, seen
 
 
 def test_float_variances_are_the_exact_ones_rounded():
