@@ -168,7 +168,7 @@ class TableDistribution(Reportable):
         """
         from hgm.sampling.draw import draw_tables
 
-        return draw_tables(self.problem, size, rng, self.context, method, steps)
+        return draw_tables(self.problem, size, rng, self.context, method, steps, exact=self.exact)
 
     def plan(self, covariance: bool = False) -> Plan[Moments]:
         """What `mean` (or `cov`) will run, with estimated `seconds` and `bytes`. It computes nothing heavy."""

@@ -32,22 +32,22 @@ class Engine:
     prepare: Callable[[Problem, Wanted, Context, float], Plan[Moments] | None]
     exact: bool  # whether it can give fractions
     worth_asking: float  # a plan of less work than this is kept, since asking would cost more than it could save
-    finer: tuple["Engine", ...] = ()  # what takes its place if its result fails its check
+    checked: bool = False  # whether its result may fail a check, after which the choice is made again
+    finer: tuple["Engine", ...] = ()  # what takes its place then
 
 
 def _quadratures(attempts: Sequence[quadrature.Attempt]) -> tuple[Engine, ...]:
     if not attempts:
         return ()
     prepare = partial(quadrature.prepare, attempt=attempts[0])
-    return (Engine(("quadrature",), prepare, False, 4e-4, _quadratures(attempts[1:])),)
+    return (Engine(("quadrature",), prepare, False, 4e-4, True, _quadratures(attempts[1:])),)
 
 
-# Those that are quickest to plan come first.
-ENGINES: tuple[Engine, ...] = (
-    Engine((), two_rows.prepare, False, 0.0),
-    *_quadratures(quadrature.ATTEMPTS),
-    Engine(walk.METHODS, walk.prepare, True, 3e-3),
-)
+_SUMMATION = Engine((), two_rows.prepare, False, 0.0)
+_WALK = Engine(walk.METHODS, walk.prepare, True, 3e-3)
+# The likeliest winner is asked first, so that the others can often be left unplanned.
+ENGINES: tuple[Engine, ...] = (_SUMMATION, *_quadratures(quadrature.ATTEMPTS), _WALK)
+_FEW_COUNTS = 60  # up to this total, the walk is likelier to win than a quadrature
 METHODS = ("auto", *walk.METHODS, "quadrature")
 
 
@@ -114,9 +114,11 @@ def _plan_reduced(problem: Problem, arrays: Cost, wanted: Wanted, context: Conte
 
 
 def _plan_core(core: Problem, engines: Sequence[Engine], wanted: Wanted, context: Context) -> Plan[Moments]:
-    """The plan of least work. If an approximate result then fails its check, the choice is made again without it."""
+    """The plan of least work, among those that fit in memory."""
     offers: dict[Plan[Moments], Engine] = {}
     to_beat = math.inf
+    if core.total <= _FEW_COUNTS:  # put the quadrature last
+        engines = sorted(engines, key=lambda engine: engine.checked)
     for engine in engines:
         if to_beat > engine.worth_asking and (plan := engine.prepare(core, wanted, context, to_beat)):
             offers[plan] = engine
@@ -124,7 +126,7 @@ def _plan_core(core: Problem, engines: Sequence[Engine], wanted: Wanted, context
                 to_beat = min(to_beat, plan.work)
     best = cheapest(offers)
     chosen = offers[best]
-    if chosen.exact:
+    if not chosen.checked:
         return best
 
     def run() -> Moments:

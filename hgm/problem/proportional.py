@@ -51,6 +51,8 @@ def _refine(columns: Odds, scales: list[mpq], exact: bool) -> tuple[list[list[in
     """The groups of two or more, and whether any is inexact. Each row splits them; generic odds need only two rows."""
     groups, rounded = [list(range(len(columns)))], False
     for row in zip(*columns):
+        if list(row) == scales:  # usually the first row
+            continue
         parts: list[list[int]] = []
         for group in groups:
             least = ceiling = -1

@@ -20,7 +20,7 @@ from hgm.problem.tree import LEAST_COUPLING, Tree, heaviest_tree
 _DECREMENT = 1e-6  # the squared miss of the row sums, in standard deviations, before the last step
 _MAX_STEPS = 2000
 _MILD_SPREAD = 200.0  # of log p; past it Newton's method zigzags, so p is approached through its roots
-_SCALING_SWEEPS = 3
+_SCALING_SWEEPS = 8  # of proportional fitting; together they cost about one Newton step, and save one or two
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ def test_expected_counts_as_odds_are_independence():
     d = TableDistribution(r, r, p)
     np.testing.assert_allclose(d.mean(), p, rtol=1e-14)
     np.testing.assert_allclose(d.var(), TableDistribution(r, r).var().astype(float), rtol=1e-13)
+    np.testing.assert_array_equal(d.rvs(5, rng=0), TableDistribution(r, r).rvs(5, rng=0))
     with pytest.raises(TooLargeError):
         TableDistribution(r, r, p, exact=True).mean()
 

@@ -34,9 +34,10 @@ class Attempt(NamedTuple):
 ATTEMPTS = Attempt(1, 1, True), Attempt(0.3, 0.01, True), Attempt(0.01, 0, True), Attempt(0.01, 0, False)
 
 
-def fewest_points(axes: int) -> float:
-    """No rule has fewer: a lattice has over three points on each axis, and the lowest sparse grid about k^4 / 3."""
-    return min(3.0 ** min(axes, 100), axes**4 / 3)
+def fewest_points(axes: int, total: int) -> float:
+    """The lowest sparse grid has about k^4 / 3 points. A small total rules it out, and a lattice has far more."""
+    lattice = 10.0 ** min(axes, 4) if total < 4 * _LEAST_SPARSE_VARIANCE else 0
+    return max(lattice, axes**4 / 3)
 
 
 class Rule:

@@ -28,7 +28,8 @@ def prepare(
 ) -> Plan[Moments] | None:
     """None if the shape alone shows that the work would exceed `to_beat`. The run may raise VerificationError."""
     m, n = sorted(core.shape)
-    least = pass_work((m, n), fewest_points(m - 1))
+    points = fewest_points(m - 1, core.total)
+    least = pass_work((m, n), points)
     if least >= to_beat:
         return None
     if least > _HOPELESS_WORK:  # finding the rule would itself take long
@@ -36,7 +37,7 @@ def prepare(
         def run() -> Moments:
             return solve(cheapest_quadrature(core, attempt), wanted, context)
 
-        memory = 8.0 * m * m * (n + m) + 50 * m * fewest_points(m - 1)
+        memory = 8.0 * m * m * (n + m) + 50 * m * points
         return Plan(least, memory, "quadrature", least, run, "at least; from the shape alone")
     quadrature = cheapest_quadrature(core, attempt)
     count, each = _tiny_rules(quadrature, wanted)
