@@ -20,6 +20,7 @@ from hgm.runtime.context import Context
 from hgm.runtime.plan import Plan
 
 _MOST_COLUMNS = 40  # a quadrature is quicker past this, and a product of the columns' weights might overflow
+_MOST_WORK = 0.01  # seconds; a quadrature on one axis is then far quicker
 _WIDEST_RATIO = 10**60  # of two columns' odds; within it, no term that matters underflows
 _DEPTH = 39  # the terms that are left out come to about exp(-_DEPTH) of the sum
 _PRODUCT_SECONDS = 1e-10  # in a convolution; making a weight takes 100 times as long, and a call 20,000 times
@@ -27,7 +28,7 @@ _SIGNS = np.array([[1.0], [-1.0]])
 
 
 def prepare(core: Problem, wanted: Wanted, context: Context, to_beat: float = math.inf) -> Plan[Moments] | None:
-    """None for other shapes, and for odds of too wide a range."""
+    """None for other shapes, for odds of too wide a range, and for long sums."""
     transposed = len(core.row_sums) != 2
     m, n = core.shape[::-1] if transposed else core.shape
     if m != 2 or n > _MOST_COLUMNS:
@@ -46,6 +47,8 @@ def prepare(core: Problem, wanted: Wanted, context: Context, to_beat: float = ma
     reach = min(reach, *core.row_sums)
     width, convolutions = 2 * reach + 1, 3 * (n - 2) + wanted.covariance * (n - 2) * (n + 3) / 2
     work = _PRODUCT_SECONDS * (n * (100 * width + 100_000) + convolutions * (width * (width + 100) + 20_000))
+    if work > _MOST_WORK:
+        return None
 
     def run() -> Moments:
         moments = _moments(core, odds, tops, reach, wanted)

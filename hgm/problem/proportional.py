@@ -49,7 +49,7 @@ def group_columns(columns: Odds, exact: bool) -> Groups | None:
 
 def _refine(columns: Odds, scales: list[mpq], exact: bool) -> tuple[list[list[int]], bool]:
     """The groups of two or more, and whether any is inexact. Each row splits them; generic odds need only two rows."""
-    groups, rounded = [list(range(len(columns)))], False
+    groups, rounded = [list(range(len(columns)))] if len(columns) > 1 else [], False
     for row in zip(*columns):
         if list(row) == scales:  # usually the first row
             continue

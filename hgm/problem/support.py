@@ -34,7 +34,10 @@ def split_into_blocks(problem: Problem) -> list[Block]:
     if all(map(all, filled.problem.odds)):
         return [filled] if filled.rows else []
     table = find_table(problem)
-    return [_block(problem, table, cells) for cells in _cycle_classes(problem.shape, _usable_cells(problem, table))]
+    classes = _cycle_classes(problem.shape, _usable_cells(problem, table))
+    if len(classes[0]) == sum(sum(map(bool, row)) for row in filled.problem.odds):
+        return [filled]
+    return [_block(problem, table, cells) for cells in classes]
 
 
 def without_empty_lines(problem: Problem) -> Block:
@@ -119,14 +122,16 @@ def _usable_cells(problem: Problem, table: Table) -> list[Cell]:
     """The cells that are positive in some table: those whose column leads back to their row."""
     allowed, filled = np.array(problem.odds, dtype=bool), np.array(table, dtype=bool)
     usable = _on_cycles(allowed, filled) if len(table) <= len(table[0]) else _on_cycles(allowed.T, filled.T).T
-    return [(i, j) for i, j in np.argwhere(usable).tolist()]
+    rows, cols = usable.nonzero()
+    return list(zip(rows.tolist(), cols.tolist()))
 
 
 def _on_cycles(allowed: Array, filled: Array) -> Array:
-    leads = allowed @ filled.T  # from row to row, through a column
+    counts = filled.astype(np.float32)  # products of floats are far quicker than those of booleans
+    leads = allowed @ counts.T > 0  # from row to row, through a column
     for via in range(len(leads)):
         leads |= np.outer(leads[:, via], leads[via])
-    return np.asarray(allowed & (leads.T @ filled))
+    return np.asarray(allowed & (leads.T @ counts > 0))
 
 
 def _cycle_classes(shape: tuple[int, int], cells: list[Cell]) -> list[list[Cell]]:

@@ -45,8 +45,7 @@ def quick_cores(seed, count, *arguments, keep=lambda core: True):
 def check_engines(core, truth):
     for wanted in MEANS, VARIANCES, COVARIANCES:  # each comes by its own way
         summation = two_rows.prepare(core, wanted, Context())
-        quick = [summation] if summation and summation.work < 0.1 else []
-        for plan in plan_moments(core, wanted, QUADRATURE), *quick:
+        for plan in filter(None, [plan_moments(core, wanted, QUADRATURE), summation]):
             with default_arithmetic():
                 found = plan.run()
             assert (found.var is not None, found.cov is not None) == (wanted.second_moments, wanted.covariance)
