@@ -29,7 +29,8 @@ from hgm.runtime.arguments import require_one_of
 from hgm.runtime.arithmetic import default_arithmetic
 from hgm.runtime.context import DEFAULT_MAX_SECONDS, Context
 from hgm.runtime.plan import Plan
-from hgm.tables.arguments import read_problem, read_stack
+from hgm.tables.arguments import read_problem
+from hgm.tables.counts import read_stack
 
 # Float logarithms have an absolute error near 1e-14, so below these sizes their digits come from the exact Z.
 _SMALL_LOG_Z = 0.5

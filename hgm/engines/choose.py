@@ -14,7 +14,6 @@ from hgm.problem.problem import Problem
 from hgm.problem.reduction import Blocks, Core, Reduction, reduce_problem
 from hgm.runtime.arithmetic import default_arithmetic
 from hgm.runtime.context import Context
-from hgm.runtime.limits import Plan as OldPlan
 from hgm.runtime.plan import Cost, Plan, cheapest
 
 USE_FLOATS = Remedy("use {} for 12 digits", "exact=False", "--float")
@@ -51,17 +50,9 @@ _FEW_COUNTS = 60  # up to this total, the walk is likelier to win than a quadrat
 METHODS = ("auto", *walk.METHODS, "quadrature")
 
 
-def evaluate(problem: Problem, wanted: Wanted | Context, context: Context | None = None, **old: bool) -> Moments:
+def evaluate(problem: Problem, wanted: Wanted, context: Context) -> Moments:
     """Raise NoTableError if no table fits the zeros of p, and TooLargeError past the limits."""
-    if isinstance(wanted, Context):
-        return evaluate(problem, Wanted(**old), wanted)
-    assert context is not None
     return run_within_limits(plan_moments(problem, wanted, context), wanted, context)
-
-
-def plan_evaluation(problem: Problem, context: Context, **old: bool) -> OldPlan:
-    plan = plan_moments(problem, Wanted(**old), context)
-    return OldPlan(plan.method, plan.seconds, plan.bytes, plan.detail)
 
 
 def evaluate_one_of(

@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from operator import methodcaller
 
 import pytest
+from tests.runtime.scripts import PROBLEM, run
 
 from hgm import TableDistribution
-from tests.runtime.scripts import PROBLEM, run
 
 
 def test_a_small_problem_imports_neither_numba_nor_sympy():
