@@ -114,12 +114,12 @@ def _moments(core: Problem, odds: list[float], tops: list[int], reach: int, want
 def _binomial_weights(table: Array, odds: list[float], steps: Array) -> Array:
     """A row for each column of the table: its weight with k counts moved up, from -reach to reach, over that at 0."""
     cells, reach = table[:, :, None], len(steps) - 1
-    ratios = (cells[::-1] - steps[:-1]) / (cells + steps[1:])
-    ratios *= np.array([*odds, *(1 / p for p in odds)]).reshape(2, -1, 1)
+    up, down = (cells[::-1] - steps[:-1]) / (cells + steps[1:])
+    factors = np.array(odds)[:, None]  # a rounded 1 / p for the steps down would bias the sum
     weights = np.empty((len(odds), 2 * reach + 1))
     weights[:, reach] = 1
-    np.multiply.accumulate(ratios[0], axis=1, out=weights[:, reach + 1 :])
-    np.multiply.accumulate(ratios[1], axis=1, out=weights[:, reach - 1 :: -1])
+    np.multiply.accumulate(up * factors, axis=1, out=weights[:, reach + 1 :])
+    np.multiply.accumulate(down / factors, axis=1, out=weights[:, reach - 1 :: -1])
     return weights
 
 

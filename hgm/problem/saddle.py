@@ -17,7 +17,7 @@ from hgm.errors import VerificationError
 from hgm.problem.problem import Problem
 from hgm.problem.tree import LEAST_COUPLING, Tree, heaviest_tree
 
-_DECREMENT = 1e-6  # the squared miss of the row sums, in standard deviations, before the last step
+_DECREMENT = 1e-6  # the squared miss of the row sums, in standard deviations
 _MAX_STEPS = 2000
 _MILD_SPREAD = 200.0  # of log p; past it Newton's method zigzags, so p is approached through its roots
 _SCALING_SWEEPS = 8  # of proportional fitting; together they cost about one Newton step, and save one or two
@@ -89,7 +89,7 @@ def _newton(log_p: Array, rows: Array, cols: Array, log_w: Array) -> Array:
         # The Hessian grows by at most exp(length) along the step, so this damping always lowers the function.
         if length := step.max() - step.min():
             log_w = log_w - step * (math.log1p(length) / length)
-        if excess @ along_edges < _DECREMENT:
+        if excess @ along_edges * min(1, 10 * length) ** 2 < _DECREMENT:  # a short step leaves about `length` of a miss
             return log_w
     raise VerificationError("the search for the saddle point did not converge", "use exact arithmetic")
 

@@ -1,7 +1,7 @@
 """A lattice on the torus, without the points where the integrand is negligible.
 
 A point t, in turns along the tree's edges, belongs to the lattice if `basis @ t` is whole. The mean of the integrand
-over these points is the chance that the row sums miss their target by a whole combination of the basis rows.
+over these points is the probability that the row sums miss their target by a whole combination of the basis rows.
 """
 
 import math
@@ -17,7 +17,9 @@ from hgm.problem.tree import LEAST_COUPLING, Tree, lower_root
 _E8_EDGES = ((0, 1), (1, 2), (1, 3), (2, 4), (3, 5), (4, 6), (6, 7))
 _SHORTEST_PACKED = 10  # a shorter axis would lose the lattice's shape when the basis is rounded
 _WIDEST_ARC = 30  # points
-_TILTS = np.outer([1, -1], 1.5 ** np.arange(-7.0, 2))  # for each tail, as multiples of the normal law's best tilt
+_TILTS = np.outer(
+    [1, -1], 1.5 ** np.arange(-7.0, 2)
+)  # for each tail, as multiples of the normal distribution's best tilt
 _STEEPEST_TILT = 60.0
 _SAMPLE = 200  # branches followed on each axis, when the points are only being counted
 
@@ -64,7 +66,7 @@ class Lattice:
         self.basis = _packed_basis(covariance, reach, depth) if packed else np.diag(np.ceil(reach) + 2)
         self._parents = [tree.order.index(parent) for parent in tree.parents]
         self._stiffness, self._pull = _complete_squares(coupling[tree.order][:, tree.order])
-        # The tail of a normal law in k dimensions past the energy E is about exp(-E) E^(k/2 - 1) / Gamma(k/2).
+        # The tail of a normal distribution in k dimensions past the energy E is about exp(-E) E^(k/2 - 1) / Gamma(k/2).
         energy, half = -math.log(tolerance), self._axes / 2
         self._max_energy = energy + max(0.0, (half - 1) * math.log(energy + half) - math.lgamma(half))
 
@@ -129,7 +131,7 @@ class Lattice:
 
 
 def _reach(tree: Tree, pi: Array, col_sums: Array, variances: Array, depth: float) -> Array:
-    """How far the count below each edge strays from its mean, but for a chance of exp(-depth).
+    """How far the count below each edge strays from its mean, but for a probability of exp(-depth).
 
     This is Chernoff's bound with Bennett's bound on each column's cumulants. The true cumulants would give less where
     a count is bounded, but the likely misses would then fill a box, whose corners lie outside the ellipsoid.

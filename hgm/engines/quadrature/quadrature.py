@@ -48,10 +48,11 @@ class Quadrature:
         pi, col_sums = self.saddle.pi, np.array(self.core.col_sums, dtype=float)
         coupling = (pi * col_sums) @ pi.T
         self.tree = heaviest_tree(coupling)
-        self.variances = self.tree.cut_covariance(coupling).diagonal()
+        covariance = self.tree.cut_covariance(coupling)
+        self.variances = covariance.diagonal()
         # A small variance makes a mean a small part of its sum. On up to three axes, spare digits cost little.
         share = min(max(float(self.variances.min()), 1) / 100, 10.0 ** min(len(self.variances) - 4, 0))
-        self.rule = Rule(self.tree, pi, col_sums, _TOLERANCE * share, attempt)
+        self.rule = Rule(self.tree, pi, col_sums, covariance, _TOLERANCE * share, attempt)
         self.work = pass_work(self.core.shape, self.rule.count)
 
     def cost(self, wanted: Wanted) -> Cost:

@@ -43,19 +43,22 @@ def fewest_points(axes: int, total: int) -> float:
 class Rule:
     """The mean of the integrand over the torus is `volume` times its weighted sum."""
 
-    def __init__(self, tree: Tree, pi: Array, col_sums: Array, tolerance: float, attempt: Attempt) -> None:
-        self._covariance = tree.cut_covariance((pi * col_sums) @ pi.T)
+    def __init__(
+        self, tree: Tree, pi: Array, col_sums: Array, covariance: Array, tolerance: float, attempt: Attempt
+    ) -> None:
+        self._covariance = covariance
         self._sparse, self._level, overlap = np.zeros(0, dtype=int), 0, 0.0
         if attempt.sparse and len(self._covariance) >= _LEAST_SPARSE_AXES:
             self._sparse, self._level, overlap = _choose_sparse_axes(self._covariance, tolerance * attempt.sparse)
-        self._dense = np.delete(np.arange(len(self._covariance)), self._sparse)
+        self._dense = np.array([axis for axis in range(len(self._covariance)) if axis not in self._sparse], dtype=int)
+        self._root = np.zeros((0, 0))
         if len(self._sparse):
+            self._root = lower_root(self._covariance[self._sparse][:, self._sparse])
             tree, members = tree.contracted(self._dense.tolist())
             pi = members @ pi
         # The lattice holds the sparse axes at 0. Setting them free lowers the energy by the share `overlap`.
         tolerance = (tolerance * attempt.lattice) ** (1 / (1 - overlap))
         self._lattice = Lattice(tree, pi, col_sums, tolerance, packed=attempt.packed, halved=not len(self._sparse))
-        self._root = lower_root(self._covariance[self._sparse][:, self._sparse])
 
     def __str__(self) -> str:
         sparse = f"a sparse grid of level {self._level} on {len(self._sparse)}"

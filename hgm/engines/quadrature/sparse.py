@@ -1,4 +1,4 @@
-"""Sparse grids for the normal law, after Genz and Keister (1996).
+"""Sparse grids for the normal distribution, after Genz and Keister (1996).
 
 The grid of level L integrates every polynomial of degree 2L + 1 exactly. Its number of points grows like a power of
 the dimension, not exponentially, so it serves wherever the integrand is a normal density times a slow function.
