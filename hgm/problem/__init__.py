@@ -1,1 +1,1 @@
-"""Margins and odds: validated, and reduced to the cores that need real work."""
+"""Margins and odds, reduced to the cores that need real work; their forests, saddle points and weights."""

@@ -25,6 +25,7 @@ from tests.engines.quadrature.cases import (
     VARIANCES,
     assert_accurate,
     awkward_core,
+    errors,
     problem_of,
     sum_near,
 )
@@ -115,6 +116,13 @@ def test_summation_equals_quadrature_at_any_total(transposed):
         summed += plan_moments(core, MEANS, Context()).method == "summation"
         check_engines(core, evaluate(core, COVARIANCES, QUADRATURE))
     assert summed > 75
+
+
+@pytest.mark.parametrize("odds", ["2.5", "0.37", "1.1", "7.3"])
+def test_rounding_does_not_build_up_in_the_longest_sums(odds):
+    core = problem_of([[10**9, 10**9], [10**9, 10**9]], [[odds, 1], [1, 1]])
+    summed = two_rows.prepare(core, COVARIANCES, Context()).run()
+    assert errors(summed, evaluate(core, COVARIANCES, QUADRATURE))[0] < 1e-13
 
 
 @pytest.mark.parametrize("rows", [2, 3])
