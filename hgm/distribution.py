@@ -237,7 +237,7 @@ class TableDistribution(Reportable):
         if self.exact or abs(log) >= small or self.context.method == "quadrature":
             return log
         plan = self._plan(exact)
-        quick = plan.work < _QUICK_SECONDS and plan.fits(self.context.max_seconds)
+        quick = plan.work < min(_QUICK_SECONDS, self.context.max_seconds or math.inf) and plan.fits(None)
         return as_log(of_z(self._moments(exact).z)) if quick else log
 
     def _read_tables(self, tables: Any, totals: str | None) -> tuple[Array, tuple[int, ...], Array]:
