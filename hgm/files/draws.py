@@ -2,7 +2,6 @@
 
 import csv
 import json
-from collections.abc import Iterator
 
 import numpy as np
 
@@ -13,22 +12,9 @@ from hgm.files.source import Source, decode, errors_named_after, read_source
 from hgm.report.matrices import csv_labels
 from hgm.tables.labels import Labels
 
-_CELLS_AT_ONCE = 100_000
-
-
-def draws_as_csv(draws: Array, labels: Labels) -> Iterator[str]:
-    """The text in pieces, so that it is never held whole."""
-    yield csv_labels(labels.cells) + "\n"
-    flat = draws.reshape(len(draws), -1)
-    line = ",".join(["%d"] * flat.shape[1]) + "\n"
-    step = 1 + _CELLS_AT_ONCE // flat.shape[1]
-    for start in range(0, len(flat), step):
-        piece = flat[start : start + step]
-        yield line * len(piece) % tuple(piece.ravel().tolist())
-
 
 def read_draws(source: Source, labels: Labels, encoding: str | None) -> Array:
-    """Tables of shape (size, m, n). Under the header that `draws_as_csv` writes, cells may come in any order."""
+    """Tables of shape (size, m, n). Under the header that `hgm sample` writes, cells may come in any order."""
     shape = labels.shape
     with errors_named_after(source):
         text = decode(read_source(source), encoding).strip()

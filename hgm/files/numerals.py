@@ -2,10 +2,12 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from typing import Any
 
 from hgm.errors import InputError, option
+from hgm.files.options import Options
 from hgm.tables.numbers import Number, to_non_negative
 
 
@@ -25,7 +27,7 @@ _GRAMMARS = {".": _grammar(".", ","), ",": _grammar(",", ".")}
 @lru_cache(maxsize=4096, typed=True)
 def respell(cell: str, mark: str) -> str | None:
     """The cell with a decimal point and no separators, or None if it is no number under this decimal mark."""
-    if isinstance(cell, Stored):
+    if isinstance(cell, Stored) or (cell.isascii() and cell.isdigit()):
         return cell
     digits = "".join(str(unicodedata.decimal(character, character)) for character in cell).replace("\u2212", "-")
     if not _GRAMMARS[mark].fullmatch(digits):
@@ -37,11 +39,17 @@ def is_numeral(cell: str) -> bool:
     return respell(cell, ".") is not None or respell(cell, ",") is not None
 
 
-def read_number(cell: str, mark: str, place: str) -> Number:
-    if (spelled := respell(cell, mark)) is None:
-        under = f" with the decimal mark {mark!r}" * is_numeral(cell)
-        raise InputError(f"{place} is {cell[:40]!r}, not a number{under}")
-    return to_non_negative(spelled, place)
+def read_numbers(
+    places: Mapping[str, Sequence[Any]], place: str, options: Options, separator: str
+) -> dict[str, Number]:
+    """The value of each cell. For a message, `places` gives what fills in `place`."""
+    mark, numbers = options.decimal or _decimal_mark(list(places), separator, not options.odds), {}
+    for cell, parts in places.items():
+        if (spelled := respell(cell, mark)) is None:
+            fault = f"{cell[:40]!r}, not a number" + f" with the decimal mark {mark!r}" * is_numeral(cell)
+            raise InputError(f"{place.format(*parts)} is {fault if cell else 'empty'}")
+        numbers[cell] = to_non_negative(spelled, place.format(*parts))
+    return numbers
 
 
 def as_floats(cells: Sequence[str]) -> list[float]:
@@ -59,7 +67,7 @@ def is_text(cells: Sequence[str]) -> bool:
     return sum(map(is_word, cells)) > sum(map(is_numeral, cells))
 
 
-def decimal_mark(cells: Sequence[str], separator: str, are_counts: bool) -> str:
+def _decimal_mark(cells: Sequence[str], separator: str, are_counts: bool) -> str:
     """The mark under which the cells are numbers. 1,234 and 1.234 fit both, so other evidence must settle them."""
     fitting = {mark: sum(respell(cell, mark) is not None for cell in cells) for mark in ".,"}
     if fitting["."] != fitting[","]:
@@ -77,9 +85,7 @@ def decimal_mark(cells: Sequence[str], separator: str, are_counts: bool) -> str:
     if settled:
         return "."
     readings = f"{respell(doubtful[0], '.')} or {respell(doubtful[0], ',')}"
-    raise InputError(
-        f"{doubtful[0]!r} may mean {readings}", option("decimal", ".", "give {}"), option("decimal", ",", "{}")
-    )
+    raise InputError(f"{doubtful[0]!r} may mean {readings}", option("decimal", phrase="name the decimal mark with {}"))
 
 
 def _add_up_whole(cells: Sequence[str]) -> bool:

@@ -1,32 +1,20 @@
 """`read_table`, which runs the steps of this folder in turn."""
 
-import math
-from collections import Counter
-from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
-from itertools import product
-
-import numpy as np
 
 from hgm.errors import InputError, TooLargeError, option
 from hgm.files import long, sheets
 from hgm.files.body import find_body
-from hgm.files.cells import lines_of_text, tidy
-from hgm.files.numerals import decimal_mark, read_number
+from hgm.files.cells import quoted_lines, records_of_text, tidy
+from hgm.files.options import Options
 from hgm.files.source import Source, decode, errors_named_after, read_source
-from hgm.files.wide import Matrix, read_matrix
-from hgm.runtime.arguments import require_one_of
-from hgm.tables.choices import CHOICES
-from hgm.tables.counts import assemble, odds_without_totals, tabulating
-from hgm.tables.labels import Axis, numbered
-from hgm.tables.numbers import Number
+from hgm.files.subjects import read_subjects
+from hgm.files.wide import read_matrix
+from hgm.tables.choices import require_choices
+from hgm.tables.counts import SUBJECTS, odds_without_totals
 from hgm.tables.table import Strata, Table
-from hgm.tables.tabulate import Key, cross, natural_orders
 
-_MAX_UNNAMED_BYTES = 2_000_000  # of a file whose layout must be worked out
-
-FindMark = Callable[[Sequence[str]], str]
+_MAX_TABLE_BYTES = 2_000_000  # of a file whose layout must be worked out
 
 
 def read_table(
@@ -87,76 +75,28 @@ def read_table(
     >>> table.col_sums
     (9, 11)
     """
-    for name, value in {"labels": labels, "form": form, "totals": totals, "decimal": decimal}.items():
-        if value is not None:
-            require_one_of(CHOICES[name], value, name)
+    require_choices(labels=labels, form=form, totals=totals, decimal=decimal)
+    options = Options(odds, shape, labels, form, totals, decimal)
     names = [name for name in (row, col, by, weight) if name is not None]
     with errors_named_after(source):
-        if names and (row is None or col is None or labels or form == "wide"):
-            raise InputError(
-                "a list of subjects needs its two variables, and has no layout", tabulating("give just {}")
-            )
-        data = read_source(source)
-        if not names and len(data) > _MAX_UNNAMED_BYTES:
-            raise TooLargeError(f"it is past the limit of {_MAX_UNNAMED_BYTES // 10**6} MB for a table", tabulating())
-        is_sheet = isinstance(data, bytes) and data.startswith(sheets.SIGNATURE)
-        if sheet is not None and not is_sheet:
+        if names and (row is None or col is None or labels or form == "wide" or (totals and weight is None)):
+            raise InputError("a list of subjects takes both --row and --col, and no flag for a matrix")
+        data, text = read_source(source), ""
+        if not names and len(data) > _MAX_TABLE_BYTES:
+            raise TooLargeError(f"it is past the limit of {_MAX_TABLE_BYTES // 10**6} MB for a table", SUBJECTS)
+        if isinstance(data, bytes) and data.startswith(sheets.SIGNATURE):
+            records, separator = iter(sheets.read_sheet(data, sheet)), ""
+        elif sheet is not None:
             raise InputError("it is not an xlsx workbook", option("sheet", phrase="leave out {}"))
-        content = sheets.read_sheet(data, sheet) if isinstance(data, bytes) and is_sheet else decode(data, encoding)
-
-        found: long.Listing | Matrix
+        else:
+            records, separator = records_of_text(text := decode(data, encoding), names)
         if names:
-            records, separator = (
-                long.records_of_text(content, names) if isinstance(content, str) else (iter(content), "")
-            )
-            found = long.list_subjects(records, names, weight is not None, is_sheet)
-        else:
-            lines, separator = lines_of_text(content) if isinstance(content, str) else (tidy(content, pad=True), "")
-            body = long.without_line_numbers(find_body(lines, labels == "both" or shape is not None))
-            if form == "long" or (form is None and labels is None and long.is_long(body, shape)):
-                found = long.list_cells(body)
-            else:
-                found = read_matrix(body, labels, shape, may_be_list=not (form or shape or odds))
+            return read_subjects(records, names, weight is not None, options, separator)
 
-        find_mark = (
-            (lambda cells: decimal) if decimal else partial(decimal_mark, separator=separator, are_counts=not odds)
-        )
-        rule = (totals or "none") if odds or (names and weight is None) else totals
-        if isinstance(found, Matrix):
-            table = _from_matrix(found, find_mark, rule)
-        else:
-            table = _from_listing(found, find_mark, rule, is_named=bool(names), check_spelling=form is None, odds=odds)
-        table = replace(table, dropped=found.dropped + table.dropped)
-        return odds_without_totals(table, shape) if odds and isinstance(table, Table) and not totals else table
-
-
-def _from_matrix(matrix: Matrix, find_mark: FindMark, totals: str | None) -> Table | Strata:
-    sides = ("row", matrix.rows, len(matrix.cells)), ("column", matrix.cols, len(matrix.cells[0]))
-    rows, cols = (Axis(kind, tuple(labels)) if labels else numbered(kind, size) for kind, labels, size in sides)
-    mark = find_mark([cell for line in matrix.cells for cell in line if cell])
-    cells = [
-        [
-            read_number(cell, mark, f"row {row!r}, column {col!r}") if cell else None
-            for col, cell in zip(cols.labels, line)
-        ]
-        for row, line in zip(rows.labels, matrix.cells)
-    ]
-    names = [name.strip() or None for name in matrix.corner.replace("\\", "/").split("/")]  # as in hair/eye
-    return assemble(np.array(cells, dtype=object), (rows, cols), names if len(names) == 2 else (names[0], None), totals)
-
-
-def _from_listing(
-    listing: long.Listing, find_mark: FindMark, totals: str | None, *, is_named: bool, check_spelling: bool, odds: bool
-) -> Table | Strata:
-    mark = find_mark([weight for _, weight in listing.lines])
-    counts: dict[Key, Number] = Counter()
-    for (key, weight), repeats in listing.lines.items():
-        counts[key] += repeats * read_number(weight, mark, f"the count of {', '.join(map(repr, key))}")
-    orders = natural_orders(counts) if is_named else [tuple(dict.fromkeys(labels)) for labels in zip(*counts)]
-    is_complete = len(counts) == math.prod(map(len, orders))
-    if odds and not is_complete:
-        key = next(key for key in product(*orders) if key not in counts)
-        raise InputError(f"row {key[0]!r}, column {key[1]!r} is not listed", "write 0 if that is meant")
-    if check_spelling and (is_named or not is_complete):  # a second spelling leaves pairs unlisted
-        listing.require_one_spelling()
-    return replace(cross(counts, orders, listing.variables, totals), missing=listing.missing)
+        short_header = (labels == "both" or shape is not None or None) if separator else False
+        body = long.without_line_numbers(find_body(tidy(records), quoted_lines(text), short_header))
+        is_long = form == "long" or (form is None and labels is None and long.is_long(body, shape))
+        table = (long.read_cells if is_long else read_matrix)(body, options, separator)
+        if odds and totals is None and isinstance(table, Table):
+            table = odds_without_totals(table, shape)
+        return replace(table, dropped=(*body.dropped, *table.dropped))

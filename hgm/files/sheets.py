@@ -5,36 +5,32 @@ from collections.abc import Iterator
 from typing import Any
 
 from hgm.errors import HGMError, InputError, TooLargeError, option
+from hgm.files.cells import Record
 from hgm.files.numerals import Stored, is_numeral
 
 SIGNATURE = b"PK\x03\x04"
 _MAX_CELLS = 20_000_000  # up to the last one in each row that holds a value or a style
 
-Record = tuple[int, list[str]]  # the number of a line, and its cells
-
 
 def read_sheet(data: bytes, name: str | None) -> list[Record]:
     """The rows that hold something, each up to its last value."""
     try:
-        import openpyxl
+        from openpyxl import load_workbook
     except ImportError:
         raise InputError("reading xlsx needs openpyxl: pip install 'hgm-tables[xlsx]'") from None
     try:
-        book, written = (
-            openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=saved) for saved in (True, False)
-        )
-        sheets = {sheet.title: list(_records(sheet)) for sheet in written.worksheets if name in (None, sheet.title)}
-        filled = [title for title, records in sheets.items() if any(cell for _, row in records for cell in row)]
-        if len(filled) > 1:  # sheets of notes do not count
-            filled = [
-                title for title in filled if any(is_numeral(c) or c[:1] == "=" for _, row in sheets[title] for c in row)
-            ]
-        if len(sheets) != 1 and len(filled) != 1:
-            names = ", ".join(map(repr, book.sheetnames))
-            raise InputError(f"its sheets are {names}", option("sheet", phrase="choose one with {}"))
-        [title] = filled or sheets
-        has_formulas = any(cell[:1] == "=" for _, row in sheets[title] for cell in row)
-        return _saved_values(book[title], sheets[title]) if has_formulas else sheets[title]
+        book = load_workbook(io.BytesIO(data), read_only=True)
+        sheets = {sheet.title: list(_records(sheet)) for sheet in book.worksheets if name in (None, sheet.title)}
+        filled = [title for title in sheets if any(is_numeral(cell) for _, row in sheets[title] for cell in row)]
+        titles = filled or [title for title in sheets if sheets[title]] or list(sheets)[:1]
+        if len(titles) != 1:
+            raise InputError(
+                f"its sheets are {str(book.sheetnames)[1:-1]}", option("sheet", phrase="choose one with {}")
+            )
+        records = sheets[titles[0]]
+        if any(cell.startswith("=") for _, row in records for cell in row):
+            _fill_in_formulas(dict(records), load_workbook(io.BytesIO(data), read_only=True, data_only=True)[titles[0]])
+        return records
     except HGMError:
         raise
     except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
@@ -57,21 +53,12 @@ def _text(value: Any) -> str:
     return "" if value is None else "=" if hasattr(value, "ref") else str(value)  # an array formula has a range
 
 
-def _saved_values(sheet: Any, written: list[Record]) -> list[Record]:
+def _fill_in_formulas(rows: dict[int, list[str]], saved: Any) -> None:
     """Programs that cannot calculate save no value for a formula, or 0 for every one."""
-    from openpyxl.utils import get_column_letter
-
-    sheet.reset_dimensions()
-    wanted, formulas = dict(written), {}
-    for number, row in enumerate(sheet.rows, 1):
-        for j, cell in enumerate(wanted.get(number, ())):
-            if cell[:1] == "=":
-                wanted[number][j] = _text(row[j].value)
-                formulas[f"{get_column_letter(j + 1)}{number}"] = "" if row[j].data_type == "str" else row[j].value
-    unsaved = [place for place, value in formulas.items() if value is None]
-    if unsaved or set(formulas.values()) == {0}:
-        cause = (
-            f"the formula in cell {(unsaved or list(formulas))[0]} has no saved value{', or only 0' * (not unsaved)}"
-        )
-        raise InputError(cause, "open the workbook in a spreadsheet and save it again", "paste it as values")
-    return written
+    saved.reset_dimensions()
+    cells = [row[j] for i, row in enumerate(saved.rows, 1) for j, text in enumerate(rows.get(i, ())) if text[:1] == "="]
+    for cell in cells:
+        if (cell.value is None and cell.data_type != "str") or (cell is cells[0] and all(c.value == 0 for c in cells)):
+            cause = f"the formula in cell {cell.coordinate} has no saved value"
+            raise InputError(cause, "open the workbook in a spreadsheet and save it again", "paste it as values")
+        rows[cell.row][cell.column - 1] = _text(cell.value)

@@ -2,13 +2,14 @@
 
 import csv
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from hgm.report.layout import Grid, printable
 from hgm.report.numbers import DEFAULT_DIGITS, describe_length, format_decimal, format_whole, is_exact, is_short
 
 FORMULA_STARTS = ("=", "+", "-", "@")
+_CELLS_AT_ONCE = 100_000
 
 
 def number_grid(
@@ -34,6 +35,17 @@ def number_grid(
 def labelled_csv(row_labels: Sequence[str], col_labels: Sequence[str], cells: Sequence[Sequence[str]]) -> str:
     lines = (csv_labels([label]) + "," + ",".join(row) for label, row in zip(row_labels, cells))
     return "\n".join([csv_labels(["", *col_labels]), *lines, ""])
+
+
+def draws_as_csv(draws: Any, cell_names: Sequence[str]) -> Iterator[str]:
+    """The text in pieces, so that it is never held whole."""
+    yield csv_labels(cell_names) + "\n"
+    flat = draws.reshape(len(draws), -1)
+    line = ",".join(["%d"] * flat.shape[1]) + "\n"
+    step = 1 + _CELLS_AT_ONCE // flat.shape[1]
+    for start in range(0, len(flat), step):
+        piece = flat[start : start + step]
+        yield line * len(piece) % tuple(piece.ravel().tolist())
 
 
 def csv_labels(labels: Iterable[str]) -> str:

@@ -75,10 +75,13 @@ def _read_margin(sums: Any, kind: str) -> tuple[Margin, Axis]:
 def _require_no_grand_total(margins: tuple[Margin, Margin], axes: tuple[Axis, Axis]) -> None:
     """The sums of a table with margins hold the grand total: on both sides, one entry is the sum of the others."""
     halves = [[i for i, count in enumerate(sums) if 0 < 2 * count == sum(sums)] for sums in margins]
-    ends = [{-1 if i == len(sums) - 1 else i for i in found if len(sums) > 2} for found, sums in zip(halves, margins)]
-    are_alike = bool(ends[0] & ends[1] & {0, -1})
-    for found, axis in zip(halves, axes) if all(halves) else ():
-        for i in found if axis.is_labelled else ():
-            if may_name_a_total(axis.labels[i]) or are_alike:
-                cause = f"{axis.kind} sum {axis.names[i]!r} is the total of the others"
-                raise InputError(cause, "drop it", "pass lists if it is a category")
+    if not all(halves) or min(map(len, margins)) < 3:
+        return
+    are_last = all(found[-1] == len(sums) - 1 for found, sums in zip(halves, margins))
+    share_a_label = (
+        all(axis.is_labelled for axis in axes) and axes[0].names[halves[0][0]] == axes[1].names[halves[1][0]]
+    )
+    for (*_, i), axis in zip(halves, axes):
+        if are_last or share_a_label or may_name_a_total(axis.labels[i]):
+            cause = f"{axis.kind} sum {axis.names[i]!r} is the total of the others"
+            raise InputError(cause, "drop it", "pass lists if it is a category")

@@ -9,53 +9,62 @@ import numpy as np
 from hgm.arithmetic.arrays import Array
 from hgm.errors import InputError, Remedy, option
 from hgm.report.numbers import format_decimal
-from hgm.runtime.arguments import require_one_of
-from hgm.tables.choices import CHOICES
-from hgm.tables.labels import Axis, Labels, axes_of, is_labelled_matrix, may_name_a_total, names_a_total, numbered
+from hgm.tables.choices import require_choices
+from hgm.tables.labels import Axis, Labels, axes_of, may_name_a_total, names_a_total
 from hgm.tables.numbers import Number, cell_name, to_non_negative, to_rows
-from hgm.tables.patterns import is_scale, lists_subjects, share_of_grid
+from hgm.tables.patterns import doubt_counts, is_regular, is_scale
 from hgm.tables.table import Strata, Table
 from hgm.tables.totals import find_totals
 
+SUBJECTS = Remedy("use {} if each line is a subject", "hgm.tabulate", "--row and --col (with any --weight)")
 _AS_IT_STANDS = "pass its .to_numpy() if every cell is a count"
 
 
 def read_counts(table: Any, totals: str | None = None, name: str = "the table") -> Table:
     """Lists and arrays are taken as they are. A DataFrame loses its totals, and is refused if it may be no table."""
-    if totals is not None:
-        require_one_of(CHOICES["totals"], totals, "totals")
+    require_choices(totals=totals)
     if isinstance(table, Strata):
         raise InputError(f"{name} is a stack of {len(table)} strata", "pass one of them, such as strata[0]")
-    if isinstance(table, Table) and totals is None:
-        return table
-    rows, is_frame = to_rows(table, name), hasattr(table, "iloc")
-    if is_frame:
-        _require_numbers(table)
-        rows = [
-            [None if gap else value for value, gap in zip(*line)]
-            for line in zip(rows, table.isna().to_numpy().tolist())
-        ]
-    cells = [
-        [
-            value if (type(value) is int and value >= 0) or (value is None and is_frame)
-            else to_non_negative(value, cell_name(name, i, j))
-            for j, value in enumerate(row)
-        ]
+    if hasattr(table, "iloc"):
+        return _read_frame(table, totals, name)
+    if not isinstance(table, Table):
+        rows = _exact(to_rows(table, name), name)
+        table = Table(tuple(map(tuple, rows)), range(1, len(rows) + 1), range(1, len(rows[0]) + 1))
+    if totals is not None:
+        table = assemble(np.array(table.cells, dtype=object), axes_of(table), table.variables, totals)
+    assert isinstance(table, Table)
+    return table
+
+
+def _read_frame(frame: Any, totals: str | None, name: str) -> Table:
+    rows, (row_axis, col_axis) = to_rows(frame, name), axes_of(frame)
+    for label, cell in zip(col_axis.names, rows[0]):
+        if isinstance(cell, bool | np.bool_) or (isinstance(cell, str) and not any(map(str.isdigit, cell))):
+            fault = f"column {label!r} holds {str(cell)[:40]!r}, not a number"
+            raise InputError(fault, "use set_index if it holds the rows' labels", SUBJECTS)
+    cells, blank = np.array(rows, dtype=object), frame.isna().to_numpy()
+    cells[blank] = 0
+    cells = np.array(_exact(cells.tolist(), name), dtype=object)
+    variables = [" ".join(str(name) for name in index.names if name is not None) or None for index in frame.axes]
+    is_crosstab = all(variables)
+    if not is_crosstab and (cause := doubt_counts(cells.T.tolist(), row_axis, col_axis, bool(variables[0]))):
+        raise InputError(f"the DataFrame may be no table: {cause}", SUBJECTS, _AS_IT_STANDS)
+    if col_axis.is_labelled and not row_axis.is_labelled and len(col_axis) > 2:
+        first, second = np.minimum(cells[:, :2], 10**15).T.astype(float).tolist()
+        is_index = variables[1] or col_axis.names[0] in ("Unnamed: 0", "index")  # as reset_index and read_csv leave it
+        if is_index or is_scale(first, second) or (len(first) > 2 and is_regular(first) and not is_regular(second)):
+            raise InputError(f"column {col_axis.names[0]!r} may hold labels", "use set_index if so", _AS_IT_STANDS)
+    cells[blank] = None
+    table = assemble(cells, (row_axis, col_axis), variables, totals)
+    assert isinstance(table, Table)
+    return table
+
+
+def _exact(rows: list[list[Any]], name: str) -> list[list[Number]]:
+    return [
+        [u if type(u) is int and u >= 0 else to_non_negative(u, cell_name(name, i, j)) for j, u in enumerate(row)]
         for i, row in enumerate(rows)
-    ]  # fmt: skip
-    axes = (
-        axes_of(table) if is_labelled_matrix(table) else (numbered("row", len(rows)), numbered("column", len(rows[0])))
-    )
-    if not is_frame and totals is None:
-        return Table(tuple(map(tuple, cells)), axes[0].labels, axes[1].labels)
-    if is_frame and table.columns.name is None:  # crosstab and pivot_table name the columns' variable
-        _require_counts(list(zip(*cells)), *axes, table.index.name is None and table.index.dtype.kind == "i")
-    variables = (
-        [_variable(table.index), _variable(table.columns)] if is_frame else getattr(table, "variables", [None] * 2)
-    )
-    result = assemble(np.array(cells, dtype=object), axes, variables, totals)
-    assert isinstance(result, Table)
-    return result
+    ]
 
 
 def read_stack(tables: Any, labels: Labels, totals: str | None = None, name: str = "the table") -> Array:
@@ -64,10 +73,14 @@ def read_stack(tables: Any, labels: Labels, totals: str | None = None, name: str
         is_whole = tables.dtype.kind != "f" or (tables == np.floor(tables)).all()
         if is_whole and tables.min(initial=0) >= 0 and float(tables.max(initial=0)) < 2**53:
             return tables.astype(np.int64, copy=False)
-    if is_stack(tables):
-        return np.array([read_stack(table, labels, totals, name) for table in tables])
+    if _is_stack(tables):
+        parts = [read_stack(table, labels, totals, name) for table in tables]
+        if len({part.shape for part in parts}) > 1:
+            raise InputError("the stack of tables is ragged")
+        return np.array(parts)
     cells = np.array(read_cells(tables, labels, totals, name), dtype=object)
-    for i, j in np.argwhere(cells % 1):
+    if fractions := np.argwhere(cells % 1).tolist():
+        i, j = fractions[0]
         raise InputError(f"{cell_name(name, i, j)} is not a whole number: {format_decimal(cells[i, j], 17)}")
     return cells.astype(np.int64) if cells.max() < 2**63 else cells
 
@@ -79,50 +92,42 @@ def read_cells(table: Any, labels: Labels, totals: str | None = None, name: str 
     return labels.align(read_counts(table, totals, name), name)[0]
 
 
-def is_stack(tables: Any) -> bool:
+def _is_stack(tables: Any) -> bool:
     if isinstance(tables, list | tuple):
         return bool(tables) and np.array(tables[0], dtype=object).ndim > 1
     return len(getattr(tables, "shape", ())) > 2
 
 
-def assemble(
-    cells: Array, axes: Sequence[Axis], variables: Sequence[str | None], totals: str | None, *, by_label: bool = False
-) -> Table | Strata:
+def assemble(cells: Array, axes: Sequence[Axis], variables: Sequence[str | None], totals: str | None) -> Table | Strata:
     """Exact cells without their totals. The axes are rows, columns and perhaps strata; None is an empty cell.
 
     An empty cell is 0 only if totals prove it, as those of a pivot table do.
     """
-    blanks = [tuple(place) for place in np.argwhere(np.equal(cells, np.array(None))).tolist()]
-    for place in blanks:
-        cells[place] = 0
-    for i, j, *_ in blanks:
-        if may_name_a_total(axes[0].labels[i]) and may_name_a_total(axes[1].labels[j]):  # the grand total
-            cells[i, j] = cells[i].sum() if cells[i].sum() == cells[:, j].sum() else 0
-    found, add_up = find_totals(cells, axes, totals, by_label)
-    for i, j, *_ in [] if add_up else blanks:
-        if i not in found[0] and j not in found[1]:
-            raise InputError(
-                f"row {axes[0].labels[i]!r}, column {axes[1].labels[j]!r} is empty", "write 0 if that is meant"
-            )
-    return _select(
-        cells, axes, [sorted(set(range(len(axis))) - set(lines)) for axis, lines in zip(axes, found)], variables
-    )
+    is_blank = np.equal(cells, np.array(None))
+    cells, blanks = np.where(is_blank, 0, cells), np.argwhere(is_blank).tolist()
+    for i, j in blanks:
+        is_corner = may_name_a_total(axes[0].labels[i]) and may_name_a_total(axes[1].labels[j])
+        if is_corner and cells[i].sum() == cells[:, j].sum():  # the grand total is often left out
+            cells[i, j] = cells[i].sum()
+    found, add_up = find_totals(cells, axes, totals)
+    for i, j in blanks:
+        if not add_up and i not in found[0] and j not in found[1]:
+            place = f"row {axes[0].labels[i]!r}, column {axes[1].labels[j]!r}"
+            raise InputError(f"{place} is empty", "write 0 if that is meant")
+    kept = [sorted(set(range(len(axis))).difference(lines)) for axis, lines in zip(axes, found)]
+    return _select(cells, axes, kept, variables)
 
 
 def odds_without_totals(odds: Table, shape: tuple[int, int] | None) -> Table | Strata:
     """Drop lines by their labels alone, unless the shape needs them. The margins of odds need not add up."""
     if shape and sorted(shape) == sorted(odds.shape):
         return odds
-
-    def is_total(label: Any) -> bool:
-        return names_a_total(label) or label == "All"
-
-    rows, cols = ([i for i, label in enumerate(axis) if not is_total(label)] for axis in (odds.index, odds.columns))
-    return _select(np.array(odds.cells, dtype=object), axes_of(odds), [rows, cols], odds.variables)
-
-
-def tabulating(phrase: str = "use {} if each line is a subject") -> Remedy:
-    return Remedy(phrase, "hgm.tabulate", "--row and --col")
+    kept = []
+    for labels, size in zip((odds.index, odds.columns), shape or (None, None)):
+        lines = [i for i, label in enumerate(labels) if not names_a_total(label)]
+        ends_in_margin = may_name_a_total(labels[-1]) and len(lines) - 1 == size if size else labels[-1] == "All"
+        kept.append(lines[:-1] if ends_in_margin else lines)
+    return _select(np.array(odds.cells, dtype=object), axes_of(odds), kept, odds.variables)
 
 
 def _select(
@@ -148,27 +153,3 @@ def _select(
     if not levels:
         return replace(table(cells), dropped=dropped)
     return Strata(tuple(map(table, np.moveaxis(cells, 2, 0))), tuple(levels[0]), variables[2], dropped)
-
-
-def _variable(index: Any) -> str | None:
-    return " ".join(str(name) for name in index.names if name is not None) or None
-
-
-def _require_numbers(frame: Any) -> None:
-    for label, column in frame.items() if frame.ndim == 2 else ():
-        first = column.iloc[0]
-        if isinstance(first, bool | np.bool_) or (isinstance(first, str) and not any(map(str.isdigit, first))):
-            cause = f"column {label!r} holds {str(first)[:40]!r}, not a number"
-            raise InputError(cause, "use set_index if it holds the rows' labels", tabulating())
-
-
-def _require_counts(columns: Sequence[Sequence[Number | None]], rows: Axis, cols: Axis, is_numbered: bool) -> None:
-    is_data_frame = cols.is_labelled and is_numbered
-    if lists_subjects(columns, is_data_frame) or (is_data_frame and len(cols) > 2 and share_of_grid(columns[:-1]) == 1):
-        raise InputError(
-            "the DataFrame seems to list subjects or cells, one on each line", tabulating("use {}"), _AS_IT_STANDS
-        )
-    if cols.is_labelled and not rows.is_labelled and len(cols) > 2:
-        first, second = ([float(min(value or 0, 10**15)) for value in column] for column in columns[:2])
-        if is_scale(first, second) or cols.names[0] == "Unnamed: 0":
-            raise InputError(f"column {cols.names[0]!r} may hold labels", "use set_index if so", _AS_IT_STANDS)

@@ -1,14 +1,15 @@
 """The names of rows and columns: finding a line by its name, and putting two tables in one order."""
 
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
 from typing import Any
 
-from hgm.errors import InputError
+from hgm.errors import InputError, option
 from hgm.tables.numbers import to_list, to_rows
 
 _TOTAL = re.compile(
@@ -17,7 +18,9 @@ _TOTAL = re.compile(
     r"|итого|всего|合計|合计|总计|\u03a3",
     re.IGNORECASE,
 )
-_TOTAL_OR_CATEGORY = re.compile(r"\W*(n|all|alle|tous|ensemble)\W*|all .*|.*\b(totals?|sum|overall)\b.*", re.IGNORECASE)
+_TOTAL_OR_CATEGORY = re.compile(
+    r"\W*(n|all|alle|tous|ensemble)\W*|all .*|.*\b(\w*totals?|sum|overall)\b.*", re.IGNORECASE
+)
 
 
 class Position(int):
@@ -198,6 +201,20 @@ def name_of(label: Any) -> str:
 def label_key(name: str) -> str | float:
     """A spreadsheet may write 10 where pandas writes 10.0."""
     return float(name.replace(",", ".")) if re.fullmatch(r"-?\d{1,15}([.,]\d+)?", name) else name
+
+
+def folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).strip().casefold()
+
+
+def require_one_spelling(variables: Iterable[Iterable[str]]) -> None:
+    """Labels that were typed may differ by accident."""
+    for labels in variables:
+        spellings: dict[str | float, str] = {}
+        for label in labels:
+            if (first := spellings.setdefault(label_key(folded(label).rstrip(".")), label)) != label:
+                differ = option("form", "long", "give {} if they differ")
+                raise InputError(f"{first!r} and {label!r} may be one label", "spell them alike", differ)
 
 
 def names_a_total(label: Any) -> bool:

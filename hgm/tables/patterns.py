@@ -1,21 +1,41 @@
 """Signs that a matrix of numbers holds something other than counts. They lead to a refusal, never to a guess."""
 
 import math
+import re
 from collections.abc import Hashable, Sequence
 from itertools import pairwise
 
+from hgm.tables.labels import Axis
+
+_PERCENTAGE = re.compile(r"\D*(%|\bper ?cent|\bpct)\D*", re.IGNORECASE)
 _CONVINCING_RUN = 4  # so many counts are seldom evenly spaced by chance
 _YEARS = 1800, 2200
 
 
-def lists_subjects(columns: Sequence[Sequence[Hashable]], is_data_frame: bool) -> bool:
-    """Whether the lines are subjects: they are many, and two columns hold a few codes over and over.
+def doubt_counts(columns: Sequence[Sequence[Hashable]], rows: Axis, cols: Axis, names_rows: bool) -> str | None:
+    """What else the matrix may be, if anything. `names_rows` tells that the rows' variable has a name."""
+    for axis in rows, cols:
+        if shares := list(filter(_PERCENTAGE.fullmatch, axis.names)):
+            return f"{axis.kind} {shares[0]!r} may hold percentages"
+    is_numbered = not names_rows and all(map(str.isdigit, rows.names))
+    if is_numbered and len(columns) in (3, 4) and len(rows) > 3 and share_of_grid(columns[:-1]) > 1 / 2:
+        return "its columns may be row, column and count"
+    if _lists_subjects(columns, is_numbered and all(isinstance(key, str) for key in cols.keys)):
+        return "it seems to list subjects, one on each line"
+    return None
 
-    It takes few lines to show that in the layout of a data frame, whose columns are named and whose lines are not.
+
+def _lists_subjects(columns: Sequence[Sequence[Hashable]], is_data_frame: bool) -> bool:
+    """Whether the lines are many, and columns hold a few codes over and over.
+
+    It takes fewer lines to show that in the layout of a data frame, whose columns are named and whose lines are not.
     """
-    lines, width = len(columns[0]), len(columns)
-    is_tall, codes = (lines > max(3, width), lines // 2) if is_data_frame else (lines > max(7, 3 * width), lines // 10)
-    return is_tall and sum(len(set(column)) <= max(2, codes) for column in columns) >= 2
+    lines, (first, second, *_) = len(columns[0]), sorted([*(len(set(column)) for column in columns), math.inf])
+    is_tall = lines > 3 * len(columns)
+    if is_data_frame:
+        has_two_codes = lines > max(4, len(columns)) and second <= max(2, (lines + 1) // 3)
+        return has_two_codes or (is_tall and lines >= 10 and first <= max(2, lines // 10))
+    return is_tall and ((lines >= 8 and second <= max(2, lines // 10)) or (lines >= 20 and first <= 2))
 
 
 def share_of_grid(columns: Sequence[Sequence[Hashable]]) -> float:
@@ -33,7 +53,7 @@ def is_regular(values: Sequence[float]) -> bool:
 
 
 def is_scale(first: Sequence[float], second: Sequence[float]) -> bool:
-    """Whether the first line of a bare matrix is so much more regular than the second that it may be labels."""
+    """Whether the first line of a matrix is so much more regular than the second that it may be labels."""
 
     def is_even(values: Sequence[float]) -> bool:
         if _steps(values) == {1} and (values[0] == 0 or _YEARS[0] <= values[0] < _YEARS[1]):

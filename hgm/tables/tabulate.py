@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -11,8 +11,7 @@ import numpy as np
 
 from hgm.errors import InputError, TooLargeError
 from hgm.report.layout import list_some
-from hgm.runtime.arguments import require_one_of
-from hgm.tables.choices import CHOICES
+from hgm.tables.choices import require_choices
 from hgm.tables.counts import assemble
 from hgm.tables.labels import Axis, label_key
 from hgm.tables.numbers import Number, to_list, to_non_negative
@@ -58,8 +57,7 @@ def tabulate(
     <BLANKLINE>
     Left out 1 line with a missing value.
     """
-    if totals is not None:
-        require_one_of(CHOICES["totals"], totals, "totals")
+    require_choices(totals=totals)
     if not (isinstance(frame, Mapping) or hasattr(frame, "columns")):
         raise InputError(f"frame must be a DataFrame or a dict of columns, not {type(frame).__name__}")
     variables = [row, col, *[by] * (by is not None)]
@@ -68,25 +66,41 @@ def tabulate(
     columns = [_values(frame[name], name) for name in names]
     if len(set(map(len, columns))) > 1:
         raise InputError(f"the columns differ in length: {', '.join(str(len(column)) for column in columns)}")
+    if weight is not None:
+        place = f"a weight in column {weight!r}"
+        weights = {value: to_non_negative(value, place) for value in set(columns[-1]) if value is not None}
+        columns[-1] = list(map(weights.get, columns[-1]))
     try:
         lines = Counter(zip(*columns))
     except TypeError as error:
         raise InputError(f"a value cannot serve as a label: {error}") from None
+    orders = {
+        k: tuple(frame[name].dtype.categories) for k, name in enumerate(variables) if _is_categorical(frame[name])
+    }
+    return count_lines(lines.items(), list(map(str, variables)), orders, "none" if weight is None else totals)
+
+
+def count_lines(
+    lines: Iterable[tuple[Key, int]], variables: Sequence[str], orders: Mapping[int, Key], totals: str | None
+) -> Table | Strata:
+    """Each line holds the variables' values, then any weight, and comes with its repeats. None is a missing value."""
     counts: dict[Key, Number] = Counter()
-    for line, repeats in lines.items():
-        if None not in line:
-            each = 1 if weight is None else to_non_negative(line[-1], f"a weight in column {weight!r}")
-            counts[line[: len(variables)]] += repeats * each
-    orders = [
-        tuple(frame[name].cat.categories) if hasattr(frame[name], "cat") and hasattr(frame[name], "iloc") else levels
-        for name, levels in zip(variables, natural_orders(counts))
-    ]
-    table = cross(counts, orders, list(map(str, variables)), "none" if weight is None else totals)
-    return replace(table, missing=sum(repeats for line, repeats in lines.items() if None in line))
+    missing, size = 0, len(variables)
+    for line, repeats in lines:
+        if None in line:
+            missing += repeats
+        else:
+            counts[line[:size]] += repeats * math.prod(line[size:])
+    if not counts:
+        raise InputError("no line has a value in every named column")
+    levels = [orders.get(k) or _natural_order(column) for k, column in enumerate(zip(*counts))]
+    return replace(cross(counts, levels, variables, totals), missing=missing)
 
 
 def require_columns(names: Sequence[Any], header: Sequence[Any]) -> None:
     for name in names:
+        if not isinstance(name, Hashable):
+            raise InputError(f"a column is given by its name, not by a {type(name).__name__}")
         if header.count(name) != 1:
             fault = "more than one column" if name in header else "no column"
             raise InputError(f"{fault} is named {name!r}; the columns are {list_some(list(map(repr, header)))}")
@@ -94,16 +108,10 @@ def require_columns(names: Sequence[Any], header: Sequence[Any]) -> None:
             raise InputError(f"column {name!r} is named for two roles")
 
 
-def natural_orders(counts: Mapping[Key, Number]) -> list[Key]:
-    """Each variable's levels: sorted if they are numbers, and otherwise as they first appear."""
-    if not counts:
-        raise InputError("no line has a value in every named column")
-    orders = []
-    for column in zip(*counts):
-        keys = {level: label_key(level) if isinstance(level, str) else level for level in dict.fromkeys(column)}
-        is_numeric = all(isinstance(key, Real) for key in keys.values())
-        orders.append(tuple(sorted(keys, key=keys.__getitem__) if is_numeric else keys))
-    return orders
+def _natural_order(values: Key) -> Key:
+    """Sorted if they are numbers, and otherwise as they first appear."""
+    keys = {value: label_key(value) if isinstance(value, str) else value for value in dict.fromkeys(values)}
+    return tuple(sorted(keys, key=keys.__getitem__) if all(isinstance(key, Real) for key in keys.values()) else keys)
 
 
 def cross(
@@ -119,11 +127,16 @@ def cross(
         cells[tuple(place[level] for place, level in zip(places, key))] = (
             int(count) if count.denominator == 1 else count
         )
-    return assemble(cells, list(map(Axis, ("row", "column", "stratum"), orders)), variables, totals, by_label=True)
+    return assemble(cells, list(map(Axis, ("row", "column", "stratum"), orders)), variables, totals)
+
+
+def _is_categorical(column: Any) -> bool:
+    return hasattr(getattr(column, "dtype", None), "ordered")
 
 
 def _values(column: Any, name: Hashable) -> list[Any]:
     """With None for each missing value."""
-    if hasattr(column, "notna"):
-        return list(column.astype(object).where(column.notna(), None).tolist())
-    return [None if value != value else value for value in to_list(column, f"column {name!r}")]
+    if hasattr(column, "to_numpy") and hasattr(column, "isna"):
+        return list(np.where(column.isna(), np.array(None), column.astype(object)).tolist())
+    # NaN differs from itself, and pandas's NA cannot tell.
+    return [value if str(value == value) == "True" else None for value in to_list(column, f"column {name!r}")]

@@ -15,7 +15,7 @@ import numpy as np
 from hgm.arithmetic.arrays import Array
 from hgm.errors import InputError, Remedy, option
 from hgm.report.numbers import format_decimal
-from hgm.tables.labels import Axis, levels_of, may_name_a_total, names_a_total
+from hgm.tables.labels import Axis, levels_of, may_name_a_total, name_of, names_a_total
 
 _DOUBTFUL = 1 / 100  # a line that a category would match so closely less often than this may be a total with a slip
 _CONVINCING = 1 / 1000
@@ -42,13 +42,13 @@ class _Total:
         return float(_coincidence(self.stated, self.sums))
 
 
-def find_totals(cells: Array, axes: Sequence[Axis], totals: str | None, by_label: bool) -> tuple[list[list[int]], bool]:
+def find_totals(cells: Array, axes: Sequence[Axis], totals: str | None) -> tuple[list[list[int]], bool]:
     """The positions of the totals on each axis, and whether some of them add up.
 
-    `cells` holds exact numbers. With `by_label`, a line is examined only if its label could name a total.
+    `cells` holds exact numbers.
     """
     lines = [np.moveaxis(cells, k, 0).reshape(len(axis), -1) for k, axis in enumerate(axes)]
-    found = [[] if totals == "none" else _candidates(*pair, by_label) for pair in zip(lines, axes)]
+    found = [[] if totals == "none" else _candidates(*pair) for pair in zip(lines, axes)]
     if totals is None:
         _require_sure(found, axes)
     else:
@@ -97,7 +97,7 @@ def _describe(total: _Total, axis: Axis) -> str:
     return f"{line} looks like a total, but has {stated} where the others add up to {true}"
 
 
-def _candidates(lines: Array, axis: Axis, by_label: bool) -> list[_Total]:
+def _candidates(lines: Array, axis: Axis) -> list[_Total]:
     # A level that all lines share, such as the name of pivot_table's function, says nothing of any of them.
     levels = [level for level in zip(*map(levels_of, axis.labels)) if len(set(map(str, level))) > 1]
     labels = list(zip(*levels)) if levels else [()] * len(axis)
@@ -110,7 +110,11 @@ def _candidates(lines: Array, axis: Axis, by_label: bool) -> list[_Total]:
         return _Total(i, lines[i], lines[list(parts)].sum(axis=0), i in named, may_name_a_total(labels[i]))
 
     def suspect(group: Sequence[int]) -> list[_Total]:
-        i = _most_like_a_total(lines[list(group)], [labels[k] for k in group], by_label)
+        i = (
+            _most_like_a_total(lines[list(group)], [labels[k] for k in group])
+            if len(group) > 2 or group == data
+            else None
+        )
         return [] if i is None else [candidate(group[i], [*group[:i], *group[i + 1 :]])]
 
     found = [candidate(i, [k for k in data if _is_part(labels[k], labels[i])]) for i in named]
@@ -122,7 +126,7 @@ def _candidates(lines: Array, axis: Axis, by_label: bool) -> list[_Total]:
     if len(levels) > 1:
         subtotals = [total for group in _groups(labels, data) for total in suspect(group)]
     else:
-        subtotals = [] if by_label else [candidate(data[i], data[run]) for i, run in _sums_of_runs(lines[data])]
+        subtotals = [candidate(data[i], data[run]) for i, run in _sums_of_runs(lines[data], [labels[i] for i in data])]
     by_position = {total.position: total for total in subtotals}
     return [*found, *by_position.values(), *suspect([i for i in data if i not in by_position])]
 
@@ -141,10 +145,10 @@ def _groups(labels: Sequence[tuple[Any, ...]], data: Sequence[int]) -> Iterator[
         yield from groups.values()
 
 
-def _most_like_a_total(lines: Array, labels: Sequence[Any], by_label: bool) -> int | None:
+def _most_like_a_total(lines: Array, labels: Sequence[Any]) -> int | None:
     """The line that is the sum of the others, or so near to it that it may be one with a slip."""
     sums, filled = lines.sum(axis=0) - lines, lines.any(axis=1)
-    if filled.sum() < 3:
+    if filled.sum() < 2 or (len(lines) == 2 and all(len(name_of(label)) == 1 for label in labels)):  # as in Y, N
         return None
     gaps, used = _gaps(lines, sums), (lines + sums).astype(bool)
     slips, is_near = gaps.astype(bool).sum(axis=1), ((gaps <= _SLIP[0]) | (gaps * _SLIP[1] <= sums)).all(axis=1)
@@ -152,13 +156,13 @@ def _most_like_a_total(lines: Array, labels: Sequence[Any], by_label: bool) -> i
     ranked = []
     for i in np.flatnonzero(is_like | (lines >= sums).all(axis=1)).tolist():
         coincidence = _coincidence(lines[i], sums[i])
-        is_close = is_like[i] and (coincidence < _DOUBTFUL or not slips[i]) and lines.shape[1] > 1
-        if may_name_a_total(labels[i]) or (is_close and not by_label):
+        is_close = is_like[i] and (coincidence < _DOUBTFUL or not slips[i]) and lines.shape[1] > 1 and filled.sum() > 2
+        if may_name_a_total(labels[i]) or is_close:
             ranked.append((slips[i] > 0, coincidence, i))
     return min(ranked)[-1] if ranked else None
 
 
-def _sums_of_runs(lines: Array) -> Iterator[tuple[int, slice]]:
+def _sums_of_runs(lines: Array, labels: Sequence[Any]) -> Iterator[tuple[int, slice]]:
     """Subtotals: each line that is exactly the sum of two or more lines just above it or just below it."""
     partial = np.cumsum(np.vstack([lines[:1] * 0, lines]), axis=0)
     filled = np.append(0, np.cumsum(lines.any(axis=1)))
@@ -166,7 +170,8 @@ def _sums_of_runs(lines: Array) -> Iterator[tuple[int, slice]]:
     for i, line in enumerate(lines):
         start, stop = places.get(tuple(partial[i] - line), i), places.get(tuple(partial[i + 1] + line), i + 1)
         for run in slice(start, i), slice(i + 1, stop):
-            if filled[run.stop] - filled[run.start] > 1 and _coincidence(line, line) * len(lines) < _DOUBTFUL:
+            is_sum = filled[run.stop] - filled[run.start] > 1
+            if is_sum and (may_name_a_total(labels[i]) or _coincidence(line, line) * len(lines) < _DOUBTFUL):
                 yield i, run
 
 

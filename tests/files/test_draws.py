@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from hgm import InputError
-from hgm.files.draws import draws_as_csv, read_draws
+from hgm.files.draws import read_draws
+from hgm.report.matrices import draws_as_csv
 from hgm.tables.labels import Axis, Labels
 
 LABELS = Labels(Axis("row", ("a", "b")), Axis("column", ("x", "y")))
@@ -14,7 +15,7 @@ DRAWS = np.array([[[1, 2], [3, 4]], [[0, 3], [4, 3]]])
 @pytest.mark.parametrize(
     "text",
     [
-        "".join(draws_as_csv(DRAWS, LABELS)),
+        "".join(draws_as_csv(DRAWS, LABELS.cells)),
         "a:x,b:x,a:y,b:y\n1,3,2,4\n0,4,3,3",
         '"V1","V2","V3","V4"\r\n1,2,3,4\r\n0,3,4,3\r\n',
         "1.0e+00 2 3 4\n\n0 3 4 3",

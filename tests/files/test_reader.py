@@ -174,6 +174,10 @@ def test_tables_load_by_name(name):
         ("x,a,b\nu,2,\nv,3,4\nTotal,5,4", [[2, 0], [3, 4]]),
         ("cyl,3,4,5\n4,1,8,2\n6,2,4,1\n8,12,2,0", [[1, 8, 2], [2, 4, 1], [12, 2, 0]]),
         (STATA, [[120, 340], [5, 210]]),
+        (",i,j,0\n0,1,1,5\n1,1,2,6\n2,2,1,7\n3,2,2,9", [[5, 6], [7, 9]]),
+        ('"","V1","V2","V3"\n"1",9,2,4\n"2",3,8,1', [[9, 2, 4], [3, 8, 1]]),
+        ("arm,Y,N\nu,3,40\nv,15,45", [[3, 40], [15, 45]]),
+        ("n,arm,out\n12,u,1\n5,u,2\n7,v,1\n9,v,2", [[12, 5], [7, 9]]),
         ("help,None,Some,All\nu,3,4,1\nv,5,6,2", [[3, 4, 1], [5, 6, 2]]),
     ],
 )
@@ -201,6 +205,20 @@ def test_small_files(text, cells):
         ("g,a,b,Total\nu,21,7,28\nv,15,30,45\nBoth,36,37,73", {"totals": "both"}, [[21, 7], [15, 30]]),
         ("g,a,b\nALL,50,30\nAML,30,20\nCML,20,10", {"totals": "none"}, [[50, 30], [30, 20], [20, 10]]),
         ("g,yes,%\nu,30,75\nv,10,25", {"form": "wide"}, [[30, 75], [10, 25]]),
+        ("a,b,Freq\n1,1,12\n2,2,5\n3,3,7\n1,2,4", {"form": "long"}, [[12, 4, 0], [0, 5, 0], [0, 0, 7]]),
+        ("year,yes,no,status\n2019,13,4,final\n2020,12,8,early", {"labels": "both"}, [[13, 4], [12, 8]]),
+        ("dose,yes,no,Remarks\n7,3,4,ok\n12,2,8,new", {"labels": "both"}, [[3, 4], [2, 8]]),
+        ("yes,no,Remarks\n13,4,ok\n12,8,\n5,15,", {"labels": "columns"}, [[13, 4], [12, 8], [5, 15]]),
+        ("year,2019,2020,2021\ncases,7,8,19", {"labels": "both"}, [[7, 8, 19]]),
+        (
+            ",u,v\nx,3,4\ny,5,6\nF Total,8,10\np,1,4\nq,2,5\nM Total,3,9\nTotal,11,19",
+            {"totals": "row"},
+            [[3, 4], [5, 6], [1, 4], [2, 5]],
+        ),
+        ("s,a,n\nBoth,y,80\nBoth,n,100\nM,y,30\nM,n,40\nF,y,50\nF,n,60", {"totals": "row"}, [[30, 40], [50, 60]]),
+        ("arm,events,N\nu,3,40\nv,15,45", {"totals": "column"}, [[3], [15]]),
+        (",a,b,All\nx,3,0,3\ny,12,0,12", {"totals": "column"}, [[3, 0], [12, 0]]),
+        (",a,b\nx,70,30\ny,20,80\n%,40,60", {"form": "wide"}, [[70, 30], [20, 80], [40, 60]]),
         ("heat,yes,no\n0,3,4\n50,5,6", {"labels": "both"}, [[3, 4], [5, 6]]),
         ("x,2010,2020\nu,3,4\nv,5,6", {"labels": "both"}, [[3, 4], [5, 6]]),
         ("0,10,50\n6,3,3\n0,0,7", {"labels": "columns"}, [[6, 3, 3], [0, 0, 7]]),
@@ -237,13 +255,18 @@ def test_a_doubtful_file_names_the_flag_that_settles_it(text, flag, cells):
     ("text", "message"),
     [
         ("", "it is empty"),
+        ("sex,arm,yes,no\n1,1,3,14\n1,2,5,6\n2,1,7,8\n2,2,2,9", "may be subjects or cells"),
+        (",dose,yes,no\n0,10,3,4\n1,20,8,6\n3,40,1,1", "may be labels that follow line numbers"),
+        ("a,b,n\nY,x,12\nY,y,8\nN,x,5\nN,y,15\nN,,4", "line 6 lacks a label"),
+        ("id,smoker,age\n" + "".join(f"P{i},{i % 2},{20 + i}\n" for i in range(40)), "seems to list subjects"),
+        ("smoker,age\n" + "".join(f"{i % 2},{20 + i}\n" for i in range(10)), "seems to list subjects"),
         ("bed time,under 6 hours,over 7 hours", "not a number"),
         ("a,b\nc,d", "no table of numbers"),
         ("x,a,b\nu,1,n/a\nv,3,4", "row 'u', column 'b' is 'n/a', not a number"),
         ("x,a,b\nu,1,\nv,3,4", "row 'u', column 'b' is empty"),
         ("x,a,b\nu,1,2\nv,3", "row 'v', column 'b' is empty"),
         ("x,a,b\nu,NA,NA\nv,3,4\nw,5,6", "lines 1 and 2"),
-        ("x,a,b\nu,1,2\nv,NA,NA\nw,5,6", "row 'v', column 'a' is 'NA'"),
+        ("x,a,b\nu,1,2\nv,NA,NA\nw,5,6", "row 'v', column '[ab]' is 'NA'"),
         ("x,a,b\nu,1,2\nv,,\nw,5,6", "row 'v', column 'a' is empty"),
         ("x,a,b\nu,1,2\nv,3,-4", "row 'v', column 'b' is negative"),
         ("x,a,b\nu,1,2\nv,3,4,5\nw,6,7", "line 3 has 4 cells"),
@@ -264,8 +287,8 @@ def test_a_doubtful_file_names_the_flag_that_settles_it(text, flag, cells):
         ('x,a,b\nu,"1"5,2\nv,3,4', "line 2 has a quote"),
         ("x,a,b,Total\nu,,5,6\nv,3,4,7", "column 'Total' looks like a total, but has 6"),
         ("x,a,b,c\nu,1,2,<5\nv,3,4,<5", "'<5', not a number"),
-        ("x,a,b\nu,12,1,234\nv,15,2,345", "line 1 fills 3 cells"),
-        ("x,a,b\nu,3,1\n,75.0,25.0\nv,1,1\n,50.0,50.0", "line 3 holds percentages"),
+        ("x,a,b\nu,12,1,234\nv,15,2,345", "line 1 has fewer cells"),
+        ("x,a,b\nu,3,1\n,75.0,25.0\nv,1,1\n,50.0,50.0", "line 5 holds percentages"),
         ("x,,a,b\nu,Count,3,1\n,Share,75%,25%\nv,Count,1,1\n,Share,50%,50%", "line 3 holds percentages"),
         (b"PK\x03\x04 and no more", "not a readable xlsx"),
     ],
@@ -293,6 +316,11 @@ def test_margins_of_shares_are_dropped(normalize):
 def test_the_shape_of_odds_settles_their_labels():
     for text in ",9,2\n7,5,6\n3,8,1", "9,2\n7,5,6\n3,8,1", "age,a,b\n7,5,6\n3,8,1":
         assert read(text, odds=True, shape=(2, 2)).cells == ((5, 6), (8, 1))
+
+
+@pytest.mark.parametrize("name", ["Overall", "ALL", "Total"])
+def test_the_margins_of_odds_are_dropped_if_the_shape_has_no_room_for_them(name):
+    assert read(f",a,b,{name}\nu,2,1,9\nv,1,1,9", odds=True, shape=(2, 2)).cells == ((2, 1), (1, 1))
 
 
 def test_odds():

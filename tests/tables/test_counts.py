@@ -122,6 +122,7 @@ CODED = pd.DataFrame({"smoker": RNG.integers(0, 2, 900), "grade": RNG.integers(1
         CODED.astype(bool),
         pd.DataFrame(CODED.to_numpy()),
         CODED.value_counts().reset_index(),
+        CODED.rename_axis(columns="variable"),
         SUBJECTS,
     ],
 )
@@ -130,9 +131,17 @@ def test_subjects_are_not_taken_for_a_table(frame):
         hgm.fit(frame)
 
 
-def test_a_column_of_labels_is_not_counted():
-    with pytest.raises(hgm.InputError, match="column 'year' may hold labels; use set_index"):
-        hgm.fit(pd.DataFrame({"year": [2019, 2020], "yes": [7, 2], "no": [3, 8]}))
+@pytest.mark.parametrize(
+    "frame",
+    [
+        pd.DataFrame({"year": [2019, 2020], "yes": [7, 2], "no": [3, 8]}),
+        pd.DataFrame({"dose": [1, 2, 3], "yes": [7, 5, 2], "no": [3, 5, 8]}),
+        pd.crosstab(CODED.smoker * 17, CODED.grade).reset_index(),
+    ],
+)
+def test_a_column_of_labels_is_not_counted(frame):
+    with pytest.raises(hgm.InputError, match="may hold labels; use set_index"):
+        hgm.fit(frame)
 
 
 def test_totals_are_dropped_for_pmf():

@@ -116,3 +116,9 @@ def test_margins_that_hold_their_grand_total_are_refused(name, function):
 def test_labelled_draws_are_matched_by_label():
     draws = [pd.DataFrame(draw, *LABELS).iloc[::-1] for draw in TableDistribution(ROWS, COLS).rvs(200, rng=0)]
     assert crosscheck(ROWS, COLS, draws=draws).ok
+
+
+def test_margins_whose_halves_are_categories_are_counted():
+    assert count_tables(pd.Series({"Y": 2, "N": 2}), pd.Series({"a": 2, "b": 2})) == 3
+    rows, cols = pd.Series({"u": 4, "v": 2, "w": 2}), pd.Series({"a": 4, "b": 3, "c": 1})
+    assert count_tables(rows, cols) == count_tables([4, 2, 2], [4, 3, 1])

@@ -37,7 +37,6 @@ WRITERS = {
     "write.table": lambda f: f.to_csv(sep=" ", quoting=csv.QUOTE_NONNUMERIC, index_label=False, na_rep="NA"),
     "title and note": lambda f: "A survey, 2019\n\n" + f.to_csv(index=False) + ",,,,\nSource: a survey\n",
     "padded": lambda f: f.to_csv(index=False).replace(",", " , "),
-    "joined": lambda f: f[:150].to_csv(index=False) + f[150:].to_csv(index=False),
     "xlsx": workbook,
 }
 
@@ -113,6 +112,19 @@ def test_the_case_of_a_heading_does_not_matter():
     assert read("ARM,Fate\nu,x\nv,y", row="arm", col="fate").variables == ("ARM", "Fate")
 
 
+def test_a_value_may_be_the_name_of_its_column():
+    text = "smoker,cancer\nsmoker,cancer\nsmoker,well\nnot,cancer\nsmoker,cancer\nnot,well"
+    assert read(text, row="smoker", col="cancer").cells == ((2, 1), (1, 1))
+
+
+def test_a_dict_may_hold_any_kind_of_column():
+    columns = {"a": pd.Categorical(list("uvv"), list("vu")), "b": pd.array([1, 2, None]), "c": ["x", pd.NA, "x"]}
+    assert hgm.tabulate(columns, "a", "b").cells == ((0, 1), (1, 0))
+    assert hgm.tabulate(columns, "b", "c").missing == 2
+    with pytest.raises(hgm.InputError, match="by its name, not by a Series"):
+        hgm.tabulate(FRAME, FRAME.smoker, FRAME.grade)
+
+
 def test_a_file_of_subjects_may_pass_2_mb():
     assert read("a,b\n" + "yes,x\nno,y\n" * 200_000, row="a", col="b").cells == ((200_000, 0), (0, 200_000))
 
@@ -127,9 +139,14 @@ def test_a_file_of_subjects_may_pass_2_mb():
         ("a,b\nu,x\nv,x,y", {}, "line 3 has 3 cells"),
         ("a,b,c\nu,x,1\nv,1\nv,x,1", {}, "line 3 has 2 cells"),
         ('a,b\nu,x\n"v,y\nu,y', {}, "line 3 has a quote"),
-        ("a,b\nyes,x\nYes,y", {}, "'yes' and 'Yes' may be one label"),
+        ("a,b\nyes,x\nYes,y", {}, "'Yes' and 'yes' may be one label"),
         ("a,b\n1,x\n1.0,y", {}, "'1' and '1.0' may be one label"),
         ("id,a,b\n1,0,1\n2,1,1\nTotal,1,2", {}, "line 4 may hold totals"),
+        ("id,a,b\n1,0,1\n2,1,1\nSum,1,2\nMean,0.5,1", {}, "line 4 may hold totals"),
+        ("id,a,b\n1,0,1\n2,1,1\n,1,2", {}, "line 4 may hold totals"),
+        ("a,b\nu,x\na,b\nv,y", {}, "the header stands twice"),
+        ("a,b,kg\nu,x,71,5\nv,y,60,2", {}, "line 2 has 4 cells"),
+        ("a,b\nu,x", {"totals": "row"}, "no flag for a matrix"),
         ("a,b,n\nu,x,-1", {"weight": "n"}, "negative"),
         ("a,b,n\nu,x,many", {"weight": "n"}, "'many', not a number"),
     ],

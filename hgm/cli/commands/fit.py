@@ -72,7 +72,7 @@ def fit(
         raise InputError("an odds ratio needs a table of two rows and two columns at least")
     corners = [inputs.cell(*names) for names in zip(ratio[:2], ratio[2:])] if ratio else None
     result = hgm.fit(table, reference and inputs.cell(*reference), **work)
-    rows, cols = zip(*corners) if corners else _first_ratio(result)
+    rows, cols = zip(*corners) if corners else _first_ratio(result, reference is None)
     interval, method = (rows, cols, confidence_level, alternative), "exact" if exact else result.interval_method
     if output.json:
         record = result.to_dict(*interval if has_ratio else (None, None, confidence_level), method=method)
@@ -92,11 +92,11 @@ def fit(
         picture.save(lambda axes: plot_likelihood(result, *interval, method=method, ax=axes))
 
 
-def _first_ratio(result: "Fit") -> tuple[Sequence[int], Sequence[int]]:
+def _first_ratio(result: "Fit", has_no_reference: bool) -> tuple[Sequence[int], Sequence[int]]:
     """The rows and columns of the odds ratio that the report lists first."""
     from hgm.tables.labels import Position
 
-    row, col = (1, 1) if result.table.shape == (2, 2) else result.reference
+    row, col = (1, 1) if result.table.shape == (2, 2) and has_no_reference else result.reference
     return (Position(row == 0), Position(row)), (Position(col == 0), Position(col))
 
 

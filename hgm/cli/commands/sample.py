@@ -44,7 +44,7 @@ def sample(
       hgm sample drugs --size 100 --seed 0
       hgm sample --rows 4,5 --cols 2,4,3 --p "1,1/2,1/3; 1,1,1" --tables
     """
-    from hgm.files.draws import draws_as_csv
+    from hgm.report.matrices import draws_as_csv
 
     if method == "uniform" and inputs.p is not None:
         raise InputError("--method uniform takes no odds; leave out --p")
@@ -60,4 +60,4 @@ def sample(
         for number, table in enumerate(draws, 1):
             output.write_report([output.grid(f"Draw {number}", rows, cols, table)])
     else:
-        output.write_data(draws_as_csv(draws, distribution.labels))
+        output.write_data(draws_as_csv(draws, distribution.labels.cells))
