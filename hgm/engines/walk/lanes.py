@@ -1,21 +1,36 @@
 """A numba type for a fixed number of doubles, which LLVM maps onto whatever SIMD the CPU has.
 
-A `lane_array` holds such values.
+A `lane_array` holds such values. Their number must be a power of two.
 """
 
 import operator
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, overload, register_model
 
 from hgm.arithmetic.arrays import Array
 
 _CACHE_LINE = 64
+
+
+@cache
+def _cpu() -> tuple[str, list[str]]:
+    """The architecture that numba compiles for, and the features that it may use."""
+    triple, _, features = cpu_target.target_context.codegen().magic_tuple()
+    return triple, features.split(",")
+
+
+def most_lanes() -> int:
+    """Past eight registers for each value, the values no longer fit in the registers."""
+    features = _cpu()[1]
+    return 64 if "+avx512f" in features else 32 if "+avx2" in features else 16
 
 
 def lane_array(length: int, width: int) -> Array:
@@ -94,8 +109,8 @@ def product_difference(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
     """a * b - c * d exactly, for whole numbers whose products are below 2^103 and differ by less than 2^50."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        triple, _, features = context.codegen().magic_tuple()
-        if triple.startswith("x86") and "+fma" not in features.split(","):
+        triple, features = _cpu()
+        if triple.startswith("x86") and "+fma" not in features:
             # An emulated FMA is a thousand times slower. In 64-bit integers the products overflow alike.
             w, x, y, z = (builder.fptosi(arg, ir.VectorType(ir.IntType(64), a.width)) for arg in args)
             return builder.sitofp(builder.sub(builder.mul(w, x), builder.mul(y, z)), args[0].type)

@@ -75,7 +75,9 @@ def _operations_per_entry(k: int) -> int:
 
 def _lane_count(rank: int, primes: int) -> int:
     """More lanes hide the latency of a step, until the state outgrows the cache. Each count is compiled apart."""
-    return 64 if rank <= 100 and primes >= 256 else 16 if rank < 100_000 else 8
+    if rank <= 1000 and primes >= 256:
+        return 64 if rank <= 100 else 32
+    return 16 if rank < 100_000 else 8
 
 
 def _state_bytes(k: int, rank: int, lanes: int) -> float:

@@ -10,7 +10,7 @@ import numpy as np
 from hgm.arithmetic.arrays import Array
 from hgm.contiguity.subsets import subset_table
 from hgm.contiguity.walk import Walk
-from hgm.engines.walk.lanes import lane_array
+from hgm.engines.walk.lanes import lane_array, most_lanes
 from hgm.engines.walk.vector_kernel import LIMB_BITS, Tables, fill_cofaces, run_walk
 from hgm.runtime.tasks import Monitor
 
@@ -29,7 +29,7 @@ class Program:
 
     def last_x(self, primes: list[int], wanted: Array, monitor: Monitor) -> tuple[list[int], Array]:
         """The primes for which the pivot is free, and x[wanted] with a column for each."""
-        walk, lanes, tables = self.walk, self.lanes, self._tables
+        walk, lanes, tables = self.walk, min(self.lanes, most_lanes()), self._tables
         limbs, legs, row_sums = self._legs
         alpha = np.outer([0] * (walk.k + 1) + list(walk.col_sums), [1.0, -1.0]).ravel()  # the kernel fills in the rows
         rank, face_count = len(tables[0]), len(tables[1])
