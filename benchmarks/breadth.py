@@ -15,6 +15,7 @@ import psutil
 import hgm
 from benchmarks.exact import warm_up
 from benchmarks.measure import best_seconds, peak_megabytes, print_table
+from hgm.runtime.compiled import SHARE_OF_LOAD_SECONDS
 
 PROBLEMS = 200
 LARGE_PROBLEMS, LARGE_SECONDS, LARGE_BYTES = 10, 12.0, 2e7  # less memory than this is lost in the noise
@@ -74,13 +75,15 @@ def megabytes(rows, cols, odds):
 def ratios(rows, cols, odds, generic):
     plan, auto = hgm.TableDistribution(rows, cols, odds).plan(), seconds(rows, cols, odds)
     rivals = [
-        seconds(rows, cols, odds, method)
+        seconds(rows, cols, odds, method) + SHARE_OF_LOAD_SECONDS * (method == "vector")
         for method in {"modular", "vector", "split"} - {plan.method}
         if hgm.TableDistribution(rows, cols, odds, method=method).plan().seconds < 6 * auto
     ]
+    # Both sides of each ratio include what a library call is charged for loading numba.
+    charged = auto + SHARE_OF_LOAD_SECONDS * (plan.method == "vector")
     result = {
-        "auto / best method": auto / min(auto, *rivals, np.inf),
-        "time, plan against truth": apart(plan.seconds, auto),
+        "auto / best method": charged / min(charged, *rivals, np.inf),
+        "time, plan against truth": apart(plan.seconds, charged),
     }
     if odds != generic:
         result["degenerate / generic"] = auto / seconds(rows, cols, generic)

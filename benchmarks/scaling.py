@@ -30,9 +30,9 @@ def seconds(shape, size, **options):
     return best_seconds(lambda: distribution(shape, size, **options).mean(), budget=2.0, most=5)
 
 
-def cores(shape, size):
-    one, two = (seconds(shape, size, workers=workers) for workers in (1, 2))
-    return f"{shape} N={size}", distribution(shape, size).plan().method, one, two, one / two, 1.7
+def cores(shape, size, method="auto"):
+    one, two = (seconds(shape, size, method=method, workers=workers) for workers in (1, 2))
+    return f"{shape} N={size}", distribution(shape, size, method=method).plan().method, one, two, one / two, 1.7
 
 
 def growth(shape, size, method):
@@ -76,7 +76,7 @@ def plot(path):
 
 if __name__ == "__main__":
     warm_up()
-    runs = [("5x5", 1500), ("7x7", 150), ("3x5", 6000), ("2x2", 20_000)]
+    runs = [("5x5", 1500), ("7x7", 150), ("3x5", 6000), ("5x5", 300, "modular"), ("2x2", 20_000)]
     header = ["Problem", "Method", "One core (s)", "Two cores (s)", "Gain", "Target"]
     print_table("Cores", header, (cores(*run) for run in runs))
     runs = [("5x5", 300, "vector"), ("3x5", 100, "modular"), ("2x2", 2000, "split")]

@@ -1,6 +1,7 @@
 """Compiled code in unusual surroundings. Each script runs in a process of its own."""
 
 import pytest
+
 from tests.runtime.scripts import CHECK_VECTOR, PROBLEM, run
 
 MIDDLING = "hgm.TableDistribution([1000, 2000, 3000], [1500, 2000, 2500], [[1, 1, 2], [1, 4, 3], [5, 1, 0]])"

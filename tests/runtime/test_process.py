@@ -8,15 +8,20 @@ from concurrent.futures import ThreadPoolExecutor
 from operator import methodcaller
 
 import pytest
-from tests.runtime.scripts import PROBLEM, run
 
 from hgm import TableDistribution
+from tests.runtime.scripts import PROBLEM, run
 
 
 def test_a_small_problem_imports_neither_numba_nor_sympy():
     small = [10, 20, 30], [15, 20, 25], PROBLEM[2]
     script = f"import hgm, sys; d = hgm.TableDistribution(*{small}); d.mean(), d.z(); print(*sys.modules)"
     assert not {"numba", "sympy", "loky"} & set(run(script).stdout.split())
+
+
+def test_a_middling_command_does_not_wait_for_numba():
+    arguments = ["eval", "hair_eye_color", "--p", "2,1,1/2,1; 1,1,1,1; 1,3/4,1,0; 1/5,3,1,1"]
+    run(f"import sys; from hgm.cli.program import run; assert run({arguments}) == 0 and 'numba' not in sys.modules")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs RLIMIT_AS")

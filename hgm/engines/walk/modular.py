@@ -38,7 +38,7 @@ def prepare(job: Job, context: Context) -> Plan[list[mpz]]:
     """python-flint holds the GIL, so a run that is long enough to pay for starting processes uses them."""
     route, ceiling = job.route, prime_ceiling(job.route.k)
     primes = prime_count(job.bits, ceiling)
-    building = sum(2 * route.k * rank**2 + 500 for rank, _ in route.legs) * OPERATION_SECONDS
+    building = sum((2 * route.k + 6) * rank**2 + 500 for rank, _ in route.legs) * OPERATION_SECONDS
     walking = primes * _words_per_prime(job, primes) * _WORD_SECONDS
     processes = 1
     if context.executor is None and walking > 2 * START_SECONDS:

@@ -107,7 +107,7 @@ def _plan_attempt(core: Problem, wanted: Wanted, context: Context, attempt: int)
 def _reading_cost(core: Problem, wanted: Wanted, bits: int, context: Context) -> tuple[Cost, float]:
     """Planning, and turning the integers into moments: the cost, and the time on one core."""
     cells = math.prod(core.shape)
-    seconds, size = _setup_seconds(core), cells * bits / 2
+    seconds, size = _setup_seconds(core), float(cells * bits)
     second_moments = cells**2 if wanted.covariance else cells * wanted.variance
     seconds += wanted.second_moments * cells**2 * 10 * OPERATION_SECONDS + second_moments * product_seconds(bits)
     size += second_moments * (100 + bits / (1 if wanted.exact else 4))
