@@ -25,8 +25,8 @@ _ROUNDING = 5e-16  # in each term of the defect; it counts only for sparse grids
 _CHUNK_ENTRIES = 24_000  # in each array of the integrand, so that they stay in the cache
 _CHUNK_POINTS = 64, 1200  # at least and at most
 _CHUNKS_PER_BATCH = 64  # summing in two stages keeps the small terms of a long rule
-_TERM_SECONDS = 6e-8  # for one column at one point: about fifty passes of numpy, with a logarithm and an arctangent
-_SETUP_TERMS = 3000  # for each row; finding the saddle point and the rule takes this long
+_TERM_SECONDS = 2.5e-8  # for one column at one point: about fifty passes of numpy, with a logarithm and an arctangent
+_SETUP_TERMS = 7000  # for each row; finding the saddle point and the rule takes this long
 _LONG_RULE = 100  # times its setup; such a rule is worth a progress bar
 
 
@@ -36,7 +36,7 @@ def pass_work(shape: tuple[int, int], points: float, wanted: Wanted = MEANS) -> 
     covariance = wanted.covariance
     products = m * m * n + covariance * (m * n) ** 2
     terms = 2 + n + (m * (m - 1) + wanted.second_moments * m * n) / 6 + products / 600
-    return _TERM_SECONDS * (_SETUP_TERMS * (m + 2) + 60 * m * n + covariance * (m * n) ** 2 / 6 + points * terms)
+    return _TERM_SECONDS * (_SETUP_TERMS * (m + 2) + 160 * m * n + covariance * (m * n) ** 2 / 2 + points * terms)
 
 
 class Quadrature:
