@@ -27,7 +27,7 @@ def make_leaves(primes: Sequence[int], residues: Array) -> Iterator[Leaf]:
     for start in range(0, len(primes), PRIMES_PER_LEAF):
         span = slice(start, start + PRIMES_PER_LEAF)
         modulus, basis = _basis(tuple(primes[span]))
-        yield Leaf(modulus, [value % modulus for value in residues[:, span].astype(object).dot(basis)])
+        yield Leaf(modulus, residues[:, span].astype(object).dot(basis).tolist())
 
 
 @lru_cache(maxsize=1024)

@@ -80,6 +80,7 @@ class Product:
         for base, exponent in self.powers:
             powers[base.numerator] += exponent
             powers[base.denominator] -= exponent
+        del powers[mpz(1)]
         longest = sorted(filter(powers.get, powers), key=lambda number: -abs(powers[number]) * number.bit_length())
         coprime = Counter({number: powers[number] for number in longest[_MOST_CANCELLED:]})
         for number, factors in coprime_factors(longest[:_MOST_CANCELLED]).items():

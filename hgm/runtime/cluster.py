@@ -23,7 +23,8 @@ def connect(address: str) -> Iterator[Executor]:
         get_address_host_port(address)  # a Client given a malformed address hangs as it closes
     except (ValueError, NotImplementedError):
         raise InputError(f"a scheduler's address looks like tcp://host:8786, not {address!r}") from None
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    for name in ("distributed", "distributed.client"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from functools import partial
-from threading import Event
 from typing import TypeVar
 
 import numpy as np
@@ -72,9 +71,7 @@ def run_tasks(
             reason = " ".join(f"{type(error).__name__} {error}".split())
             raise HGMError(f"the executor did not finish the work: {reason:.200}") from error
     elif background or min(workers, len(tasks)) > 1:
-        # No pool outlives the call, which keeps a later fork safe. A thread that began before the others were
-        # started could take the caller's core, and hold them up for milliseconds.
-        with ThreadPoolExecutor(workers, initializer=progress.submitted.wait) as pool:
+        with ThreadPoolExecutor(workers) as pool:  # no pool outlives the call, which keeps a later fork safe
             yield from _run_on(pool, function, tasks, progress)
     else:
         for index, task in enumerate(tasks):
@@ -84,11 +81,10 @@ def run_tasks(
 
 
 class _Progress:
-    """What the runner and its tasks share, and how much of each task has been shown."""
+    """The monitors' cells, and how much of each task has been shown."""
 
     def __init__(self, count: int, sizes: Sequence[float] | None, advance: Advance) -> None:
         self.cells, self._shown = np.zeros((count, _CELLS)), [0.0] * count
-        self.submitted = Event()
         self._sizes, self._advance = [1.0] * count if sizes is None else sizes, advance
 
     def show(self, index: int) -> None:
@@ -107,7 +103,6 @@ def _run_on(
     futures: deque[Future[Result]] = deque()
     try:
         futures.extend(executor.submit(function, task, Monitor(cells)) for task, cells in zip(tasks, progress.cells))
-        progress.submitted.set()
         for index in range(len(tasks)):
             while not futures[0].done() and not wait([futures[0]], _POLL_SECONDS).done:  # `wait` misses a cancellation
                 for started in (index, *np.flatnonzero(progress.cells[index:, DONE]) + index):
@@ -119,4 +114,3 @@ def _run_on(
         progress.cells[:, STOP] = 1
         for future in futures:
             future.cancel()
-        progress.submitted.set()

@@ -49,7 +49,7 @@ class Route:
     def steps(self) -> int:
         return sum(steps for _, steps in self.legs)
 
-    @property
+    @cached_property
     def work(self) -> int:
         """How many entries the steps update."""
         return sum(rank * steps for rank, steps in self.legs)

@@ -10,6 +10,7 @@ from gmpy2 import mpq, mpz
 
 from hgm.arithmetic.arrays import Array
 from hgm.arithmetic.costs import OPERATION_SECONDS, product_seconds
+from hgm.arithmetic.parallel import map_long_integers
 from hgm.arithmetic.product import Product
 from hgm.contiguity.factorial import MatrixFactorial, matrix_factorials
 from hgm.contiguity.step import start_state
@@ -21,6 +22,7 @@ from hgm.runtime.plan import Plan
 from hgm.runtime.progress import Advance, progress_bar
 
 _LEAST_BLOCK_BITS = 4000  # shorter products cost less than the calls that make them
+_BLOCK_SETUP_OPERATIONS = 400
 _BITS_PER_OPERATION = 8000  # a pass over an integer of this length takes as long as the call
 
 
@@ -49,13 +51,15 @@ def _plan_leg(
     """The time of one leg, and how many steps to multiply out before applying them to the state."""
     middle_bits = state_bits + steps * growth / 2
     single = steps * (k + 1.5) * (12 + rank * (1 + middle_bits / _BITS_PER_OPERATION)) * OPERATION_SECONDS
+    if single < _BLOCK_SETUP_OPERATIONS * OPERATION_SECONDS:
+        return single, 1
     # Building a block and applying it balance when its entries have middle_bits / rank.
     block_growth, leaf = growth + denominator_bits, polynomial_length(rank, steps)
     length = max(2, min(steps, int(max(middle_bits / rank, _LEAST_BLOCK_BITS) / block_growth)))
     block_bits = length * block_growth
     build = rank**3 * product_seconds(block_bits / 2) * (1 + math.log2(length) / 5)
     apply = rank * (rank + 2) * product_seconds(block_bits) * max(middle_bits / block_bits, 0.3)
-    setup = 400 + 12 * rank**3 * math.log2(leaf) + 2 * k * rank**2
+    setup = _BLOCK_SETUP_OPERATIONS + 12 * rank**3 * math.log2(leaf) + 2 * k * rank**2
     leaves = steps / leaf * (10 + rank**3 / 10 + (leaf > 1) * 3 * rank**2)
     blocked = (setup + leaves) * OPERATION_SECONDS + steps / length * (build + apply)
     return (single, 1) if single <= blocked else (blocked, length)
@@ -65,13 +69,14 @@ def _multiply(job: Job, context: Context) -> list[mpz]:
     walk = job.walk
     factorials = matrix_factorials(walk)
     lead = _integral_start(walk)
-    y = start_state(np.array(walk.legs[0].row_sums)) * lead.fraction()[0]
+    y = start_state(np.array(walk.legs[0].row_sums)) * math.prod(base.numerator**power for base, power in lead.powers)
     with progress_bar(context.progress, walk.work, "walk") as advance:
         for factorial in factorials:
             y = _run_leg(factorial, y, advance)
     numerator, denominator = (job.scale / lead).fraction()
     sums = walk.readout.add_up(y[walk.readout.entries])
-    return [gmpy2.divexact(value * (numerator * times), denominator) for value, times in zip(sums, job.multipliers)]
+    multiples = [value * (numerator * times) for value, times in zip(sums, job.multipliers)]
+    return map_long_integers(lambda value: gmpy2.divexact(value, denominator), multiples, job.bits, context)
 
 
 def _integral_start(walk: Walk) -> Product:

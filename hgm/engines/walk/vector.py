@@ -15,7 +15,7 @@ from hgm.runtime.plan import Cost, Plan
 
 _LANE_SECONDS = 4e-11  # for one operation on one lane; from 2.5e-11 in the nearest cache to 8e-11 in main memory
 _TASK_SECONDS = 0.03
-_LEAST_THREADED_SECONDS = 0.001  # starting the threads takes about a third of this
+_LEAST_THREADED_SECONDS = 0.002  # on less work, starting the threads costs more than they gain
 
 
 def prime_ceiling(k: int, columns: int, total: int, bits: float = 0) -> tuple[int, bool]:

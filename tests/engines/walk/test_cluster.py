@@ -5,15 +5,13 @@ import os
 import pickle
 import subprocess
 import sys
-import threading
 from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 
 import pytest
 from distributed import Client, LocalCluster, get_task_stream
 
 from hgm import TableDistribution
-from hgm.errors import HGMError, VerificationError
-from hgm.runtime.cluster import connect
+from hgm.errors import VerificationError
 
 PROBLEM = [1000, 2000, 3000], [1500, 2000, 2500], [[0, 1, 2], [1, 0, 3], [5, 1, 0]]
 MEAN = TableDistribution(*PROBLEM, method="split").mean().tolist()
@@ -89,16 +87,18 @@ def test_a_client_serves_as_an_executor(client):
     assert TableDistribution(*PROBLEM, executor=client).mean().tolist() == MEAN
 
 
-def test_a_scheduler_without_workers_is_announced_and_its_loss_is_one_line(caplog):
+def test_a_scheduler_without_workers_is_announced_and_its_loss_is_one_line():
     options = ["--host", "127.0.0.1", "--port", "0", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     command = [sys.executable, "-m", "distributed.cli.dask_scheduler", *options]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as scheduler:
         try:
             address = next(line.split()[-1] for line in scheduler.stderr if "Scheduler at" in line)
-            with connect(address) as executor:
-                assert "has no workers" in caplog.text
-                threading.Timer(0.5, scheduler.kill).start()
-                with pytest.raises(HGMError, match=r"^the executor did not finish the work: .*$"):
-                    TableDistribution(*PROBLEM, executor=executor).mean()
+            arguments = ["eval", "--rows", "4,5", "--cols", "6,3", "--p", "1,2; 3,1", "--scheduler", address]
+            with subprocess.Popen([sys.executable, "-m", "hgm", *arguments], stderr=subprocess.PIPE, text=True) as hgm:
+                warning = hgm.stderr.readline()
+                scheduler.kill()
+                (error,) = hgm.stderr.readlines()
+            assert "has no workers" in warning
+            assert (hgm.returncode, error.split(": ")[1]) == (2, "the executor did not finish the work")
         finally:
             scheduler.kill()
