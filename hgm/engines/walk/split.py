@@ -10,7 +10,6 @@ from gmpy2 import mpq, mpz
 
 from hgm.arithmetic.arrays import Array
 from hgm.arithmetic.costs import OPERATION_SECONDS, product_seconds
-from hgm.arithmetic.parallel import map_long_integers
 from hgm.arithmetic.product import Product
 from hgm.contiguity.factorial import MatrixFactorial, matrix_factorials
 from hgm.contiguity.step import start_state
@@ -75,8 +74,7 @@ def _multiply(job: Job, context: Context) -> list[mpz]:
             y = _run_leg(factorial, y, advance)
     numerator, denominator = (job.scale / lead).fraction()
     sums = walk.readout.add_up(y[walk.readout.entries])
-    multiples = [value * (numerator * times) for value, times in zip(sums, job.multipliers)]
-    return map_long_integers(lambda value: gmpy2.divexact(value, denominator), multiples, job.bits, context)
+    return [gmpy2.divexact(value * (numerator * times), denominator) for value, times in zip(sums, job.multipliers)]
 
 
 def _integral_start(walk: Walk) -> Product:
