@@ -1,9 +1,10 @@
 """Text whose cells are set apart by spaces, as R and pandas print tables. Its labels may hold spaces too."""
 
 import re
+from collections.abc import Iterable
 from itertools import pairwise, takewhile
 
-from hgm.files.numerals import is_numeral
+from hgm.files.numerals import is_count_or_gap, is_numeral
 
 Rows = list[list[str]]
 
@@ -13,34 +14,38 @@ def words_of(line: str) -> list[str]:
 
 
 def split_at_spaces(text: list[str]) -> Rows:
-    """The cells of each line. Titles and footnotes stay whole."""
+    """The cells of each line, by the first way of cutting that gives a table. Titles and footnotes stay whole."""
     lines = [line.expandtabs().rstrip() for line in text]
     words = [[line] if re.search(r" = +\S+$", line) else words_of(line) for line in lines]  # such as "Pr = 0.082"
-    runs = [len(list(takewhile(is_numeral, reversed(row)))) for row in words]
+    # How many numbers each line ends in.
+    runs = [len(list(takewhile(is_count_or_gap, reversed(row)))) * any(map(is_numeral, row)) for row in words]
     first = next(i for i, run in enumerate(runs) if run >= min(2, max(runs)))
-    body = [i for i in range(first, len(lines)) if any(map(is_numeral, words[i][-2:]))]
-    header = [i for i in range(first) if any(map(str.isalnum, lines[i])) and len(words[i]) > 1][-1:]
+    body = [i for i in range(first, len(lines)) if runs[i] or any(map(is_numeral, words[i][-2:]))]
+    header = [i for i in range(first) if len(words[i]) > 1 and not is_rule(words[i])][-1:]
     if header and "" in lines[header[0] : first] and "" not in lines[first : body[-1]]:
         header = []  # a blank line sets off a title
-    for chosen in (header + body, body):
+    may_be_title = header and not lines[header[0]].startswith(" ")
+    for chosen in [header + body, body] if may_be_title else [header + body]:
         table = [lines[i] for i in chosen]
-        by_words = [words[i] for i in chosen]
         by_gaps = [re.split(" {2,}", line.strip()) for line in table]
-        for rows in (_by_alignment(table, has_header=chosen != body), by_words, by_gaps):
+        for rows in _by_alignment(table, has_header=chosen != body), [words[i] for i in chosen], by_gaps:
             if _is_table(rows, len(body)):
-                if len(rows[0]) < len(rows[-1]) and table[0].startswith((" ", '"')):
-                    rows[0] = ["", *rows[0]]  # an indent, or R's quotes, mark a header without its corner
-                elif len(rows[0]) == len(rows[-1]) and _names_both_axes(text, chosen[0], rows):
-                    rows[0] = ["", *rows[0][1:]]
+                lacks_corner = len(rows[0]) < len(rows[-1]) and table[0].startswith((" ", '"'))
+                if lacks_corner or (len(rows[0]) == len(rows[-1]) and _names_both_axes(text, chosen[0])):
+                    rows[0] = ["", *rows[0][not lacks_corner :]]
                 cells = dict(zip(chosen, rows))
-                return [cells.get(i, words[i] if i > first or runs[i] > 1 else [line]) for i, line in enumerate(lines)]
+                return [cells.get(i, words[i] if i > first else [line]) for i, line in enumerate(lines)]
     return words  # the later steps name the fault
 
 
-def _names_both_axes(text: list[str], top: int, rows: Rows) -> bool:
-    """R prints the second name above the first column of numbers, and pandas pads it on a line below the header."""
-    indent = " " * max(len(row[0]) for row in rows)
-    by_r = top > 0 and re.fullmatch(indent + r"[\w.]+\s*", text[top - 1])
+def is_rule(cells: Iterable[str]) -> bool:
+    """Whether the line is blank, or a rule such as |---|---|."""
+    return all(re.fullmatch(r"([-=:+| ]*(--|==|:-|-:)[-=:+| ]*)?", cell) for cell in cells)
+
+
+def _names_both_axes(text: list[str], top: int) -> bool:
+    """R indents the second name above the header, and pandas pads the first on a line below it."""
+    by_r = top > 0 and re.fullmatch(r" {2,}[\w.]+\s*", text[top - 1])
     by_pandas = any(len(line) == len(text[top]) and re.fullmatch(r"\w+ +\n", line) for line in text[top + 1 : top + 2])
     return bool(by_r or by_pandas)
 
@@ -53,7 +58,7 @@ def _is_table(rows: Rows, size: int) -> bool:
     width = len(body[-1])
     if len(header) not in (width, width - 1) or any(len(row) != width for row in body[1:]):
         return False
-    return len(body[0]) in (width, width - 1) and all(is_numeral(row[-1]) and " " not in row[-1] for row in body)
+    return len(body[0]) in (width, width - 1) and all(is_count_or_gap(row[-1]) and " " not in row[-1] for row in body)
 
 
 def _by_alignment(lines: list[str], has_header: bool) -> Rows:
@@ -78,6 +83,7 @@ def _by_alignment(lines: list[str], has_header: bool) -> Rows:
         is_flush = all(piece[edge] != " " for row in pieces for piece in row[1:]) and cuts[-1] == width
         rows = [[piece.strip() for piece in row] for row in pieces]
         joins_numbers = any(sum(map(is_numeral, cell.split())) > 1 for row in rows[has_header:] for cell in row[1:])
-        if is_flush and len(cuts) > 2 and not joins_numbers:
+        heads_a_count = rows[0][0] and lines[0][0] == " " and all(re.search(r"\D +\d+$", row[0]) for row in rows[1:])
+        if is_flush and len(cuts) > 2 and not (joins_numbers or heads_a_count):
             return rows
     return []

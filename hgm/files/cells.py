@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, islice
 
 from hgm.errors import InputError, TooLargeError
-from hgm.files.aligned import split_at_spaces, words_of
+from hgm.files.aligned import is_rule, split_at_spaces, words_of
 from hgm.files.numerals import Stored, is_numeral
 from hgm.report.matrices import FORMULA_STARTS
 from hgm.tables.labels import folded
@@ -68,11 +68,6 @@ def clean(cell: str) -> str:
     return text[1:] if text.startswith("'") and text[1:].startswith(FORMULA_STARTS) else text  # undoes csv_labels
 
 
-def is_rule(cells: Iterable[str]) -> bool:
-    """Whether the line is blank, or a rule such as |---|---|."""
-    return all(re.fullmatch(r"([-=:+| ]{3,})?", cell) for cell in cells)
-
-
 def tidy(records: Iterable[Record]) -> dict[int, list[str]]:
     """Drop blank lines, rules, and columns that are empty but for a title."""
     rows = {number: cells for number, raw in records if not is_rule(cells := list(map(clean, raw)))}
@@ -80,7 +75,8 @@ def tidy(records: Iterable[Record]) -> dict[int, list[str]]:
     used = sorted({j for row in filled if len(row) > 1 for j in row} or {j for row in filled for j in row})
     if len(rows) * len(used) > MAX_CELLS:
         raise TooLargeError(f"its {len(rows)} lines of {len(used)} cells are past the limit of {MAX_CELLS:,} cells")
-    return {number: [cells[j] for j in used if j < len(cells)] for number, cells in rows.items()}
+    kept = {number: [cells[j] for j in used if j < len(cells)] for number, cells in rows.items()}
+    return {number: cells if any(cells) else [f"({max(rows[number])})"] for number, cells in kept.items()}
 
 
 def named_in(cells: Sequence[str], names: Sequence[str]) -> int:

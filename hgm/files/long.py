@@ -47,7 +47,7 @@ def read_cells(body: Body, options: Options, separator: str) -> Table | Strata:
             raise InputError(f"line {number} lists {', '.join(map(repr, key))} a second time", SUBJECTS)
         if all(key):
             listed[key] = line[count]
-        elif names_a_total(key):
+        elif names_a_total(key) and listed:
             body.dropped.append(f"the total on line {number}")
         else:
             raise InputError(f"line {number} lacks a label", SUBJECTS)

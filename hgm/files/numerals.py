@@ -10,6 +10,8 @@ from hgm.errors import InputError, option
 from hgm.files.options import Options
 from hgm.tables.numbers import Number, to_non_negative
 
+MISSING = re.compile(r"|\.|\?|NA|N/A|n/a|#N/A|#[A-Z/0]+[!?]|<NA>|NaN|nan|NULL|null")
+
 
 class Stored(str):
     """A number that a workbook stores as a number, so that it has no spelling to doubt."""
@@ -56,6 +58,10 @@ def as_floats(cells: Sequence[str]) -> list[float]:
     """Nothing, unless every cell is a plain number."""
     spelled = [respell(cell, ".") or respell(cell, ",") or "/" for cell in cells]
     return [] if "/" in "".join(spelled) else list(map(float, spelled))
+
+
+def is_count_or_gap(cell: str) -> bool:
+    return is_numeral(cell) or cell == "-" or bool(MISSING.fullmatch(cell))
 
 
 def is_word(cell: str) -> bool:

@@ -93,8 +93,8 @@ def read_table(
         if names:
             return read_subjects(records, names, weight is not None, options, separator)
 
-        short_header = (labels == "both" or shape is not None or None) if separator else False
-        body = long.without_line_numbers(find_body(tidy(records), quoted_lines(text), short_header))
+        body = find_body(tidy(records), quoted_lines(text), separator, labels == "both" or shape is not None)
+        body = long.without_line_numbers(body)
         is_long = form == "long" or (form is None and labels is None and long.is_long(body, shape))
         table = (long.read_cells if is_long else read_matrix)(body, options, separator)
         if odds and totals is None and isinstance(table, Table):

@@ -1,6 +1,5 @@
 """A file with a line for each subject, whose columns the user has named."""
 
-import re
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -9,14 +8,14 @@ from operator import itemgetter
 from typing import Any
 
 from hgm.errors import InputError, option
-from hgm.files.cells import SAMPLE_LINES, Record, clean, describe_line, is_rule, named_in
-from hgm.files.numerals import is_word, read_numbers
+from hgm.files.aligned import is_rule
+from hgm.files.cells import SAMPLE_LINES, Record, clean, describe_line, named_in
+from hgm.files.numerals import MISSING, is_word, read_numbers
 from hgm.files.options import Options
 from hgm.tables.labels import folded, names_a_total, require_one_spelling
 from hgm.tables.table import Strata, Table
 from hgm.tables.tabulate import Key, count_lines, require_columns
 
-_MISSING = re.compile(r"|\.|\?|NA|N/A|n/a|#N/A|#[A-Z/0]+[!?]|<NA>|NaN|nan|NULL|null")
 _FOOTER = 5  # lines at the end that may be sums or means
 
 
@@ -24,11 +23,12 @@ def read_subjects(
     records: Iterator[Record], names: Sequence[str], is_weighted: bool, options: Options, separator: str
 ) -> Table | Strata:
     """`names` are those of the row, the column, perhaps the stratum, and then the weight if there is one."""
-    head = [(number, list(map(clean, cells))) for number, cells in islice(records, SAMPLE_LINES) if not is_rule(cells)]
+    head = [(number, list(map(clean, cells))) for number, cells in islice(records, SAMPLE_LINES) if cells]
     if not head:
         raise InputError("it is empty")
     top = max(range(len(head)), key=lambda i: (named_in(head[i][1], names), sum(map(is_word, head[i][1]))))
     header, body, notes = head[top][1], head[top + 1 :], head[:top]
+    body = body[1:] if body and is_rule(body[0][1]) else body
     names = [
         name if name in header else {folded(cell): cell for cell in header}.get(folded(name), name) for name in names
     ]
@@ -45,19 +45,18 @@ def read_subjects(
             notes.append((number, cells))
         elif len(cells) < width or any(cells[width:]):
             raise InputError(f"line {number} has {len(cells)} cells where the header has {width}", "check its quotes")
-        elif cells[0] or any(cells):
+        elif cells[0] or any(cells) or width == len(names):
             raw[pick(cells)] += 1
             footer.append((number, cells))
     for number, cells in footer:
-        is_unnamed = header[0] not in names and not cells[0]
+        is_unnamed = header[0] not in ("", *names) and not cells[0]
         if raw[pick(cells)] == 1 and (
             is_unnamed or (names_a_total(cells[0]) and not (is_weighted and header[0] in names))
         ):
             raise InputError(f"line {number} may hold totals", "delete it", "move it up if it is a subject")
 
     values: list[dict[str, Any]] = [
-        {cell: None if _MISSING.fullmatch(text := clean(cell)) else text for cell in set(column)}
-        for column in zip(*raw)
+        {cell: None if MISSING.fullmatch(text := clean(cell)) else text for cell in set(column)} for column in zip(*raw)
     ]
     if options.form is None:
         if tuple(names) in raw and not any(0 < named_in(key, names) < len(names) for key in islice(raw, SAMPLE_LINES)):

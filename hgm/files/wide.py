@@ -15,7 +15,7 @@ from hgm.tables.labels import Axis, may_name_a_total, numbered
 from hgm.tables.patterns import doubt_counts, is_regular, is_scale
 from hgm.tables.table import Strata, Table
 
-_FAULTY_NUMBER = re.compile(r"n\W?a\W?|nan|-?inf|null|\W+|#.*|\W*\d[^%]*", re.IGNORECASE)
+_FAULTY_NUMBER = re.compile(r"n\W?a\W?|nan|-?inf|null|\W+|#.*|(?![\d.,]+ ?%$)\W*\d.*", re.IGNORECASE)
 _REMARKS = re.compile(r"remark|note|comment", re.IGNORECASE)
 _SETTINGS = {(True, True): "both", (True, False): "rows", (False, True): "columns", (False, False): "none"}
 
@@ -48,10 +48,14 @@ def read_matrix(body: Body, options: Options, separator: str) -> Table | Strata:
     places = {cell: (row, col) for row, line in zip(rows.labels, cells) for col, cell in zip(cols.labels, line) if cell}
     numbers = read_numbers(places, "row {!r}, column {!r}", options, separator)
     names = [name.strip() or None for name in re.split(r"[/\\]", corner)]  # as in hair/eye
+    variables = names if len(names) == 2 else [corner or None, None]
     values = np.array([list(map(numbers.get, line)) for line in cells], dtype=object)
-    return assemble(
-        values, (rows, cols), names if len(names) == 2 else (corner or None, None), options.totals_of_counts
-    )
+    table = assemble(values, (rows, cols), variables, options.totals_of_counts)
+    if options.labels is None and options.may_doubt and isinstance(table, Table) and "" in table.index:
+        raise InputError(
+            "a row has no label", "fill it in", option("labels", _SETTINGS[True, has_cols], "give {} to keep it")
+        )
+    return table
 
 
 def _with_labels_first(body: Body, options: Options) -> Body:
@@ -62,7 +66,8 @@ def _with_labels_first(body: Body, options: Options) -> Body:
     if not worded or size < 2:
         return body
     if is_text(columns[0]):
-        if len(set(columns[0])) < size or len(numeric) < 3:
+        is_coded = options.may_doubt and any(all(columns[j]) and 4 * len(set(columns[j])) <= size - 4 for j in worded)
+        if len(set(columns[0])) < size or len(numeric) < 3 or is_coded:
             cause = "it has several columns of labels, as a list or a table of three variables does"
             raise InputError(cause, option("form", "long", "write a line for each cell, and give {}"), SUBJECTS)
         return body.select(numeric, "the text")
@@ -99,8 +104,10 @@ def _find_labels(body: Body, options: Options) -> tuple[bool, bool]:
         raise InputError(cause, option("labels", "both", "give {} if so"), "correct it")
     if not corner:
         is_numbered = down and down[0] <= 1 and down == sorted(down) and not any(value % 1 for value in down)
-        if is_numbered and options.may_doubt and len(columns) > 3 and is_word(lines[0][1]) and lines[0][1] != "V1":
-            cause = f"column {lines[0][1]!r} may be labels that follow line numbers"
+        is_numbered = is_numbered or (down and len(down) > 2 and is_regular(as_floats(columns[1][1:])))
+        heading = "" if may_name_a_total(lines[0][1]) else lines[0][1]
+        if is_numbered and options.may_doubt and len(columns) > 3 and is_word(heading) and heading != "V1":
+            cause = f"column {heading!r} may be labels that follow line numbers"
             raise InputError(cause, "delete those if so", option("labels", "both", "give {} if it is counts"), SUBJECTS)
         return True, True
     has_rows = _holds_labels(columns, shape and shape[1])

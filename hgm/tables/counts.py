@@ -52,7 +52,11 @@ def _read_frame(frame: Any, totals: str | None, name: str) -> Table:
     if col_axis.is_labelled and not row_axis.is_labelled and len(col_axis) > 2:
         first, second = np.minimum(cells[:, :2], 10**15).T.astype(float).tolist()
         is_index = variables[1] or col_axis.names[0] in ("Unnamed: 0", "index")  # as reset_index and read_csv leave it
-        if is_index or is_scale(first, second) or (len(first) > 2 and is_regular(first) and not is_regular(second)):
+        if (
+            is_index
+            or is_scale(first, second)
+            or (is_regular(first) and not is_regular(np.subtract(second, second[0]).tolist()))
+        ):
             raise InputError(f"column {col_axis.names[0]!r} may hold labels", "use set_index if so", _AS_IT_STANDS)
     cells[blank] = None
     table = assemble(cells, (row_axis, col_axis), variables, totals)

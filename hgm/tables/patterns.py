@@ -32,6 +32,9 @@ def _lists_subjects(columns: Sequence[Sequence[Hashable]], is_data_frame: bool) 
     """
     lines, (first, second, *_) = len(columns[0]), sorted([*(len(set(column)) for column in columns), math.inf])
     is_tall = lines > 3 * len(columns)
+    codes = [set(map(str, column)) for column in columns]
+    if is_tall and sum(values == set(map(str, range(1, min(len(values), lines // 4) + 1))) for values in codes) > 1:
+        return True  # two columns run from 1 to a few, where counts so small would hold zeros
     if is_data_frame:
         has_two_codes = lines > max(4, len(columns)) and second <= max(2, (lines + 1) // 3)
         return has_two_codes or (is_tall and lines >= 10 and first <= max(2, lines // 10))

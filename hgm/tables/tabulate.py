@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from hgm.errors import InputError, TooLargeError
+from hgm.errors import InputError, TooLargeError, option
 from hgm.report.layout import list_some
 from hgm.tables.choices import require_choices
 from hgm.tables.counts import assemble
-from hgm.tables.labels import Axis, label_key
+from hgm.tables.labels import Axis, label_key, may_name_a_total
 from hgm.tables.numbers import Number, to_list, to_non_negative
 from hgm.tables.table import MAX_CELLS, Strata, Table
 
@@ -118,6 +118,11 @@ def cross(
     counts: Mapping[Key, Number], orders: Sequence[Key], variables: Sequence[str | None], totals: str | None
 ) -> Table | Strata:
     """The table, or strata, with these counts and 0 elsewhere."""
+    last = next(reversed(list(counts)))
+    is_alone = sum(key[0] == last[0] for key in counts) == 1 and len(counts) > 2
+    if totals != "none" and is_alone and may_name_a_total(last[0]) and 2 * counts[last] == sum(counts.values()):
+        keep = option("totals", "none", "give {} if it is a cell")
+        raise InputError(f"the line of {last[0]!r} holds the total of the others", "delete it", keep)
     shape = list(map(len, orders))
     if math.prod(shape) > MAX_CELLS:
         raise TooLargeError(f"its {'x'.join(map(str, shape))} table is past the limit of {MAX_CELLS:,} cells")

@@ -43,7 +43,7 @@ class _Total:
 
 
 def find_totals(cells: Array, axes: Sequence[Axis], totals: str | None) -> tuple[list[list[int]], bool]:
-    """The positions of the totals on each axis, and whether some of them add up.
+    """The positions of the totals on each axis, and whether there are some and they all add up.
 
     `cells` holds exact numbers.
     """
@@ -58,7 +58,7 @@ def find_totals(cells: Array, axes: Sequence[Axis], totals: str | None) -> tuple
             elif not found[k] and axis.kind != "stratum":
                 found[k] = [_Total(len(axis) - 1, lines[k][-1], lines[k][:-1].sum(axis=0), False, False)]
     positions = [sorted(total.position for total in candidates) for candidates in found]
-    return positions, any(total.adds_up for candidates in found for total in candidates)
+    return positions, any(found) and all(total.adds_up for candidates in found for total in candidates)
 
 
 def _require_sure(found: list[list[_Total]], axes: Sequence[Axis]) -> None:
@@ -148,8 +148,9 @@ def _groups(labels: Sequence[tuple[Any, ...]], data: Sequence[int]) -> Iterator[
 def _most_like_a_total(lines: Array, labels: Sequence[Any]) -> int | None:
     """The line that is the sum of the others, or so near to it that it may be one with a slip."""
     sums, filled = lines.sum(axis=0) - lines, lines.any(axis=1)
-    if filled.sum() < 2 or (len(lines) == 2 and all(len(name_of(label)) == 1 for label in labels)):  # as in Y, N
+    if filled.sum() < 2:
         return None
+    are_letters = all(len(name_of(label)) == 1 for label in labels)  # N is then as likely to be No or North
     gaps, used = _gaps(lines, sums), (lines + sums).astype(bool)
     slips, is_near = gaps.astype(bool).sum(axis=1), ((gaps <= _SLIP[0]) | (gaps * _SLIP[1] <= sums)).all(axis=1)
     is_like = is_near | (2 * slips <= used.sum(axis=1))  # small slips anywhere, or any slips in half of the cells
@@ -157,7 +158,7 @@ def _most_like_a_total(lines: Array, labels: Sequence[Any]) -> int | None:
     for i in np.flatnonzero(is_like | (lines >= sums).all(axis=1)).tolist():
         coincidence = _coincidence(lines[i], sums[i])
         is_close = is_like[i] and (coincidence < _DOUBTFUL or not slips[i]) and lines.shape[1] > 1 and filled.sum() > 2
-        if may_name_a_total(labels[i]) or is_close:
+        if is_close or (may_name_a_total(labels[i]) and (not are_letters or (is_like[i] and len(lines) > 2))):
             ranked.append((slips[i] > 0, coincidence, i))
     return min(ranked)[-1] if ranked else None
 

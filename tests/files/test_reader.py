@@ -178,6 +178,13 @@ def test_tables_load_by_name(name):
         ('"","V1","V2","V3"\n"1",9,2,4\n"2",3,8,1', [[9, 2, 4], [3, 8, 1]]),
         ("arm,Y,N\nu,3,40\nv,15,45", [[3, 40], [15, 45]]),
         ("n,arm,out\n12,u,1\n5,u,2\n7,v,1\n9,v,2", [[12, 5], [7, 9]]),
+        ("       cured dead lost\nplacebo   12    5    3\ndrug       7   30    4", [[12, 5, 3], [7, 30, 4]]),
+        ("     -  +\n  4  1 10\n  6  3  4\n  8 14  0", [[1, 10], [3, 4], [14, 0]]),
+        ("       outcome\narm      1  2\n  Black 12 11\n  Brown 10  2", [[12, 11], [10, 2]]),
+        (",,yes,no\n,a,12,5\n,b,7,30\nSource: x\nNote: y", [[12, 5], [7, 30]]),
+        (",arm,1,2\n0,Black,12,11\n1,Brown,10,2", [[12, 11], [10, 2]]),
+        ("yes\tno\na\t544\t351\nb\t280\t192", [[544, 351], [280, 192]]),
+        ("arm,N,S,E\na,32,15,3\nb,47,30,5", [[32, 15, 3], [47, 30, 5]]),
         ("help,None,Some,All\nu,3,4,1\nv,5,6,2", [[3, 4, 1], [5, 6, 2]]),
     ],
 )
@@ -255,6 +262,15 @@ def test_a_doubtful_file_names_the_flag_that_settles_it(text, flag, cells):
     ("text", "message"),
     [
         ("", "it is empty"),
+        ("   x  y\na 12 NA\nb  7 30\nc  3  9", "row 'a', column 'y' is 'NA'"),
+        ("a,12,NA\nb,7,30\nc,3,9", "may be labels or counts"),
+        (",x,y,z\na,12 (40%),3,4\nb,7 (30%),9,4", "row 'a', column 'x' is '12 .40%.', not a number"),
+        ("     yes     no\na  1 234  2 345\nb  3 456  1 200", "line 1 has fewer cells"),
+        (",dose,yes,no\n2,10,3,4\n3,20,5,9\n4,40,8,2", "may be labels that follow line numbers"),
+        (",,Fate,\n,,1,2\nArm,1,13,4\n,2,5,9", "a row has no label|line 2"),
+        ("arm,out,n\na,y,3\na,n,4\nb,y,5\nb,n,9\nAll,All,21", "'All' holds the total of the others"),
+        ("id,a,b\n" + "".join(f"P{i},{1 + i % 3},{1 + i % 4}\n" for i in range(20)), "seems to list subjects"),
+        ("id,sex,age,kg\n" + "".join(f"P{i},{'fm'[i % 2]},{20 + i},{90 - i}\n" for i in range(20)), "--row"),
         ("sex,arm,yes,no\n1,1,3,14\n1,2,5,6\n2,1,7,8\n2,2,2,9", "may be subjects or cells"),
         (",dose,yes,no\n0,10,3,4\n1,20,8,6\n3,40,1,1", "may be labels that follow line numbers"),
         ("a,b,n\nY,x,12\nY,y,8\nN,x,5\nN,y,15\nN,,4", "line 6 lacks a label"),
@@ -321,6 +337,11 @@ def test_the_shape_of_odds_settles_their_labels():
 @pytest.mark.parametrize("name", ["Overall", "ALL", "Total"])
 def test_the_margins_of_odds_are_dropped_if_the_shape_has_no_room_for_them(name):
     assert read(f",a,b,{name}\nu,2,1,9\nv,1,1,9", odds=True, shape=(2, 2)).cells == ((2, 1), (1, 1))
+
+
+def test_totals_that_do_not_add_up_prove_nothing_of_a_blank():
+    with pytest.raises(InputError, match="is empty"):
+        read(",yes,no,All\na,12,5,17\nb,7,30,37\nAll,19,35,54\nSource: ONS, 2020", totals="both")
 
 
 def test_odds():

@@ -136,6 +136,7 @@ def test_subjects_are_not_taken_for_a_table(frame):
     [
         pd.DataFrame({"year": [2019, 2020], "yes": [7, 2], "no": [3, 8]}),
         pd.DataFrame({"dose": [1, 2, 3], "yes": [7, 5, 2], "no": [3, 5, 8]}),
+        pd.DataFrame({"arm": [1, 2], "yes": [6, 10], "no": [18, 6]}),
         pd.crosstab(CODED.smoker * 17, CODED.grade).reset_index(),
     ],
 )

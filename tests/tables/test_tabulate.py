@@ -117,6 +117,11 @@ def test_a_value_may_be_the_name_of_its_column():
     assert read(text, row="smoker", col="cancer").cells == ((2, 1), (1, 1))
 
 
+def test_only_the_rule_under_the_header_is_no_subject():
+    assert read("| a | b |\n|--|--|\n| +++ | +++ |\n| -- | -- |\n| + | -- |", row="a", col="b").total == 3
+    assert read("a,b\nu,x\n,\nv,y", row="a", col="b").missing == 1
+
+
 def test_a_dict_may_hold_any_kind_of_column():
     columns = {"a": pd.Categorical(list("uvv"), list("vu")), "b": pd.array([1, 2, None]), "c": ["x", pd.NA, "x"]}
     assert hgm.tabulate(columns, "a", "b").cells == ((0, 1), (1, 0))
