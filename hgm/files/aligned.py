@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterable
-from itertools import pairwise, takewhile
+from itertools import dropwhile, pairwise, takewhile
 
-from hgm.files.numerals import is_count_or_gap, is_numeral
+from hgm.files.numerals import is_count_or_gap, is_numeral, is_word
 
 Rows = list[list[str]]
 
@@ -17,8 +17,7 @@ def split_at_spaces(text: list[str]) -> Rows:
     """The cells of each line, by the first way of cutting that gives a table. Titles and footnotes stay whole."""
     lines = [line.expandtabs().rstrip() for line in text]
     words = [[line] if re.search(r" = +\S+$", line) else words_of(line) for line in lines]  # such as "Pr = 0.082"
-    # How many numbers each line ends in.
-    runs = [len(list(takewhile(is_count_or_gap, reversed(row)))) * any(map(is_numeral, row)) for row in words]
+    runs = [_numbers_at_end(row) for row in words]
     first = next(i for i, run in enumerate(runs) if run >= min(2, max(runs)))
     body = [i for i in range(first, len(lines)) if runs[i] or any(map(is_numeral, words[i][-2:]))]
     header = [i for i in range(first) if len(words[i]) > 1 and not is_rule(words[i])][-1:]
@@ -36,6 +35,10 @@ def split_at_spaces(text: list[str]) -> Rows:
                 cells = dict(zip(chosen, rows))
                 return [cells.get(i, words[i] if i > first else [line]) for i, line in enumerate(lines)]
     return words  # the later steps name the fault
+
+
+def _numbers_at_end(words: list[str]) -> int:
+    return len(list(dropwhile(is_word, list(takewhile(is_count_or_gap, reversed(words)))[::-1])))
 
 
 def is_rule(cells: Iterable[str]) -> bool:
@@ -83,7 +86,7 @@ def _by_alignment(lines: list[str], has_header: bool) -> Rows:
         is_flush = all(piece[edge] != " " for row in pieces for piece in row[1:]) and cuts[-1] == width
         rows = [[piece.strip() for piece in row] for row in pieces]
         joins_numbers = any(sum(map(is_numeral, cell.split())) > 1 for row in rows[has_header:] for cell in row[1:])
-        heads_a_count = rows[0][0] and lines[0][0] == " " and all(re.search(r"\D +\d+$", row[0]) for row in rows[1:])
-        if is_flush and len(cuts) > 2 and not (joins_numbers or heads_a_count):
+        takes_a_count = rows[0][0] and lines[0][0] == " " and any(re.search(r"\D  +\d+$", row[0]) for row in rows)
+        if is_flush and len(cuts) > 2 and not (joins_numbers or takes_a_count):
             return rows
     return []

@@ -66,7 +66,8 @@ def is_scale(first: Sequence[float], second: Sequence[float]) -> bool:
         )
 
     is_round = len(first) > 2 and is_regular(first) and _are_round(first) and not _are_round(second)
-    return is_round or (is_even(first) and not is_even(second))
+    is_fractional = any(value % 1 for value in first) and not any(value % 1 for value in second)
+    return is_round or (is_fractional and is_regular(first)) or (is_even(first) and not is_even(second))
 
 
 def _steps(values: Sequence[float]) -> set[float]:

@@ -18,7 +18,6 @@ from hgm.report.numbers import format_decimal
 from hgm.tables.labels import Axis, levels_of, may_name_a_total, name_of, names_a_total
 
 _DOUBTFUL = 1 / 100  # a line that a category would match so closely less often than this may be a total with a slip
-_CONVINCING = 1 / 1000
 _SLIP = 2, 20  # a cell is near its sum if it is within 2, or within one part in 20
 _ROUNDING = 10**9  # sums of floats agree to one part in so many
 
@@ -43,7 +42,7 @@ class _Total:
 
 
 def find_totals(cells: Array, axes: Sequence[Axis], totals: str | None) -> tuple[list[list[int]], bool]:
-    """The positions of the totals on each axis, and whether there are some and they all add up.
+    """The positions of the totals on each axis, and whether one of them is the sum of all the other lines.
 
     `cells` holds exact numbers.
     """
@@ -58,7 +57,8 @@ def find_totals(cells: Array, axes: Sequence[Axis], totals: str | None) -> tuple
             elif not found[k] and axis.kind != "stratum":
                 found[k] = [_Total(len(axis) - 1, lines[k][-1], lines[k][:-1].sum(axis=0), False, False)]
     positions = [sorted(total.position for total in candidates) for candidates in found]
-    return positions, any(found) and all(total.adds_up for candidates in found for total in candidates)
+    sums = [np.delete(matrix, dropped, axis=0).sum(axis=0) for matrix, dropped in zip(lines, positions)]
+    return positions, any(not _gaps(total.stated, sums[k]).any() for k in range(len(axes)) for total in found[k])
 
 
 def _require_sure(found: list[list[_Total]], axes: Sequence[Axis]) -> None:
@@ -71,7 +71,7 @@ def _require_sure(found: list[list[_Total]], axes: Sequence[Axis]) -> None:
     def is_sure(total: _Total, axis: Axis) -> bool:
         if total.is_named:
             return total.adds_up
-        is_convincing = total.coincidence < _CONVINCING and not axis.names[total.position].isupper()  # ALL is a disease
+        is_convincing = total.coincidence < _DOUBTFUL and not axis.names[total.position].isupper()  # ALL is a disease
         return is_margin(total, axis) and (margins > 1 or is_convincing)
 
     for candidates, axis in zip(found, axes):
