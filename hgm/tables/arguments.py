@@ -8,7 +8,6 @@ from gmpy2 import mpq, mpz
 from hgm.errors import InputError, TooLargeError
 from hgm.problem.margins import Margin
 from hgm.problem.problem import MAX_TOTAL, Problem
-from hgm.tables.counts import read_stack as read_stack
 from hgm.tables.labels import Axis, Labels, axis_of, may_name_a_total, numbered
 from hgm.tables.numbers import cell_name, is_float, to_count, to_list, to_non_negative
 from hgm.tables.table import LabelledSums
