@@ -16,7 +16,7 @@ from hgm.arithmetic.product import Product
 from hgm.arithmetic.values import as_float, as_fraction, as_log
 from hgm.engines.choose import METHODS, plan_moments, run_within_limits
 from hgm.engines.gradient import gradient
-from hgm.engines.underflow import whole_mean, whole_spread
+from hgm.engines.underflow import restored_mean, restored_second_moments
 from hgm.errors import InputError, NoTableError, Remedy, TooLargeError, option
 from hgm.problem.moments import Moments, Wanted
 from hgm.problem.probabilities import LogProbabilities, can_occur
@@ -35,7 +35,7 @@ from hgm.tables.counts import read_stack
 # Float logarithms have an absolute error near 1e-14, so below these sizes their digits come from the exact Z.
 _SMALL_LOG_Z = 0.5
 _SMALL_LOGPMF = 1e-4
-_QUICK_SECONDS = 2.0
+_MOST_CELLS, _MOST_BITS = 25, 200_000  # of the table, and of its exact Z
 _USE_LOG_Z = Remedy("use {}", "log_z()", "log Z")
 _LIKELY = math.log(0.6)  # only one table can be more likely than this
 
@@ -96,9 +96,10 @@ class TableDistribution(Reportable):
         self.context = Context(method, workers, executor, progress, max_seconds)
         self._plans: dict[Wanted, Plan[Moments]] = {}
         self._results: dict[Wanted, Moments] = {}
+        self._mean: Array | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_plans": {}}  # a plan holds closures, which pickle refuses
+        return {**vars(self), "_plans": {}}  # a stored plan cannot run
 
     def z(self) -> mpq | float | mpfr:
         """The sum of p^u / u! over all tables; 0 if none fits. A float too small or large for a double is an mpfr."""
@@ -120,23 +121,25 @@ class TableDistribution(Reportable):
 
     def mean(self) -> Array:
         """E[U_ij], of shape (m, n). A float too small for a double is an mpfr, and the array then holds objects."""
-        moments = self._moments()
-        return moments.mean.copy() if self.exact else whole_mean(self.problem, moments, self.context)
+        if self._mean is None:
+            moments = self._moments()
+            self._mean = moments.mean if self.exact else restored_mean(self.problem, moments, self.context)
+        return self._mean.copy()
 
     def cov(self) -> Array:
         """Cov[U_ij, U_ab], of shape (m, n, m, n)."""
         moments = self._moments(Wanted(self.exact, covariance=True))
-        return np.array(moments.cov) if self.exact else whole_spread(self.problem, moments, self.context)
+        return np.array(moments.cov) if self.exact else restored_second_moments(self.problem, moments, self.context)
 
     def var(self) -> Array:
         """Var[U_ij], of shape (m, n)."""
         moments = self._moments(Wanted(self.exact, variance=True))
-        return np.array(moments.var) if self.exact else whole_spread(self.problem, moments, self.context)
+        return np.array(moments.var) if self.exact else restored_second_moments(self.problem, moments, self.context)
 
     def gradient(self) -> Array:
         """dZ/dp_ij, of shape (m, n). Zeros in p cost one more evaluation for each line that holds them."""
-        moments = self._moments() if self._z() else None
-        return gradient(self.problem, moments, self.context, exact=self.exact)
+        z = self._z()
+        return gradient(self.problem, Moments(z, self.mean()) if z else None, self.context, exact=self.exact)
 
     @default_arithmetic()
     def pmf(self, table: Any, *, totals: str | None = None) -> Any:
@@ -232,13 +235,15 @@ class TableDistribution(Reportable):
         return as_fraction(product, self.context, what, instead) if self.exact else as_float(product, what, instead)
 
     def _log(self, of_z: Callable[[Product], Product], small: float) -> float:
-        """The logarithm of a multiple of Z or 1/Z. One near 0 takes its digits from the exact Z, if that is quick."""
-        log, exact = as_log(of_z(self._moments().z)), Wanted(exact=True)
+        """The logarithm of a multiple of Z or 1/Z. One near 0 takes its digits from the exact Z, if that is short."""
+        log = as_log(of_z(self._moments().z))
         if self.exact or abs(log) >= small or self.context.method == "quadrature":
             return log
-        plan = self._plan(exact)
-        quick = plan.work < min(_QUICK_SECONDS, self.context.max_seconds or math.inf) and plan.fits(None)
-        return as_log(of_z(self._moments(exact).z)) if quick else log
+        odds = [value for row in self.problem.odds for value in row]
+        longest = max((value.numerator * value.denominator).bit_length() for value in odds)
+        if len(odds) > _MOST_CELLS or self.problem.total * (longest + 20) > _MOST_BITS:  # 20 for the factorials
+            return log
+        return as_log(of_z(self._plan(Wanted(exact=True)).run().z))
 
     def _read_tables(self, tables: Any, totals: str | None) -> tuple[Array, tuple[int, ...], Array]:
         """One flat stack, the axes that it had, and which of its tables can occur."""

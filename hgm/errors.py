@@ -29,9 +29,14 @@ class HGMError(Exception):
     """The base of every error that hgm raises. It has a `cause`, and `remedies` that are alternatives."""
 
     def __init__(self, cause: str, *remedies: str | Remedy) -> None:
-        super().__init__(cause, *remedies)
         self.cause, self.remedies = cause, remedies
         self.names_flags = False  # in Python too, as errors about files do
+        self.args = (str(self),)
+
+    def locate(self, place: str) -> None:
+        """Start the message with the file or the stratum at fault."""
+        self.cause = f"{place}: {self.cause}"
+        self.args = (str(self),)
 
     def __str__(self) -> str:
         return self.message(in_shell=self.names_flags)

@@ -180,6 +180,25 @@ def test_a_logarithm_near_zero_keeps_its_digits(exact):
     assert d.logpmf([[1, 0], [0, 1]]) == pytest.approx(-1e-100, rel=1e-13, abs=0)
 
 
+def test_the_digits_of_a_small_logarithm_do_not_depend_on_the_time_limit():
+    p = np.random.default_rng(0).uniform(1, 2, (4, 4)) + 1e12 * np.eye(4)
+    off_diagonal = p * p.T / np.outer(p.diagonal(), p.diagonal()) * (1 - np.eye(4))
+    for max_seconds in None, 0.1:
+        d = TableDistribution([250] * 4, [250] * 4, p, max_seconds=max_seconds)
+        assert d.logpmf(250 * np.eye(4, dtype=int)) == pytest.approx(
+            -(250**2) * off_diagonal.sum() / 2, rel=1e-8, abs=0
+        )
+
+
+def test_plans_and_errors_can_be_stored():
+    plans = [TableDistribution([4, 5], [2, 4, 3], [[1, 2, 3], [1, 1, 1]]).plan() for _ in range(2)]
+    assert pickle.loads(pickle.dumps(plans[0])) == plans[1]
+    with pytest.raises(InputError) as caught:
+        TableDistribution([1], [1], exact=True, method="quadrature")
+    error = pickle.loads(pickle.dumps(caught.value))
+    assert error.args == (str(error),) == ('quadrature gives floats, not exact values; use method="auto"',)
+
+
 def test_a_float_z_past_the_range_of_a_double_is_kept():
     problem = [300, 400], [350, 350], [[2, 1], [1, 1]]
     exact, rounded = TableDistribution(*problem), TableDistribution(*problem, exact=False)

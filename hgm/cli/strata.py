@@ -47,7 +47,7 @@ def _run_strata(command: Command, strata: "hgm.Strata", inputs: Inputs, output: 
         try:
             status = max(status, command(inputs=part, output=output, **options) or 0)
         except hgm.HGMError as error:
-            error.cause = f"{title}: {error.cause}"
+            error.locate(title)
             raise
     if output.json:
         output.records = None

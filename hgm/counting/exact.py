@@ -120,4 +120,8 @@ def _choose(row_sums: Any, col_sums: Any, context: Context) -> Plan[int]:
                     to_beat = plan.work
         if to_beat < _QUICK_SECONDS:
             break
-    return cheapest(plans) if plans else Plan(math.inf, math.inf, context.method, math.inf, _out_of_reach)
+    return (
+        cheapest(plans, context.max_seconds)
+        if plans
+        else Plan(math.inf, math.inf, context.method, math.inf, _out_of_reach)
+    )

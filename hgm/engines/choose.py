@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from hgm.arithmetic.costs import moment_bytes, spreading_cost
-from hgm.engines import quadrature, two_rows, walk
+from hgm.engines import quadrature, summation, walk
 from hgm.engines.walk.solve import MomentsPlan
 from hgm.errors import Remedy, VerificationError, option
 from hgm.problem.moments import Moments, Wanted
@@ -30,9 +30,9 @@ class Engine:
     methods: tuple[str, ...]  # the values of `method` that ask for it
     prepare: Callable[[Problem, Wanted, Context, float], Plan[Moments] | None]
     exact: bool  # whether it can give fractions
-    worth_asking: float  # a plan of less work than this is kept, since asking would cost more than it could save
+    planning_work: float  # a plan of less work than this is kept, since asking would cost more than it could save
     checked: bool = False  # whether its result may fail a check, after which the choice is made again
-    finer: tuple["Engine", ...] = ()  # what takes its place then
+    fallback: tuple["Engine", ...] = ()  # what takes its place then
 
 
 def _quadratures(attempts: Sequence[quadrature.Attempt]) -> tuple[Engine, ...]:
@@ -42,7 +42,7 @@ def _quadratures(attempts: Sequence[quadrature.Attempt]) -> tuple[Engine, ...]:
     return (Engine(("quadrature",), prepare, False, 4e-4, True, _quadratures(attempts[1:])),)
 
 
-_SUMMATION = Engine((), two_rows.prepare, False, 0.0)
+_SUMMATION = Engine((), summation.prepare, False, 0.0)
 _WALK = Engine(walk.METHODS, walk.prepare, True, 3e-3)
 # The likeliest winner is asked first, so that the others can often be left unplanned.
 ENGINES: tuple[Engine, ...] = (_SUMMATION, *_quadratures(quadrature.ATTEMPTS), _WALK)
@@ -111,11 +111,11 @@ def _plan_core(core: Problem, engines: Sequence[Engine], wanted: Wanted, context
     if core.total <= _FEW_COUNTS:  # put the quadrature last
         engines = sorted(engines, key=lambda engine: engine.checked)
     for engine in engines:
-        if to_beat > engine.worth_asking and (plan := engine.prepare(core, wanted, context, to_beat)):
+        if to_beat > engine.planning_work and (plan := engine.prepare(core, wanted, context, to_beat)):
             offers[plan] = engine
             if plan.fits(None):
                 to_beat = min(to_beat, plan.work)
-    best = cheapest(offers)
+    best = cheapest(offers, context.max_seconds)
     chosen = offers[best]
     if not chosen.checked:
         return best
@@ -124,7 +124,7 @@ def _plan_core(core: Problem, engines: Sequence[Engine], wanted: Wanted, context
         try:
             return best.run()
         except VerificationError as error:
-            others = [other for engine in engines for other in (engine.finer if engine is chosen else [engine])]
+            others = [other for engine in engines for other in (engine.fallback if engine is chosen else [engine])]
             if not others:
                 raise VerificationError(error.cause, option("method", "auto")) from None
         plan = _plan_core(core, others, wanted, context)

@@ -12,7 +12,7 @@ from hgm.arithmetic.arrays import Array
 from hgm.arithmetic.product import LOG_PRECISION, Product
 from hgm.arithmetic.values import as_fraction, exponential, require_fractions
 from hgm.engines.choose import evaluate_one_of
-from hgm.engines.underflow import narrowed, whole_mean
+from hgm.engines.underflow import as_doubles, restored_mean
 from hgm.errors import NoTableError
 from hgm.problem.forest import Cell
 from hgm.problem.margins import shifted
@@ -35,7 +35,7 @@ class _Multiples:
 
 @default_arithmetic()
 def gradient(problem: Problem, moments: Moments | None, context: Context, *, exact: bool) -> Array:
-    """`moments` is None if no table fits."""
+    """`moments` is None if no table fits. Its means must not have underflowed."""
     odds = np.array(problem.odds, dtype=object)
     zeros = (odds == 0) & np.outer(np.array(problem.row_sums) > 0, np.array(problem.col_sums) > 0)
     if zeros.any(axis=1).sum() < zeros.any(axis=0).sum():
@@ -43,8 +43,7 @@ def gradient(problem: Problem, moments: Moments | None, context: Context, *, exa
 
     parts = []
     if moments is not None:
-        mean = moments.mean if exact else whole_mean(problem, moments, context)
-        factors = {(i, j): mpq(mean[i, j]) / odds[i, j] for i, j in np.argwhere(mean).tolist()}
+        factors = {(i, j): mpq(moments.mean[i, j]) / odds[i, j] for i, j in np.argwhere(moments.mean).tolist()}
         parts.append(_Multiples(moments.z, factors))
     if exact:
         _require_fractions(parts, context, int(zeros.sum()))
@@ -60,7 +59,7 @@ def _at_zeros(problem: Problem, zeros: Array, context: Context, exact: bool) -> 
         moved = Problem(problem.row_sums, (*shifted(problem.col_sums, j, -1), 1), odds)
         with suppress(NoTableError):
             moments = evaluate_one_of(len(cols) - done, moved, Wanted(exact), context, f"{_WHAT} at p = 0", _USE_MEANS)
-            mean = moments.mean if exact else whole_mean(moved, moments, context, slice(-1, None))
+            mean = moments.mean if exact else restored_mean(moved, moments, context, slice(-1, None))
             yield _Multiples(moments.z, {(i, j): mpq(value) for i, value in enumerate(mean[:, -1]) if value})
 
 
@@ -86,4 +85,4 @@ def _floats(shape: tuple[int, int], parts: list[_Multiples]) -> Array:
             log_z = part.z.log()
             for cell, factor in part.factors.items():
                 values[cell] = exponential(log_z + gmpy2.log(factor), _WHAT, _USE_MEANS)
-    return narrowed(values)
+    return as_doubles(values)

@@ -18,7 +18,8 @@ def errors_named_after(source: Source) -> Iterator[None]:
     try:
         yield
     except HGMError as error:
-        error.cause, error.names_flags = f"{name}: {error.cause}", True
+        error.names_flags = True
+        error.locate(str(name))
         raise
     except OSError as error:
         raise InputError(f"{name}: {error.strerror or error}") from None

@@ -317,7 +317,7 @@ class Fit(Reportable):
         return as_plain({**record, "row_labels": labels.rows, "col_labels": labels.cols})
 
     def _require_counts(self) -> None:
-        if not self._observed.is_whole:
+        if not self._observed.holds_counts:
             raise InputError("an exact interval needs a table of whole numbers")
 
     def _normalised(self, log_odds: Array) -> Array:

@@ -17,6 +17,7 @@ from hgm.models.profile import Profile
 from hgm.models.solver import Solution, Solver
 from hgm.models.trial import ALL_BITS, try_odds
 from hgm.problem.forest import Cycle
+from hgm.runtime.arithmetic import one_blas_thread
 from hgm.runtime.context import Context
 from hgm.runtime.plan import Cost
 from hgm.runtime.progress import progress_bar
@@ -30,7 +31,7 @@ _WALD_REACH = 1e-4  # standard errors within which the profile is a parabola, an
 class Likelihood:
     def __init__(self, observed: Observed, context: Context) -> None:
         self.observed, self.context = observed, context
-        self.is_two_by_two = observed.size == (2, 2) and observed.is_whole
+        self.is_two_by_two = observed.size == (2, 2) and observed.holds_counts
         self._solver = Solver.for_table(observed, context)
         self.solution = self._maximise()
 
@@ -128,10 +129,11 @@ class Likelihood:
         return np.reshape(np.cumsum(free) - 1, free.shape)
 
     @cached_property
+    @one_blas_thread()
     def _covariance(self) -> Array:
         """Of the free cells' log odds. On the heaviest forest it is well conditioned once its diagonal is scaled."""
         information = self.solution.information
-        if information is None or self._solver.is_narrow:  # one more evaluation is then worth the last digits
+        if information is None or self._solver.has_few_lines:  # one more evaluation is then worth the last digits
             free = int(self.observed.forest.free.sum())
             inverse = Cost(_FLOP_SECONDS * free**3, 32.0 * free**2)
             inverse.require(self.context.max_seconds, "the standard errors", "print the fit for large-sample ones")

@@ -45,7 +45,7 @@ class Observed:
         return sum(map(bool, self.row_sums)), sum(map(bool, self.col_sums))
 
     @cached_property
-    def is_whole(self) -> bool:
+    def holds_counts(self) -> bool:
         return all(cell.denominator == 1 for cell in self.cells.flat)
 
     def room(self, cycle: Cycle) -> tuple[mpq, mpq]:
@@ -70,7 +70,7 @@ def observe(table: Table) -> Observed:
     cells, sums, m = np.array(table.cells, dtype=object), [*table.row_sums, *table.col_sums], len(table.cells)
     whole = [int(round(total)) for total in sums]  # noqa: RUF046 (round gives an mpz)
     observed = Observed(cells, tuple(whole[:m]), tuple(whole[m:]))
-    if not observed.is_whole:
+    if not observed.holds_counts:
         for i, j in np.argwhere((cells > 0) & (cells < SMALLEST_CELL)):
             raise InputError(f"{cell_name('the table', i, j)} is positive but below the limit of {SMALLEST_CELL:.0e}")
     return observed if sums == whole else _remove_rounding(observed, sums, whole)

@@ -34,7 +34,7 @@ class _Point:
 
 
 class Profile:
-    """The cycle has room to move at least one way. Each point starts from the last, so nearby points are cheap."""
+    """Some t other than 0 must keep u + t c non-negative. Each fit starts from the last, so nearby points are cheap."""
 
     def __init__(self, observed: Observed, solution: Solution, cycle: Cycle, solver: Solver) -> None:
         self._observed, self._solution, self._cycle, self._solver = observed, solution, cycle, solver

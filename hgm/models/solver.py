@@ -17,6 +17,7 @@ from hgm.errors import InputError, VerificationError
 from hgm.models.approximation import approximate_log_odds
 from hgm.models.observed import Observed
 from hgm.models.trial import ALL_BITS, SHRINK, Trial, plan_trial, try_odds
+from hgm.runtime.arithmetic import one_blas_thread
 from hgm.runtime.context import Context
 from hgm.runtime.plan import Cost
 from hgm.runtime.progress import progress_bar
@@ -24,12 +25,12 @@ from hgm.runtime.progress import progress_bar
 _TOLERANCE = 1e-12  # in the log odds
 _NOISE = 1e-11  # a residual that the errors of the means can explain
 _LEAST_GAIN = 1e-8  # below this, the last digit of a mean moves the seventh of the odds
-_LONGEST_STEP = 2.0  # in residuals; gains are usually above 1
+_LONGEST_STEP = 2.0  # as a multiple of the residual, which a Newton step is usually shorter than
 _SMALLEST_MEAN = 1e-290  # u / E[U] is then a double
 _HARMLESS = 0.5  # a residual may rise this far, as it must to follow a curved valley
 _MAX_TRIALS = 200
 MOST_NEWTON_CELLS = 200  # up to here, covariances add under half to the cost of the means
-_NARROW = 5  # rows or columns; up to here an evaluation is quick at any total and with odds of any length
+_FEW_LINES = 5  # rows or columns; up to here an evaluation is quick at any total and with odds of any length
 _GUARD_BITS = 3  # so that rounding adds little to the error of a guess
 _TYPICAL_BITS = 18  # the average over a fit's trials
 _STEPS_PER_FIT = 3  # of Newton's method, on average
@@ -52,15 +53,15 @@ class Solver:
 
     context: Context
     newton: bool  # whether trials compute covariances from the start
-    is_narrow: bool
+    has_few_lines: bool
 
     @classmethod
     def for_table(cls, observed: Observed, context: Context) -> "Solver":
-        return cls(context, math.prod(observed.size) <= MOST_NEWTON_CELLS, min(observed.size) <= _NARROW)
+        return cls(context, math.prod(observed.size) <= MOST_NEWTON_CELLS, min(observed.size) <= _FEW_LINES)
 
     def require_in_reach(self, observed: Observed) -> None:
         """Refuse a fit before its first trials, whose short odds make them cheaper than the last."""
-        if self.is_narrow:
+        if self.has_few_lines:
             return
         if min(observed.size) > _SAMPLED_LINES:
             self.require_in_reach(_fullest_part(observed))
@@ -75,6 +76,7 @@ class Solver:
         """Without covariances, two trials do the work of one Newton step."""
         return Cost(trial.seconds * (1 if self.newton else 2), trial.bytes)
 
+    @one_blas_thread()
     def solve(self, observed: Observed, offset: Array | float = 0.0, tolerance: float = _TOLERANCE) -> Solution:
         """`offset` is a guess at the error of `approximate_log_odds`."""
         start = observed.forest.cycle_sums(approximate_log_odds(observed.values, observed.support) + offset)
@@ -117,7 +119,7 @@ class Solver:
         raise VerificationError("the fit did not converge")
 
     def _bits(self, error: float) -> int:
-        return ALL_BITS if self.is_narrow else _GUARD_BITS + math.ceil(-math.log2(min(error, 0.1)))
+        return ALL_BITS if self.has_few_lines else _GUARD_BITS + math.ceil(-math.log2(min(error, 0.1)))
 
 
 def _fullest_part(observed: Observed) -> Observed:

@@ -33,6 +33,10 @@ class Problem:
     def transposed(self) -> Self:
         return type(self)(self.col_sums, self.row_sums, self.columns)
 
+    def moved(self, i: int, b: int) -> Self:
+        """With one count moved from row i to row b."""
+        return type(self)(shifted(shifted(self.row_sums, i, -1), b, 1), self.col_sums, self.odds)
+
     def lowered(self, i: int, j: int) -> Self:
         """With one count taken from row i and column j. Its Z is dZ/dp_ij."""
         return type(self)(shifted(self.row_sums, i, -1), shifted(self.col_sums, j, -1), self.odds)

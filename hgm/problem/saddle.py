@@ -85,7 +85,7 @@ def _newton(log_p: Array, rows: Array, cols: Array, log_w: Array) -> Array:
         tree, excess, hessian = _derivatives(_normalise_columns(log_p + log_w[:, None]), rows, cols)
         scale = hessian.diagonal() ** -0.5
         along_edges = scale * np.linalg.solve(hessian * scale * scale[:, None], excess * scale)
-        step = along_edges @ tree.below
+        step = along_edges @ tree.subtrees
         # The Hessian grows by at most exp(length) along the step, so this damping always lowers the function.
         if length := step.max() - step.min():
             log_w = log_w - step * (math.log1p(length) / length)
@@ -100,7 +100,7 @@ def _derivatives(pi: Array, rows: Array, cols: Array) -> tuple[Tree, Array, Arra
     coupling = counts @ pi.T
     tree = heaviest_tree(coupling)
     # Each column gives a whole number and its smaller side of the cut, so that nothing large cancels.
-    inside, outside = tree.below @ counts, (1 - tree.below) @ counts
+    inside, outside = tree.subtrees @ counts, (1 - tree.subtrees) @ counts
     mostly_inside = inside > outside
-    excess = (mostly_inside @ cols - tree.below @ rows) + np.where(mostly_inside, -outside, inside).sum(axis=1)
+    excess = (mostly_inside @ cols - tree.subtrees @ rows) + np.where(mostly_inside, -outside, inside).sum(axis=1)
     return tree, excess, tree.cut_covariance(coupling + LEAST_COUPLING)

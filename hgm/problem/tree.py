@@ -20,13 +20,13 @@ class Tree:
 
     order: list[int]
     parents: list[int]
-    below: Array  # below[e, i] is 1 if row i is on the far side of edge e from the root, and otherwise 0
+    subtrees: Array  # subtrees[e, i] is 1 if row i is on the far side of edge e from the root, and otherwise 0
 
     def cut_covariance(self, coupling: Array) -> Array:
-        """The Laplacian of `coupling` in the tree's axes: the covariance of the counts below each edge."""
-        reach = self.below @ coupling
-        outward, inward = reach @ (1 - self.below).T, reach @ self.below.T
-        nested = self.below[:, self.order[1:]].T > 0
+        """The Laplacian of `coupling` in the tree's axes: the covariance of the counts in each subtree."""
+        reach = self.subtrees @ coupling
+        outward, inward = reach @ (1 - self.subtrees).T, reach @ self.subtrees.T
+        nested = self.subtrees[:, self.order[1:]].T > 0
         covariance: Array = np.where(nested, outward, np.where(nested.T, outward.T, -inward))
         return covariance
 
@@ -36,7 +36,9 @@ class Tree:
         for edge, (row, parent) in enumerate(zip(self.order[1:], self.parents)):
             group[row] = edges.index(edge) + 1 if edge in edges else group[parent]
         heads = [self.order[0], *(self.order[edge + 1] for edge in edges)]
-        tree = Tree(list(range(len(heads))), [group[self.parents[edge]] for edge in edges], self.below[edges][:, heads])
+        tree = Tree(
+            list(range(len(heads))), [group[self.parents[edge]] for edge in edges], self.subtrees[edges][:, heads]
+        )
         return tree, np.eye(len(heads))[:, group]
 
 

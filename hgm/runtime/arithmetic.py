@@ -1,15 +1,21 @@
 """Shelter from the settings of gmpy2, numpy and BLAS."""
 
+import os
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
 import gmpy2
 import numpy as np
 
-_BLAS_LOCK = threading.Lock()
+_blas_lock = threading.Lock()
+_blas_limits: list[Any] = []  # an entry for each running caller; the first holds the setting to restore
+if hasattr(os, "register_at_fork"):  # a child must not start with the lock held
+    os.register_at_fork(
+        before=_blas_lock.acquire, after_in_parent=_blas_lock.release, after_in_child=_blas_lock.release
+    )
 
 
 @contextmanager
@@ -21,15 +27,22 @@ def default_arithmetic() -> Iterator[None]:
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """BLAS threads spin while they wait, so on a busy machine they slow small products down tenfold.
+    """BLAS threads change the last bits of a sum, and on a busy machine they slow small products down tenfold.
 
-    The setting belongs to the whole process. Of callers that overlap, only the first changes it and restores it.
+    The setting belongs to the whole process. Of callers that overlap, the first changes it and the last restores it.
     """
-    with ExitStack() as stack:
-        if _BLAS_LOCK.acquire(blocking=False):
-            stack.callback(_BLAS_LOCK.release)
-            stack.enter_context(_blas().limit(limits=1))
+    from threadpoolctl import OpenBLASController
+
+    with _blas_lock:
+        _blas_limits.append(None if _blas_limits else _blas().limit(limits=1))
+        OpenBLASController.clear_controlling_thread()  # or no other thread could change the setting
+    try:
         yield
+    finally:
+        with _blas_lock:
+            if limit := _blas_limits.pop():
+                limit.restore_original_limits()
+                OpenBLASController.clear_controlling_thread()
 
 
 @cache

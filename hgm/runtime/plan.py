@@ -4,7 +4,7 @@ GMP and FLINT abort the process when memory runs out, so every entry point estim
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from hgm.errors import Remedy, TooLargeError, option
@@ -51,8 +51,11 @@ class Plan(Cost, Generic[Result]):
 
     method: str
     work: float
-    run: Callable[[], Result]
+    run: Callable[[], Result] = field(compare=False)
     detail: str = ""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "run": None}  # pickle refuses a closure, so a stored plan only describes the work
 
     def __repr__(self) -> str:
         cost = f"about {describe_seconds(self.seconds)} and {describe_bytes(self.bytes)}"
@@ -63,7 +66,7 @@ class Plan(Cost, Generic[Result]):
         return as_plain({"method": self.method, "seconds": self.seconds, "bytes": self.bytes, "detail": self.detail})
 
 
-def cheapest(plans: Iterable[Plan[Result]]) -> Plan[Result]:
-    """The plan of least work among those that fit in memory, or among all if none does."""
-    ranked = sorted(plans, key=lambda plan: plan.work)
-    return next((plan for plan in ranked if plan.fits(None)), ranked[0])
+def cheapest(plans: Iterable[Plan[Result]], max_seconds: float | None) -> Plan[Result]:
+    """The plan of least work. If memory is too short for it, the next that is within both limits, if there is one."""
+    best, *others = sorted(plans, key=lambda plan: plan.work)
+    return best if best.fits(None) else next((plan for plan in others if plan.fits(max_seconds)), best)

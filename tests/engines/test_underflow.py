@@ -53,9 +53,19 @@ def test_generated_odds_of_a_huge_range(method):
     assert small > 40
 
 
-def test_too_many_such_means_are_refused_at_once():
+@pytest.mark.parametrize("transposed", [False, True])
+def test_many_such_means_share_their_evaluations(transposed):
+    n = 3000
+    p = np.array([[1] * n + ["1e-400"] * n, ["1e-400"] * n + [1] * n], dtype=object)
+    problem = ([1] * 2 * n, [n, n], p.T) if transposed else ([n, n], [1] * 2 * n, p)
+    mean = TableDistribution(*problem, exact=False, max_seconds=1).mean()
+    for value in mean[problem[2] != 1]:  # a count crosses only if one of n others crosses back
+        assert abs(mpq(value) * 10**800 / n - 1) < 1e-12
+
+
+def test_too_many_such_variances_are_refused_at_once():
     n = 3000
     p = [[1] * n + ["1e-400"] * n, ["1e-400"] * n + [1] * n]
-    d = TableDistribution([n, n], [1] * 2 * n, p, exact=False, max_seconds=1)
+    d = TableDistribution([n, n], [1] * 2 * n, p, exact=False, max_seconds=100)
     with pytest.raises(TooLargeError, match="under 2e-308 would take"):
-        d.mean()
+        d.var()

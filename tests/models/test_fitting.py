@@ -107,7 +107,7 @@ def test_huge_counts_beside_small_ones():
 
 def test_approximate_steps_and_rounded_odds_reach_the_same_estimate(monkeypatch):
     case = PAPERS[-1]
-    for name, value in ("_NARROW", 0), ("MOST_NEWTON_CELLS", 0):
+    for name, value in ("_FEW_LINES", 0), ("MOST_NEWTON_CELLS", 0):
         monkeypatch.setattr(solver, name, value)
         np.testing.assert_allclose(hgm.fit(case["table"], case["reference"]).p, case["p_converged"], rtol=1e-11)
 

@@ -3,9 +3,11 @@
 import os
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
+from hgm import TableDistribution, TooLargeError, fit
 from hgm.errors import InputError
 from hgm.runtime import machine
 from hgm.runtime.arithmetic import one_blas_thread
@@ -56,9 +58,27 @@ def test_blas_gets_its_threads_back_after_overlapping_callers():
     with ThreadPoolExecutor(1) as other:
         with one_blas_thread():
             other.submit(second.__enter__).result()
-            assert min(blas_threads(), default=1) == 1
+        assert min(blas_threads(), default=1) == 1
         other.submit(second.__exit__, None, None, None).result()
     assert blas_threads() == before
+
+
+def test_floats_do_not_depend_on_the_threads_of_blas():
+    rng, found = np.random.default_rng(3), []
+    table, wide, p = rng.integers(1, 30, (3, 60)), rng.integers(10**3, 10**4, (3, 60)), rng.uniform(0.5, 2, (3, 60))
+    for threads in 1, 2:
+        with threadpool_limits(threads):
+            d = TableDistribution(wide.sum(axis=1), wide.sum(axis=0), p)
+            found.append((d.cov().tobytes(), fit(table).standard_errors.tobytes()))
+    assert found[0] == found[1]
+
+
+def test_a_shortage_of_memory_is_named_where_only_a_hopeless_route_would_fit(monkeypatch):
+    monkeypatch.setattr("hgm.runtime.plan.available_bytes", lambda: 6e7)
+    rng = np.random.default_rng(0)
+    table, p = rng.poisson(3, (10, 10)), rng.uniform(0.5, 2, (10, 10))
+    with pytest.raises(TooLargeError, match="of memory"):
+        TableDistribution(table.sum(axis=1), table.sum(axis=0), p).mean()
 
 
 @pytest.mark.parametrize("name", ["workers", "max_seconds"])

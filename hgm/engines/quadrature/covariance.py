@@ -26,7 +26,7 @@ class FreeCells:
         heaviest = np.full((m, m), -1.0)
         np.maximum.at(heaviest, (rows, heads), sizes)
         tree = heaviest_tree(np.maximum(heaviest, heaviest.T))
-        crossing = tree.below[:, rows] - tree.below[:, heads]
+        crossing = tree.subtrees[:, rows] - tree.subtrees[:, heads]
         only_crosses = (crossing != 0) & (np.abs(crossing).sum(axis=0) == 1)
         links = np.where(only_crosses, sizes, -1).argmax(axis=1)
         from_free = -crossing * crossing[np.arange(m - 1), links][:, None]

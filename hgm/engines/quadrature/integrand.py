@@ -55,7 +55,7 @@ class Integrand:
             weights = np.array(problem.odds, dtype=object) * np.array([[gmpy2.exp(value)] for value in exponents])
             totals = weights.sum(axis=0)
             counts = weights * (cols / totals)
-            self.excess = (tree.below.astype(int) @ (counts.sum(axis=1) - rows)).astype(float)
+            self.excess = (tree.subtrees.astype(int) @ (counts.sum(axis=1) - rows)).astype(float)
             log_scale = cols @ np.array(list(map(gmpy2.log, totals))) - rows @ np.array(exponents)
         self.scale = Product(inverse_factorials=problem.col_sums, log_factor=log_scale)
         self.counts = counts.astype(float)
@@ -72,7 +72,7 @@ class Integrand:
         edges = [min(ends) * m + max(ends) for ends in zip(self._tree.order[1:], self._tree.parents)]
         pairs = np.flatnonzero(np.bincount(np.append(codes, edges)))
         self._pair_of = pairs.searchsorted(codes)
-        self._paths = (self._tree.below[:, pairs // m] - self._tree.below[:, pairs % m]).T
+        self._paths = (self._tree.subtrees[:, pairs // m] - self._tree.subtrees[:, pairs % m]).T
         self._edges = self._paths.T * (np.abs(self._paths).sum(axis=1) == 1)  # picks the edges from among the pairs
         self._signs = np.sign(leaders - rows).astype(float)
         self._even, self._odd = np.zeros((2, n, len(pairs)))

@@ -136,7 +136,7 @@ def _reach(tree: Tree, pi: Array, col_sums: Array, variances: Array, depth: floa
     This is Chernoff's bound with Bennett's bound on each column's cumulants. The true cumulants would give less where
     a count is bounded, but the likely misses would then fill a box, whose corners lie outside the ellipsoid.
     """
-    inside, outside = tree.below @ pi, (1 - tree.below) @ pi
+    inside, outside = tree.subtrees @ pi, (1 - tree.subtrees) @ pi
     tilts = _TILTS[..., None] * np.minimum(np.sqrt(2 * depth / (variances + LEAST_COUPLING)), _STEEPEST_TILT)
     jump = np.where(inside < outside, outside, -inside)  # of a column's count, when it goes to its rarer side
     scaled = tilts[..., None] * jump

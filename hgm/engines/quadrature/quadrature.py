@@ -20,7 +20,7 @@ from hgm.runtime.progress import progress_bar
 MEANS = Wanted(exact=False)
 _MAX_ERROR = 3e-13  # a tiny mean adds up the errors of two quadratures
 _TOLERANCE = 1e-13
-_DEFECT_GAIN = 30  # at most; see `integrate`
+_DEFECT_GAIN = 30  # the defect is at least this many times the error, where the variances are large
 _ROUNDING = 5e-16  # in each term of the defect; it counts only for sparse grids on 20 axes or more
 _CHUNK_ENTRIES = 24_000  # in each array of the integrand, so that they stay in the cache
 _CHUNK_POINTS = 64, 1200  # at least and at most
@@ -70,9 +70,9 @@ class Quadrature:
         g[integrand.followers] = sums.first / sums.mass
         g -= (integrand.pi * g).sum(axis=0)
         # The row sums are fixed, so the first two moments of their miss are 0. Any other value is the rule's error.
-        miss = integrand.excess + self.tree.below @ (integrand.counts * g).sum(axis=1)
-        # The second moment weighs each alias by its squared distance in standard deviations, near 60, and so overstates
-        # the error. At a small variance it does not, since the means' aliases lie a count closer than those of Z.
+        miss = integrand.excess + self.tree.subtrees @ (integrand.counts * g).sum(axis=1)
+        # The rule's error is the probability of a miss by 7 or 8 standard deviations. The defect is that probability
+        # times the square of the miss, so it is divided by a safe part of that square: less at a small variance.
         gain = min(max(self.variances.min(), 1), _DEFECT_GAIN)
         defect = abs(sums.defect) - _ROUNDING * len(miss) * sums.gross
         errors = np.append(np.abs(miss) / (1 + self.variances), defect / sums.mass / gain)

@@ -15,7 +15,6 @@ from hgm.arithmetic.arrays import Array
 from hgm.arithmetic.product import Product
 from hgm.engines.quadrature.quadrature import MEANS, Quadrature, cheapest_quadrature
 from hgm.engines.quadrature.rule import Attempt
-from hgm.problem.margins import shifted
 from hgm.problem.moments import Moments
 from hgm.problem.problem import Problem
 from hgm.problem.reduction import reduce_problem
@@ -27,10 +26,10 @@ LEAST_RATIO = 0.02  # a mean below this share of its saddle-point count has lost
 
 def likely_tiny_cells(quadrature: Quadrature) -> tuple[Array, ...]:
     """Their rows and columns. A cut of variance v returns a count with a probability near I_1(v) / I_0(v)."""
-    below, variances, pi = quadrature.tree.below, quadrature.variances, quadrature.saddle.pi
+    subtrees, variances, pi = quadrature.tree.subtrees, quadrature.variances, quadrature.saddle.pi
     log_returns = np.log((variances + LEAST_COUPLING) / np.hypot(variances, 2))
-    depths = log_returns @ below
-    between_rows = depths + depths[:, None] - 2 * (below.T * log_returns) @ below
+    depths = log_returns @ subtrees
+    between_rows = depths + depths[:, None] - 2 * (subtrees.T * log_returns) @ subtrees
     return np.nonzero((between_rows[:, pi.argmax(axis=0)] < math.log(LEAST_RATIO)) & (pi > 0))
 
 
@@ -52,8 +51,7 @@ class TinyMeans:
         return _times(ratio, mpq(means[leader, j]) * self._core.odds[i][j] / self._core.odds[leader][j])
 
     def _solve_moved(self, i: int, leader: int) -> tuple[gmpy2.mpfr, Array]:
-        rows = shifted(shifted(self._core.row_sums, i, -1), leader, 1)
-        moments = self._solve(Problem(rows, self._core.col_sums, self._core.odds))
+        moments = self._solve(self._core.moved(i, leader))
         return self._over_z(moments), moments.mean
 
     def _solve(self, problem: Problem) -> Moments:

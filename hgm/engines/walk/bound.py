@@ -13,20 +13,21 @@ from hgm.problem.problem import Problem
 from hgm.problem.saddle import proportional_fitting
 
 _MOST_SWEEPS = 200
-# A tighter bound is worth only the time that it saves. These times are counted like Route.work, for each bit.
+# Each bit cut from the bound saves Route.work operations in the walk and _GCD_WORK in the last gcd. In the same unit,
+# a sweep of proportional fitting costs _SWEEP_WORK, and finding a factor's power in one odds costs _VALUATION_WORK.
 _GCD_WORK, _SWEEP_WORK, _VALUATION_WORK = 5e3, 5e6, 1e5
 _ROUNDING = 1e-14  # allowed for each addition, relative to the largest term: 90 times a double's error
 
 
 @dataclass(frozen=True)
-class Target:
+class IntegerBound:
     """Z(P) / unit is an integer below 2^bits. Each table's term is an integer too, hence so are moments times it."""
 
     unit: Product
     bits: int
 
 
-def integer_target(core: Problem, problem: IntegerProblem, work: int) -> Target:
+def integer_bound(core: Problem, problem: IntegerProblem, work: int) -> IntegerBound:
     """`problem` is the core scaled to integers, and `work` that of its route."""
     bit_work = work + _GCD_WORK
     # Common factors shorten the integers, which is worth a tenth of the time that the walk would take with them in.
@@ -40,7 +41,9 @@ def integer_target(core: Problem, problem: IntegerProblem, work: int) -> Target:
         powers=tuple((mpq(factor), power) for factor, power in content if power), inverse_factorials=problem.col_sums
     )
     least_gain = max(_SWEEP_WORK / bit_work, 10)
-    return Target(unit, math.ceil(_log_bound(problem, log_content * (1 - _ROUNDING), least_gain) / math.log(2)) + 1)
+    return IntegerBound(
+        unit, math.ceil(_log_bound(problem, log_content * (1 - _ROUNDING), least_gain) / math.log(2)) + 1
+    )
 
 
 def _log_factorials(counts: tuple[int, ...]) -> float:

@@ -13,7 +13,7 @@ from hgm.runtime.plan import Plan
 
 
 @dataclass(frozen=True)
-class Method:
+class WalkMethod:
     name: str
     prepare: Callable[[Job, Context], Plan[list[mpz]]]
     local: bool  # whether "auto" considers it without an executor
@@ -22,9 +22,9 @@ class Method:
 
 
 _METHODS = (
-    Method("split", split.prepare, local=True, remote=False),
-    Method("vector", vector.prepare, local=True, remote=True, least_seconds=SHARE_OF_LOAD_SECONDS),
-    Method("modular", modular.prepare, local=False, remote=True),
+    WalkMethod("split", split.prepare, local=True, remote=False),
+    WalkMethod("vector", vector.prepare, local=True, remote=True, least_seconds=SHARE_OF_LOAD_SECONDS),
+    WalkMethod("modular", modular.prepare, local=False, remote=True),
 )
 METHODS = tuple(sorted(method.name for method in _METHODS))
 
@@ -39,11 +39,12 @@ def quickest(jobs: Sequence[Job], context: Context) -> tuple[Job, Plan[list[mpz]
     offers: list[tuple[Job, Plan[list[mpz]]]] = []
     work = float("inf")
     for method in _METHODS:
-        counts = method.name == context.method if forced else method.local and method.least_seconds < work
-        may_run = method.remote if remote and not forced else counts
-        for job in jobs if counts or may_run else ():
+        # With an executor, the local methods are still planned for their work, though only the remote ones may run.
+        sets_work = method.name == context.method if forced else method.local and method.least_seconds < work
+        may_run = method.remote if remote and not forced else sets_work
+        for job in jobs if sets_work or may_run else ():
             plan = method.prepare(job, context)
-            work = min(work, plan.work) if counts else work
+            work = min(work, plan.work) if sets_work else work
             offers += [(job, plan)] * may_run
     offers.sort(key=lambda offer: offer[1].seconds)
     job, plan = next((offer for offer in offers if offer[1].fits(None)), offers[0])

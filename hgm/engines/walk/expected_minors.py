@@ -8,7 +8,7 @@ from gmpy2 import mpq
 from hgm.arithmetic.values import as_fraction
 from hgm.contiguity.readout import Minor
 from hgm.engines.walk.attempts import with_free_pivot
-from hgm.engines.walk.bound import integer_target
+from hgm.engines.walk.bound import integer_bound
 from hgm.engines.walk.choice import quickest
 from hgm.engines.walk.job import Job
 from hgm.engines.walk.routes import best_routes
@@ -35,7 +35,8 @@ def expected_minors(problem: Problem, wanted: Sequence[Minor], context: Context)
         for rows, cols in wanted
         if set(rows) <= set(filled.rows) and set(cols) <= set(filled.cols)
     }
-    # A real pivot has no minors of its own, and outside one block an anchor may have no unit to give.
+    # A walk yields no minor in its pivot's column, so the pivot must be an added one. An anchored walk first takes
+    # counts out of a real column, which the zeros of p may forbid if the problem falls into blocks.
     pivots = ("auxiliary", "anchored") if len(blocks) == 1 else ("auxiliary",)
     values = with_free_pivot(partial(_attempt, filled.problem, pivots, list(places.values()), context))
     found = dict(zip(places, values))
@@ -45,10 +46,10 @@ def expected_minors(problem: Problem, wanted: Sequence[Minor], context: Context)
 def _attempt(problem: Problem, pivots: Sequence[str], wanted: list[Minor], context: Context, attempt: int) -> list[mpq]:
     scaled, odds_scale = scale_to_integers(problem)
     routes = best_routes(scaled, pivots, attempt)
-    target = integer_target(problem, scaled, min(route.work for route in routes))
+    bound = integer_bound(problem, scaled, min(route.work for route in routes))
     flipped, order = [(cols, rows) for rows, cols in wanted], min(problem.shape)
-    jobs = [Job(route, target, flipped if route.transposed else wanted, len(wanted), order) for route in routes]
+    jobs = [Job(route, bound, flipped if route.transposed else wanted, len(wanted), order) for route in routes]
     _, plan = quickest(jobs, context)
     plan.require(context.max_seconds, _WHAT, _INSTEAD)
-    unit = as_fraction(target.unit * odds_scale, context, _WHAT, _INSTEAD)
+    unit = as_fraction(bound.unit * odds_scale, context, _WHAT, _INSTEAD)
     return [unit * value for value in plan.run()]

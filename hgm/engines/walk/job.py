@@ -8,16 +8,16 @@ from functools import cached_property
 from hgm.arithmetic.product import Product
 from hgm.contiguity.readout import Minor
 from hgm.contiguity.walk import Walk
-from hgm.engines.walk.bound import Target
+from hgm.engines.walk.bound import IntegerBound
 from hgm.engines.walk.routes import Route
 
 
 @dataclass(frozen=True)
 class Job:
-    """Find the integers Z E[det U[minor]] / target.unit for the wanted minors of the route's problem."""
+    """Find the integers Z E[det U[minor]] / bound.unit for the wanted minors of the route's problem."""
 
     route: Route
-    target: Target
+    bound: IntegerBound
     wanted: Iterable[Minor]
     outputs: int  # how many are wanted
     order: int  # of the largest wanted minor
@@ -25,7 +25,7 @@ class Job:
     @property
     def bits(self) -> int:
         """A bound on those integers, since |det U[rows, cols]| is at most the product of those columns' sums."""
-        return self.target.bits + self.order * self.route.problem.total.bit_length()
+        return self.bound.bits + self.order * self.route.problem.total.bit_length()
 
     @cached_property
     def walk(self) -> Walk:
@@ -34,7 +34,7 @@ class Job:
     @property
     def scale(self) -> Product:
         """Each integer is scale * multiplier * the walk's readout."""
-        return self.walk.unit / self.target.unit
+        return self.walk.unit / self.bound.unit
 
     @property
     def multipliers(self) -> list[int]:

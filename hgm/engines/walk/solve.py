@@ -12,10 +12,10 @@ from hgm.arithmetic.fractions import reduced_fractions, reducing_seconds, rounde
 from hgm.arithmetic.product import Product
 from hgm.engines.walk import vector
 from hgm.engines.walk.attempts import with_free_pivot
-from hgm.engines.walk.bound import integer_target
+from hgm.engines.walk.bound import integer_bound
 from hgm.engines.walk.choice import METHODS, quickest
 from hgm.engines.walk.job import Job
-from hgm.engines.walk.reading import Reading, has_tie, with_border
+from hgm.engines.walk.moment_minors import MomentMinors, has_tie, with_border
 from hgm.engines.walk.routes import LARGEST_RANK, PIVOTS, best_routes
 from hgm.engines.walk.scaling import scale_to_integers
 from hgm.problem.moments import Moments, Wanted
@@ -79,32 +79,32 @@ def _plan_attempt(core: Problem, wanted: Wanted, context: Context, attempt: int)
     if bordered:
         problem = with_border(problem, attempt)
     routes = best_routes(problem, ("auxiliary", "anchored") if bordered else PIVOTS, attempt)
-    target = integer_target(core, problem, min(route.work for route in routes))
-    readings = [Reading(route, wanted, bordered) for route in routes]
+    bound = integer_bound(core, problem, min(route.work for route in routes))
+    wanted_minors = [MomentMinors(route, wanted, bordered) for route in routes]
     order = 1 + wanted.second_moments
-    jobs = [Job(route, target, reading, reading.count(), order) for route, reading in zip(routes, readings)]
+    jobs = [Job(route, bound, minors, minors.count(), order) for route, minors in zip(routes, wanted_minors)]
     job, integers = quickest(jobs, context)
-    route, reading = job.route, readings[job is not jobs[0]]
+    route, minors = job.route, wanted_minors[job is not jobs[0]]
 
     def run() -> Moments:
-        whole, mean, cov, var = reading.numerators(integers.run())
+        z, mean, cov, var = minors.numerators(integers.run())
         divide = partial(reduced_fractions, context=context) if wanted.exact else rounded_floats
         if cov is not None:
-            cov = divide(cov, whole * whole)
+            cov = divide(cov, z * z)
             var = np.einsum("ijij->ij", cov).copy()
         elif var is not None:
-            var = divide(var, whole * whole)
-        moments = Moments(Product(ratio=(whole, mpz(1))) * target.unit * odds_scale, divide(mean, whole), cov, var)
+            var = divide(var, z * z)
+        moments = Moments(Product(ratio=(z, mpz(1))) * bound.unit * odds_scale, divide(mean, z), cov, var)
         return moments.transposed() if route.transposed else moments
 
-    rest, work = _reading_cost(core, wanted, job.bits, context)
+    rest, work = _moments_cost(core, wanted, job.bits, context)
     shape = f"{route.pivot} pivot{', transposed' * route.transposed}{', bordered' * bordered}"
     detail = f"{shape}, rank {route.rank}, {route.steps} steps, {job.bits} bits"
     cost = integers + rest
     return MomentsPlan(cost.seconds, cost.bytes, integers.method, integers.work + work, run, detail, job.bits)
 
 
-def _reading_cost(core: Problem, wanted: Wanted, bits: int, context: Context) -> tuple[Cost, float]:
+def _moments_cost(core: Problem, wanted: Wanted, bits: int, context: Context) -> tuple[Cost, float]:
     """Planning, and turning the integers into moments: the cost, and the time on one core."""
     cells = math.prod(core.shape)
     seconds, size = _setup_seconds(core), float(cells * bits)

@@ -9,7 +9,7 @@ from gmpy2 import mpq
 
 import hgm
 from hgm.arithmetic.product import Product
-from hgm.engines import quadrature, two_rows
+from hgm.engines import quadrature, summation
 from hgm.engines.choose import evaluate, plan_moments
 from hgm.engines.quadrature.quadrature import Quadrature, cheapest_quadrature
 from hgm.engines.quadrature.rule import ATTEMPTS
@@ -45,8 +45,8 @@ def quick_cores(seed, count, *arguments, keep=lambda core: True):
 
 def check_engines(core, truth):
     for wanted in MEANS, VARIANCES, COVARIANCES:  # each comes by its own way
-        summation = two_rows.prepare(core, wanted, Context())
-        for plan in filter(None, [plan_moments(core, wanted, QUADRATURE), summation]):
+        summed = summation.prepare(core, wanted, Context())
+        for plan in filter(None, [plan_moments(core, wanted, QUADRATURE), summed]):
             with default_arithmetic():
                 found = plan.run()
             assert (found.var is not None, found.cov is not None) == (wanted.second_moments, wanted.covariance)
@@ -121,7 +121,7 @@ def test_summation_equals_quadrature_at_any_total(transposed):
 @pytest.mark.parametrize("odds", ["2.5", "0.37", "1.1", "7.3"])
 def test_rounding_does_not_build_up_in_the_longest_sums(odds):
     core = problem_of([[10**9, 10**9], [10**9, 10**9]], [[odds, 1], [1, 1]])
-    summed = two_rows.prepare(core, COVARIANCES, Context()).run()
+    summed = summation.prepare(core, COVARIANCES, Context()).run()
     assert errors(summed, evaluate(core, COVARIANCES, QUADRATURE))[0] < 1e-13
 
 

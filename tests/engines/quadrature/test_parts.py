@@ -48,7 +48,7 @@ def test_the_lattice_finds_a_second_peak():
     tree = heaviest_tree((pi * col_sums) @ pi.T)
     lattice = Lattice(tree, pi, col_sums, 1e-13, packed=True, halved=True)
     angles = np.hstack([angles for angles, _ in lattice.chunks(5000)])
-    phasors = np.exp(1j * tree.below.T @ angles)
+    phasors = np.exp(1j * tree.subtrees.T @ angles)
     turns = np.angle(phasors / np.roll(phasors, 1, axis=0)).sum(axis=0) / (2 * np.pi)
     assert (np.abs(turns) > 0.5).any()
     assert lattice.count() == pytest.approx(angles.shape[1], rel=0.2)
@@ -61,7 +61,7 @@ def test_the_lattice_omits_only_negligible_points():
     lattice = Lattice(tree, pi, col_sums, 1e-13, packed=True, halved=True)
 
     def size(angles):
-        return np.exp(col_sums @ np.log(np.abs(pi.T @ np.exp(1j * tree.below.T @ angles))))
+        return np.exp(col_sums @ np.log(np.abs(pi.T @ np.exp(1j * tree.subtrees.T @ angles))))
 
     whole = np.array(list(itertools.product(*(range(int(period)) for period in lattice.basis.diagonal()))))
     kept = sum(size(angles) @ weights for angles, weights in lattice.chunks(50))

@@ -7,7 +7,7 @@ import pytest
 from hgm import TableDistribution
 from hgm.arithmetic import multimodular
 from hgm.arithmetic.primes import primes_below
-from hgm.engines.walk import METHODS, modular, reading, routes, vector
+from hgm.engines.walk import METHODS, modular, moment_minors, routes, vector
 from hgm.engines.walk.job import Job
 from hgm.errors import VerificationError
 from tests.truth import direct_cov, direct_law, direct_mean, direct_z
@@ -65,8 +65,10 @@ def test_an_unlucky_auxiliary_pivot_is_drawn_again(method, monkeypatch):
 
 
 def test_an_unlucky_border_is_drawn_again(monkeypatch):
-    random_vector = reading.random_vector
-    monkeypatch.setattr(reading, "random_vector", lambda n, bits, seed: random_vector(n, bits * (seed < -1), seed))
+    random_vector = moment_minors.random_vector
+    monkeypatch.setattr(
+        moment_minors, "random_vector", lambda n, bits, seed: random_vector(n, bits * (seed < -1), seed)
+    )
     p = [[2, 1, 1], [1, 2, 1], [1, 1, 2]]
     assert TableDistribution(*MARGINS, p).cov().tolist() == direct_cov(direct_law(*MARGINS, p)).tolist()
 
@@ -86,7 +88,7 @@ def test_a_corrupted_residue_is_caught(method, where, monkeypatch):
 
 
 def test_a_bound_that_is_too_low_is_caught(monkeypatch):
-    monkeypatch.setattr(Job, "bits", property(lambda job: job.target.bits // 2))
+    monkeypatch.setattr(Job, "bits", property(lambda job: job.bound.bits // 2))
     with pytest.raises(VerificationError):
         TableDistribution([400, 300], [350, 350], [[1, 2], [5, 1]], method="modular").mean()
 

@@ -12,7 +12,7 @@ import pytest
 
 from hgm import TableDistribution
 from hgm.engines.walk import METHODS, prepare
-from hgm.engines.walk.reading import has_tie
+from hgm.engines.walk.moment_minors import has_tie
 from hgm.engines.walk.scaling import scale_to_integers
 from hgm.problem.moments import Wanted
 from hgm.problem.reduction import reduce_problem

@@ -38,7 +38,7 @@ def with_border(problem: IntegerProblem, attempt: int) -> IntegerProblem:
     return IntegerProblem((*problem.row_sums, 1), (*problem.col_sums, 1), columns)
 
 
-class Reading:
+class MomentMinors:
     """The minors to ask a route for, and the integers X, X E[U], X^2 Cov[U] and X^2 Var[U] that their values give.
 
     The minors can be counted without listing them, as a plan may be for more than any memory holds.
@@ -69,18 +69,18 @@ class Reading:
     def numerators(self, values: list[mpz]) -> tuple[mpz, Array, Array | None, Array | None]:
         """The variances are given only if they are wanted without the covariances."""
         minors = dict(zip(self._minors(), values))
-        whole, mean = values[0], np.empty((self._m, self._n), dtype=object)
+        z, mean = values[0], np.empty((self._m, self._n), dtype=object)
         for j in self._cols:
             column = [self._moment(minors[(i,), (j,)], (i,), (j,)) for i in range(self._m - 1)]
-            for i, value in enumerate([*column, self._problem.col_sums[j] * whole - sum(column)]):
+            for i, value in enumerate([*column, self._problem.col_sums[j] * z - sum(column)]):
                 mean[i, j] = value
         for i, row in enumerate(mean):
-            row[self._skipped] = self._problem.row_sums[i] * whole - sum(row[j] for j in self._cols)
+            row[self._skipped] = self._problem.row_sums[i] * z - sum(row[j] for j in self._cols)
         if self._wanted.covariance:
-            return whole, mean, self._cov(minors, whole, mean), None
-        return whole, mean, None, self._var(minors, whole, mean) if self._wanted.variance else None
+            return z, mean, self._cov(minors, z, mean), None
+        return z, mean, None, self._var(minors, z, mean) if self._wanted.variance else None
 
-    def _var(self, minors: dict[Minor, mpz], whole: mpz, mean: Array) -> Array:
+    def _var(self, minors: dict[Minor, mpz], z: mpz, mean: Array) -> Array:
         # The cells outside row i and column j add up to U_ij + N - l_i - J_j.
         rows, cols = self._problem.row_sums[: self._m], self._problem.col_sums[: self._n]
         squares = mean * (np.add.outer(rows, cols) - sum(rows)).astype(object)
@@ -89,14 +89,14 @@ class Reading:
                 moment = self._moment(minor, pair, (j, b))
                 squares[pair[0], j] += moment
                 squares[pair[1], b] += moment
-        var: Array = whole * squares - mean * mean
+        var: Array = z * squares - mean * mean
         return var
 
-    def _cov(self, minors: dict[Minor, mpz], whole: mpz, mean: Array) -> Array:
+    def _cov(self, minors: dict[Minor, mpz], z: mpz, mean: Array) -> Array:
         cov = np.full((self._m, self._n) * 2, mpz(0), dtype=object)
         for rows in combinations(range(self._m), 2):
             for (j, b), minor in self._pairs(minors, mean, rows):
-                value = whole * self._moment(minor, rows, (j, b)) - mean[rows[0], j] * mean[rows[1], b]
+                value = z * self._moment(minor, rows, (j, b)) - mean[rows[0], j] * mean[rows[1], b]
                 cov[rows[0], j, rows[1], b] = cov[rows[1], b, rows[0], j] = value
         # Each row and each column of U has a fixed sum, so its covariance with any cell is 0.
         for i in range(self._m):
