@@ -52,8 +52,9 @@ def crosscheck(
     rng : None, int or numpy.random.Generator
         The same seed gives the same result, whatever the number of workers.
     samples : int, optional
-        Draws for each of hgm's own estimates: by default 10,000, or fewer where they are slow. With an estimate of
-        means whose standard errors are all 0, the number of draws behind it.
+        Draws for each of hgm's own estimates: by default 10,000, or for Z and E[U] of a table of over 1,000 cells,
+        10^7 / cells, but at least 100. With an estimate of means whose standard errors are all 0, the number of draws
+        behind it.
     estimate, stderr : numbers, or matrices of shape (m, n), optional
         Your own figure and its standard error.
     quantity : {"count", "z", "log_count", "log_z", "mean"}, optional
@@ -63,9 +64,9 @@ def crosscheck(
     draws : integers of shape (..., m, n), optional
         Independent tables from your own sampler. Thin a Markov chain first, or pass its estimate and stderr.
     law : {"weighted", "uniform"}
-        What `draws` should follow: `TableDistribution(row_sums, col_sums, p)`, or equal chances for all tables.
+        What `draws` should follow: `TableDistribution(row_sums, col_sums, p)`, or all tables equally likely.
     alpha : float
-        The chance of a false alarm, over all the comparisons together.
+        The probability of a false alarm, over all the comparisons together.
     workers, progress, max_seconds
         As for `TableDistribution`. The limit applies to each part, and a part that would pass it is skipped.
 
@@ -121,7 +122,7 @@ def crosscheck(
             parts |= _draw_parts(exact, tables, law, generator)
     elif quantity is None:
         parts = _own_parts(exact, samples, generator)
-    return _run(parts, faults, alpha)
+    return _run(exact, parts, faults, alpha)
 
 
 def _own_parts(exact: ExactValues, samples: int | None, rng: Generator) -> Parts:
@@ -161,7 +162,7 @@ def _total_part(exact: ExactValues, quantity: str, estimate: Any, stderr: Any) -
     return lambda: [compare_count(exact.count, *figure)]
 
 
-def _run(parts: Parts, faults: list[Comparison], alpha: float) -> CrossCheck:
+def _run(exact: ExactValues, parts: Parts, faults: list[Comparison], alpha: float) -> CrossCheck:
     comparisons, skipped = list(faults), []
     for name, part in parts.items():
         try:
@@ -170,4 +171,4 @@ def _run(parts: Parts, faults: list[Comparison], alpha: float) -> CrossCheck:
             skipped.append(f"{name}: {error}")
     if skipped and not comparisons:
         raise TooLargeError(f"nothing can be compared; {skipped[0]}")
-    return CrossCheck(tuple(comparisons), tuple(skipped), alpha)
+    return CrossCheck(tuple(comparisons), (*skipped, *exact.skipped), alpha)

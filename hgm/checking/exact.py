@@ -1,7 +1,7 @@
 """The exact values of one problem, each computed once and only if it is wanted."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -27,6 +27,7 @@ class ExactValues:
     labels: Labels
     context: Context
     wants_variances: bool
+    skipped: list[str] = field(default_factory=list)  # the values for which a bound had to stand in
 
     @cached_property
     def count(self) -> int:
@@ -47,12 +48,13 @@ class ExactValues:
     def log_z(self) -> mpfr:
         return self.moments.z.log()
 
-    @property
+    @cached_property
     def variances(self) -> Array:
         """Where they are too slow to find, an upper bound: the binomial's, as a cell is a sum of 0-or-1 variables."""
         if self.moments.var is not None:
             variances: Array = np.maximum(self.moments.var, 0.0)
             return variances
+        self.skipped.append("the exact variances: they would pass the limits, so E[U] is judged with an upper bound")
         mean, most = self.moments.mean, np.minimum.outer(self.problem.row_sums, self.problem.col_sums)
         bound: Array = mean * np.maximum(1 - mean / np.maximum(most, 1), MEAN_ERROR)
         return bound

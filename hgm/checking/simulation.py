@@ -10,8 +10,8 @@ from hgm.checking.estimates import compare_count, compare_positive
 from hgm.checking.exact import ExactValues
 from hgm.checking.result import Comparison
 from hgm.counting.estimate import estimate_count
-from hgm.errors import TooLargeError
-from hgm.runtime.context import Context
+from hgm.errors import TooLargeError, option
+from hgm.problem.problem import Problem
 from hgm.runtime.limits import capped
 from hgm.runtime.plan import Cost
 from hgm.sampling.constant import ConstantEstimator
@@ -20,7 +20,8 @@ from hgm.sampling.draw import plan_draws
 DEFAULT_SAMPLES = 10_000
 _LEAST_SAMPLES = 100
 _LEAST_COUNT_SAMPLES = 2000  # fewer skewed weights do not give a standard error that holds in the far tails
-_DEFAULT_SECONDS = 10.0  # on one core, so that the number of workers does not change the result
+_DEFAULT_CELLS = 10_000_000  # in all the drawn tables together
+_FEWER = option("samples", phrase="lower {}")
 
 
 def simulate_count(exact: ExactValues, samples: int | None, rng: Generator) -> Iterator[Comparison]:
@@ -42,22 +43,19 @@ def simulate_count(exact: ExactValues, samples: int | None, rng: Generator) -> I
 
 def simulate_z(exact: ExactValues, samples: int | None, rng: Generator) -> Iterator[Comparison]:
     log_z, estimator, context = exact.log_z, ConstantEstimator(exact.problem), exact.context
-    samples = max(samples, _LEAST_SAMPLES) if samples else _default_samples(estimator.draw_seconds, context)
-    Cost(capped(samples) * estimator.draw_seconds / context.cores, 0).require(context.max_seconds, "the exact draws")
+    samples = max(samples or _default_samples(exact.problem), _LEAST_SAMPLES)
+    cost = Cost(capped(samples) * estimator.draw_seconds / context.cores, 0)
+    cost.require(context.max_seconds, "the exact draws", _FEWER)
     yield compare_positive("Z", log_z, *estimator.estimate_log(samples, rng, context))
 
 
 def simulate_means(exact: ExactValues, samples: int | None, rng: Generator) -> Iterator[Comparison]:
     _ = exact.moments  # refuse before drawing
-    plan = plan_draws(exact.problem, samples or DEFAULT_SAMPLES, rng, exact.context, exact=False)
-    if not samples and (fewer := _default_samples(plan.work / DEFAULT_SAMPLES, exact.context)) < DEFAULT_SAMPLES:
-        plan = plan_draws(exact.problem, fewer, rng, exact.context, exact=False)
-    plan.require(exact.context.max_seconds, "the exact draws")
+    plan = plan_draws(exact.problem, samples or _default_samples(exact.problem), rng, exact.context, exact=False)
+    plan.require(exact.context.max_seconds, "the exact draws", _FEWER)
     return compare_cell_means(exact, plan.run())
 
 
-def _default_samples(draw_seconds: float, context: Context) -> int:
-    """The default number, cut down where draws are slow."""
-    budget = min(_DEFAULT_SECONDS, (context.max_seconds or math.inf) / 2)
-    slow = DEFAULT_SAMPLES * draw_seconds > budget
-    return max(_LEAST_SAMPLES, int(budget / draw_seconds)) if slow else DEFAULT_SAMPLES
+def _default_samples(problem: Problem) -> int:
+    """10,000 tables, or as many as hold ten million cells if that is fewer, but at least 100."""
+    return max(_LEAST_SAMPLES, min(DEFAULT_SAMPLES, _DEFAULT_CELLS // math.prod(problem.shape)))

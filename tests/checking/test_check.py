@@ -8,6 +8,7 @@ import pytest
 
 import hgm
 from hgm import InputError, TableDistribution, TooLargeError, crosscheck
+from hgm.checking import simulation
 from hgm.engines.choose import evaluate
 from hgm.sampling import rejection
 from tests.truth import all_tables, direct_law, direct_mean, direct_z
@@ -75,6 +76,18 @@ def test_a_check_as_plain_data():
         }
     ]  # fmt: skip
     assert data == {"ok": False, "skipped": [], "alpha": 0.001}
+
+
+@pytest.mark.parametrize(("n", "samples"), [(500, 10_000), (1000, 5000), (100_000, 100)])
+def test_the_default_number_of_draws_follows_from_the_cells(n, samples):
+    assert simulation._default_samples(TableDistribution([n, n], [2] * n).problem) == samples
+
+
+def test_a_time_limit_skips_figures_but_changes_none():
+    unlimited = crosscheck(ROWS, COLS, P, rng=0, max_seconds=None)
+    for limit in 0.015, 0.03:
+        stderrs = {item.name: item.stderr for item in crosscheck(ROWS, COLS, P, rng=0, max_seconds=limit).comparisons}
+        assert all(stderrs.get(item.name, item.stderr) == item.stderr for item in unlimited.comparisons[2:])
 
 
 def test_the_error_of_z_holds():
@@ -238,6 +251,7 @@ def test_a_long_table_is_judged_with_or_without_its_variances(monkeypatch):
     assert check.ok
     assert check.skipped[0].startswith("Var[U]")
     assert not crosscheck(rows, cols, p, draws=draws[..., ::-1]).ok
+    assert "upper bound" in crosscheck(ROWS, COLS, P, rng=0, samples=100).skipped[0]
 
 
 def test_variances_of_a_large_independent_table_are_judged():
