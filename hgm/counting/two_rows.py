@@ -7,12 +7,11 @@ it is kept as two factors, which meet in the middle.
 import math
 from collections import Counter
 from functools import partial, reduce
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from gmpy2 import comb, divexact, mpz
-from numpy.typing import NDArray
 
 from hgm.counting.margins import count_bits
 from hgm.counting.plans import CALL_SECONDS, length_factor, plan_at_once
@@ -31,13 +30,10 @@ _OPERATION_SECONDS = 1.2e-7  # Python takes one short integer through one step o
 _NUMPY_GAIN, _FLINT_GAIN = 300, 15  # the limbs that numpy subtracts, and that FLINT multiplies, in that time
 
 
-class _Product(NamedTuple):
-    """A product of factors, and the cheaper way to expand it."""
-
-    cost: Cost
-    terms: float
+class _Expansion(NamedTuple):
+    factors: Factors
     dense: bool
-    in_runs: bool = False  # most exponents follow one another, so one binomial gives the next
+    cost: Cost
 
 
 def prepare(rows: Margin, cols: Margin, context: Context, to_beat: float) -> Plan[int] | None:
@@ -46,27 +42,67 @@ def prepare(rows: Margin, cols: Margin, context: Context, to_beat: float) -> Pla
     r, n, bits = rows[0], len(cols), count_bits(rows, cols)
     operation = _OPERATION_SECONDS * length_factor(bits)
     factors = sorted(Counter(total + 1 for total in cols if total < r).items())
-    rising, falling = _products(factors, r), _products(factors[::-1], r)[::-1]
-    whole = rising[-1]
-    per_term = 3 if whole.in_runs else 3 + n / 12  # a fresh binomial has n factors, which GMP multiplies
-    best, parts = whole.cost + Cost(whole.terms * per_term * operation, 0), [(factors, whole)]
-    for cut in range(1, len(factors)):
-        low, high = rising[cut], falling[cut]
-        terms = low.terms + high.terms
-        seconds = n * (5 * CALL_SECONDS + 2 * terms * operation)
-        if low.cost.seconds + high.cost.seconds + seconds < best.seconds:
-            best = low.cost + high.cost + Cost(seconds, terms * (150 + bits * 3 / 8))
-            parts = [(factors[:cut], low), (factors[cut:][::-1], high)]
+    rising, falling = _term_counts(factors, r), _term_counts(factors[::-1], r)
+
+    whole = _plan_expansion(factors, r, rising)
+    # Where most exponents are consecutive, one binomial gives the next. Otherwise each is a product of n factors.
+    consecutive = 2 * rising[-1] > r or any(high == low + 1 for (low, _), (high, _) in pairwise(factors))
+    per_term = 3 if consecutive else 3 + n / 12
+    cost, parts = whole.cost + Cost(rising[-1] * per_term * operation, 0), [whole]
+
+    # To meet in the middle, cut the factors where the two products have the fewest terms together.
+    terms, cut = min((low + high, cut) for cut, (low, high) in enumerate(zip(rising, reversed(falling))))
+    halves = [_plan_expansion(factors[:cut], r, rising), _plan_expansion(factors[cut:][::-1], r, falling)]
+    pairing = Cost(n * (5 * CALL_SECONDS + 2 * terms * operation), terms * (150 + bits * 3 / 8))
+    if (in_halves := halves[0].cost + halves[1].cost + pairing).seconds < cost.seconds:
+        cost, parts = in_halves, halves
     detail = "meeting in the middle" if len(parts) == 2 else ""
-    return plan_at_once("two-rows", best, partial(_count, parts, r, n - 1, best.seconds), context, detail)
+    return plan_at_once("two-rows", cost, partial(_count, parts, r, n - 1, cost.seconds), context, detail)
 
 
-def _count(parts: list[tuple[Factors, _Product]], r: int, d: int, seconds: float, advance: Advance) -> int:
+def _term_counts(factors: Factors, r: int) -> list[float]:
+    """About how many terms up to t^r the product of the first 0, 1, 2, ... factors has."""
+    if not factors:
+        return [1.0]
+    # Each choice of one term from every factor gives a term, if the exponents add up to at most r.
+    ratios = np.array([[max(width / r, 1e-100)] for width, _ in factors]) * TILTS
+    lengths = np.array([[min(power, r // width) + 1] for width, power in factors])
+    log_choices = log_count_within_limit(np.log(np.expm1(-ratios * lengths) / np.expm1(-ratios)).cumsum(axis=0))
+    counts, first, columns, degree, step = [1.0], factors[0][0], 0, 0, 0
+    for (width, power), log_count in zip(factors, log_choices):
+        columns, degree, step = columns + power, degree + width * power, math.gcd(step, width)
+        # Terms with one exponent merge. Exponents are multiples of `step`, and if the widths are close together,
+        # the sums of j widths lie in a short interval, for each j up to `most`.
+        most = min(columns, r // min(width, first))
+        interval = 1 + capped(abs(width - first) // step) * most * (1 / 2 - most / columns / 3)
+        counts.append(min(capped_exp(log_count), capped(min(degree, r) // step + 1), (most + 1) * interval))
+    return counts
+
+
+def _plan_expansion(factors: Factors, r: int, counts: list[float]) -> _Expansion:
+    """The quicker of a dense and a sparse expansion. `counts[i]` is the number of terms after i factors."""
+    terms, columns = counts[len(factors)], sum(power for _, power in factors)
+    length = capped(min(sum(width * power for width, power in factors), r) + 1)
+    most = min(columns, r // min(factors)[0]) if factors else 0  # columns that can add up to at most r
+    limbs = 1 + min(columns / 2, most * math.log2(columns + 1)) / _LIMB_BITS  # signs cancel about half the bits
+    size = terms * (130 + 8 * limbs)
+    # Each way multiplies, with half the final limbs on average, and then reads its result into Python.
+    products = sum(count * (min(power, r // width) + 1) for count, (width, power) in zip(counts, factors))
+    sparse = 4 * len(factors) * CALL_SECONDS + (products * limbs / 2 / _FLINT_GAIN + 4 * terms) * _OPERATION_SECONDS
+    dense = limbs / 2 * (columns * CALL_SECONDS + (columns / _NUMPY_GAIN + 1) * length * _OPERATION_SECONDS)
+    if dense < sparse:
+        return _Expansion(factors, True, Cost(dense, size + length * 8 * (limbs + 2)))
+    return _Expansion(factors, False, Cost(sparse, size + terms * 40 * limbs))
+
+
+def _count(parts: list[_Expansion], r: int, d: int, seconds: float, advance: Advance) -> int:
     def share(part_seconds: float) -> Advance:
         return lambda done: advance(done * part_seconds / seconds)
 
-    terms = [(_expand_dense if how.dense else _expand_sparse)(part, r, share(how.cost.seconds)) for part, how in parts]
-    rest = share(seconds - sum(how.cost.seconds for _, how in parts))
+    terms = [
+        (_expand_dense if dense else _expand_sparse)(factors, r, share(cost.seconds)) for factors, dense, cost in parts
+    ]
+    rest = share(seconds - sum(part.cost.seconds for part in parts))
     return _sum_terms(terms[0], r, d, rest) if len(terms) == 1 else _sum_pairs(terms[0], terms[1], r, d, rest)
 
 
@@ -135,35 +171,3 @@ def _sum_pairs(left: Terms, right: Terms, r: int, d: int, advance: Advance) -> i
         inner = inner * (-i - shifts) // (i + 1)
         advance(1 / (d + 1))
     return int(total)
-
-
-def _products(factors: Factors, r: int) -> list[_Product]:
-    """Of the first 0, 1, 2, ... factors."""
-    products = [_Product(Cost(0, 0), 1.0, False)]
-    if not factors:
-        return products
-    ratios = np.array([[max(width / r, 1e-100)] for width, _ in factors]) * TILTS
-    choices = np.array([[min(power, r // width) + 1] for width, power in factors])
-    log_sums: NDArray[np.float64] = np.log(np.expm1(-ratios * choices) / np.expm1(-ratios)).cumsum(axis=0)
-    degrees = accumulate(width * power for width, power in factors)
-    columns, step, multiplying, shifting = 0, 0, 0.0, 0.0
-    for (width, power), log_choices, degree in zip(factors, log_count_within_limit(log_sums), degrees):
-        columns, step = columns + power, math.gcd(step, width)
-        length = capped(min(degree, r) + 1)
-        # Sums of j widths lie in an interval, which is short when the widths are close together.
-        most = min(columns, r // min(width, factors[0][0]))
-        clustered = (most + 1) * (1 + capped(abs(width - factors[0][0]) // step) * most * (1 / 2 - most / columns / 3))
-        terms = min(capped_exp(log_choices), capped(min(degree, r) // step + 1), clustered)
-        in_runs = step == 1 and min(length, clustered) < 2 * terms and terms > 2 * (most + 1)
-        limbs = 1 + min(columns / 2, most * math.log2(columns + 1)) / _LIMB_BITS  # signs cancel about half the bits
-        choices_here, size = min(power, r // width) + 1, terms * (130 + 8 * limbs)
-        multiplying += 4 * CALL_SECONDS + products[-1].terms * choices_here * limbs / _FLINT_GAIN * _OPERATION_SECONDS
-        shifting += power * limbs * (CALL_SECONDS + length / _NUMPY_GAIN * _OPERATION_SECONDS)
-        # Either result is then read into Python: term by term from FLINT, or limb by limb from numpy.
-        sparse = multiplying + 4 * terms * _OPERATION_SECONDS
-        dense = shifting + length * limbs / 2 * _OPERATION_SECONDS
-        if dense < sparse:
-            products.append(_Product(Cost(dense, size + length * 8 * (limbs + 2)), terms, True, in_runs))
-        else:
-            products.append(_Product(Cost(sparse, size + terms * 40 * limbs), terms, False, in_runs))
-    return products
