@@ -22,7 +22,7 @@ from hgm.sampling.uniform import uniform_tables
 
 _MOST_REPEATS = 300  # tables whose frequency is examined
 _PILOT_TABLES = 100
-_TAIL = 0.25  # a tail of this size moves with the cell's spread as well as with its centre
+_TAIL = 0.25  # the probability of a tail of this size is sensitive to the cell's variance as well as to its mean
 
 
 def compare_support(problem: Problem, draws: Tables, weighted: bool) -> Comparison:

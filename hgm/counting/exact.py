@@ -18,12 +18,12 @@ from hgm.runtime.plan import Cost, Plan, cheapest
 from hgm.tables.arguments import read_margins
 
 
-class Method(Protocol):
+class Prepare(Protocol):
     def __call__(self, rows: Margin, cols: Margin, context: Context, to_beat: float) -> Plan[int] | None:
         """Plan for ascending margins of length 2 or more. None if they are out of reach, or cannot beat that work."""
 
 
-METHODS: dict[str, Method] = {  # those that are quickest to plan come first
+METHODS: dict[str, Prepare] = {  # those that are quickest to plan come first
     "two-rows": two_rows.prepare,
     "grid": grid.prepare,
     "residues": residues.prepare,

@@ -19,10 +19,10 @@ from hgm.sampling.streams import map_chunks
 LARGEST_TOTAL = 10**100  # squares and cubes of the cells stay within a double
 _CHUNK = 1250  # samples whose work arrays stay in the processor's cache
 _CELL_SECONDS = 2e-7  # one cell of one sample: some twenty operations on each of up to ten pieces
-_LEAST_CHUNK = 250  # samples that take as long as a chunk's calls to numpy
+_LEAST_CHUNK = 250  # the overhead of a chunk's calls to numpy, as a number of samples
 _PILOT_ROUNDS = 5
 _WORTH_TUNING = 0.3  # the log of samples per effective sample, above which a pilot round pays
-_REAL_GAIN = 0.75  # a pilot that gains less may just be lucky
+_REAL_GAIN = 0.75  # a pilot must cut the loss to this share, since a smaller gain may be luck
 _COLLAPSED_SHARE, _SAFE_EFFECTIVE = 0.05, 1000  # weights have collapsed when their effective number is below both
 
 

@@ -84,9 +84,9 @@ class Proposal:
         m, n = self.typical.shape
         row_left, log_weights = self.rows[:, None].repeat(size, axis=1), np.zeros(size)
         for j in range(n - 1):
-            col_left, below = np.full(size, self.cols[j]), np.cumsum(row_left[:0:-1], axis=0)[::-1]
+            col_left, later_rows = np.full(size, self.cols[j]), np.cumsum(row_left[:0:-1], axis=0)[::-1]
             for i in range(m - 1):
-                cell, log_weight = self._draw_cell((i, j), row_left[i], col_left, below[i], tilts, rng, scores)
+                cell, log_weight = self._draw_cell((i, j), row_left[i], col_left, later_rows[i], tilts, rng, scores)
                 log_weights += log_weight
                 row_left[i] -= cell
                 col_left -= cell
@@ -95,10 +95,10 @@ class Proposal:
         return log_weights
 
     def _draw_cell(
-        self, cell: tuple[int, int], row: Floats, col: Floats, below: Floats, tilts: Floats, rng: Generator,
+        self, cell: tuple[int, int], row: Floats, col: Floats, later_rows: Floats, tilts: Floats, rng: Generator,
         scores: Floats | None,
     ) -> tuple[Floats, Floats]:  # fmt: skip
-        typical, spare, most = self.typical[cell], below - col, np.minimum(row, col)
+        typical, spare, most = self.typical[cell], later_rows - col, np.minimum(row, col)
         least = np.minimum(np.maximum(-spare, 0), most)
         values, knots = most - least + 1, np.ceil(_KNOTS * typical)
         knots = np.array(sorted({*knots[knots < values.max()], 1, np.inf}))
@@ -107,21 +107,22 @@ class Proposal:
         middles = edges[:-1] + (np.minimum(widths, _TAIL * typical + 1) - 1) / 2
         x = np.minimum(least + middles, most - 1)
 
-        up = self.block.excess_ratio(cell, spare + 1 + x)
-        across, down = self.row_rest.excess_ratio(cell, row - x), self.col_rest.excess_ratio(cell, col - x)
+        in_block = self.block.excess_ratio(cell, spare + 1 + x)
+        in_row, in_col = self.row_rest.excess_ratio(cell, row - x), self.col_rest.excess_ratio(cell, col - x)
         slope = self.slope[cell]
         if scores is not None or tilts.any():
-            block = np.log1p(up[0]) - self.block.decay[cell]
+            block = np.log1p(in_block[0]) - self.block.decay[cell]
             log_ratios = [
                 block + part.decay[cell] - np.log1p(p[0])
-                for part, p in ((self.row_rest, across), (self.col_rest, down))
+                for part, p in ((self.row_rest, in_row), (self.col_rest, in_col))
             ]
             # The corrections fade out towards the last 2x2 block, where the slopes are exact.
             features = np.array([np.ones_like(row), *log_ratios]) * (1 - 1 / (1 + self.row_rest.excess[cell]))
             slope = slope + tilts[[cell[0], -2, -1]] @ features
-        # P(x + 1) / P(x) - 1, arranged so that it keeps its digits when the margins are huge.
-        against = across + down + across * down
-        changes = (up * np.exp(slope) + np.expm1(slope) - against) / (1 + against)
+        # P(x + 1) / P(x) is exp(slope) (1 + in_block) / ((1 + in_row) (1 + in_col)). Subtract 1 from it in a way that
+        # keeps its digits when the margins are huge.
+        denominator_less_1 = in_row + in_col + in_row * in_col
+        changes = (in_block * np.exp(slope) + np.expm1(slope) - denominator_less_1) / (1 + denominator_less_1)
         piece, offset, log_weight, probabilities = _draw_piecewise_geometric(widths, changes, rng)
         if scores is not None:  # each piece counts at its middle on both sides, so the scores still have mean 0
             scores[[cell[0], -2, -1]] += features * (middles[piece] - (probabilities * middles).sum(axis=0))

@@ -74,11 +74,11 @@ def _relative_variance(batches: Batches, row: int) -> float:
     """Of a stage's share: the binomial one, or that of the batch means if correlation has made it larger."""
     hits, sizes = batches[:, row], batches[:, -1]
     u, m = int(hits.sum()), int(sizes.sum())
-    binomial = max(m - u, 1) / ((u + 1) * (m + 1))  # no miss in m samples is no proof that there is none
+    binomial = max(m - u, 1) / ((u + 1) * (m + 1))  # count at least one miss, so that the variance is never 0
     if len(batches) < 2:
         return binomial
-    spread = float(np.square(hits - sizes * u / m).sum()) * len(batches) / (len(batches) - 1)
-    return max(binomial, spread / (u + 1) ** 2)
+    batch_variance = float(np.square(hits - sizes * u / m).sum()) * len(batches) / (len(batches) - 1)
+    return max(binomial, batch_variance / (u + 1) ** 2)
 
 
 def _selection_bias(batches: Batches, rng: Generator) -> float:

@@ -105,9 +105,8 @@ def _set_up(rows: Margin, cols: Margin, entries: list[float]) -> Pass:
     offsets, widths = [np.cumsum(length) - length for length in lengths], [int(length.sum()) for length in lengths]
     work = [np.cumsum(groups.subgroups * (1 + length / (1 + groups.sizes)) + length) for length in lengths[:-1]]
     ahead: dict[tuple[int, ...], Array] = {(): lengths[0] > 0}  # by the rows used: the groups left for which P >= 0
-    wanted: dict[
-        tuple[tuple[int, ...], int], Array
-    ] = {}  # by those and the last: the groups for which a row can follow
+    # By the rows used and the last of them: the groups left for which some row can follow.
+    wanted: dict[tuple[tuple[int, ...], int], Array] = {}
     for p in range(m - 1):
         for used in combinations(range(m - 1), p + 1):
             ahead[used] = groups.sums <= groups.sums[-1] - sum(rows[row] for row in used)

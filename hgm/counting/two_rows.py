@@ -22,7 +22,7 @@ from hgm.runtime.limits import capped, capped_exp
 from hgm.runtime.plan import Cost, Plan
 from hgm.runtime.progress import Advance
 
-Factors = list[tuple[int, int]]  # (w, k) for (1 - t^w)^k
+Factors = list[tuple[int, int]]  # (width, power) for (1 - t^width)^power
 Terms = list[tuple[int, Any]]  # (s, a) for a t^s, by descending s
 _LIMB_BITS = 40
 _BLOCK = 4096  # terms between reports of progress

@@ -21,10 +21,11 @@ def write_notes(observed: Observed, normalisation: Normalisation, chosen: bool, 
     for kind, names, filled in ("row", labels.rows, rows), ("column", labels.cols, cols):
         if empty := [names[index] for index in np.flatnonzero(~filled)]:
             notes.append(f"Empty {_named(kind, empty)}: p is 0 there, and an odds ratio that uses one is NaN.")
-    if (holes := np.outer(rows, cols) & ~support).any():
+    if (empty_cells := np.outer(rows, cols) & ~support).any():
         notes.append(
-            f"Empty {_named('cell', _cell_names(holes, labels))}: p is 0 there. An odds ratio is 0 with an empty cell"
-            " above its line, inf with one below, and NaN with both; the data bound it on one side at most."
+            f"Empty {_named('cell', _cell_names(empty_cells, labels))}: p is 0 there. An odds ratio is 0 with an empty"
+            " cell in its numerator, inf with one in its denominator, and NaN with both; the data bound it on one side"
+            " at most."
         )
     if min(rows.sum(), cols.sum()) == 1:
         notes.append("The margins allow only this table, so it says nothing about the odds.")

@@ -1,4 +1,4 @@
-"""The estimate and the exact interval of a 2x2 table of counts, from the law of its one free cell.
+"""The estimate and the exact interval of a 2x2 table of counts, from the distribution of its one free cell.
 
 The tables with the margins of [[a, b], [c, d]] are [[a + k, b - k], [c - k, d + k]], with weights
 psi^k / ((a + k)! (b - k)! (c - k)! (d + k)!) at odds ratio psi.
@@ -16,15 +16,15 @@ from hgm.models.roots import find_root
 Counts = tuple[int, int, int, int]  # a, b, c, d
 
 _TOLERANCE = 1e-9  # of Newton's last step in log psi, which leaves an error near its square
-_NEGLIGIBLE = 45.0  # weights this many e-folds below the largest do not show in a double
+_NEGLIGIBLE = 45.0  # a weight under exp(-45) times the largest does not show in a double
 _SMOOTH_DEVIATION = 300.0  # from here on, a sum's Euler-Maclaurin remainder moves log psi by under 1e-12
 _GAUSS_POINTS = 16  # on each panel, two standard deviations wide
 
 
 def estimate(counts: Counts) -> tuple[float, float]:
     """The log psi at which E[k] = 0, and the log-likelihood there. All four counts are positive."""
-    centre, below, above = _law(counts, 0.0)
-    terms = _Terms(*map(np.concatenate, zip(below.arrays, above.arrays)))
+    centre, lower, upper = _tail_terms(counts, 0.0)
+    terms = _Terms(*map(np.concatenate, zip(lower.arrays, upper.arrays)))
 
     def newton_step(tilt: float) -> float:
         _, mean, variance = terms.moments(tilt)
@@ -37,11 +37,11 @@ def estimate(counts: Counts) -> tuple[float, float]:
 def lower_limit(counts: Counts, tail: float, rest: float) -> float:
     """The log psi at which P(k >= 0) = tail and P(k < 0) = rest. Their sum is 1, and a and d are positive."""
     goal = math.log(tail) - math.log(rest)
-    centre, below, above = _law(counts, abs(goal))
+    centre, lower, upper = _tail_terms(counts, abs(goal))
 
     def newton_step(tilt: float) -> float:
-        (log_below, mean_below, _), (log_above, mean_above, _) = below.moments(tilt), above.moments(tilt)
-        return (goal - log_above + log_below) / (mean_above - mean_below)
+        (log_lower, mean_lower, _), (log_upper, mean_upper, _) = lower.moments(tilt), upper.moments(tilt)
+        return (goal - log_upper + log_lower) / (mean_upper - mean_lower)
 
     return centre + find_root(newton_step, 0.0, _TOLERANCE * min(1.0, 1e3 / _deviation(counts)))
 
@@ -69,14 +69,16 @@ class _Terms:
 
 
 def _deviation(counts: Counts) -> float:
+    """The standard deviation of k in the normal approximation."""
     return math.sqrt(1 / sum(1 / (count + 0.5) for count in counts))
 
 
-def _law(counts: Counts, depth: float) -> tuple[float, _Terms, _Terms]:
+def _tail_terms(counts: Counts, depth: float) -> tuple[float, _Terms, _Terms]:
     """A central log psi, and the terms for k < 0 and k >= 0 there. They serve for tails down to exp(-depth)."""
     a, b, c, d = (count + 0.5 for count in counts)
     centre, deviation = a * d / (b * c), _deviation(counts)
-    # The mean moves out to the tail's depth and the law spreads from there: as a normal law, plus Poisson's skew.
+    # At the limit the mean of k is about sqrt(2 depth) standard deviations from 0, and the weights become negligible
+    # sqrt(2 _NEGLIGIBLE) further on. The square allows for small counts, whose tails are Poisson and not normal.
     reach = math.sqrt(2 * depth) + math.sqrt(2 * _NEGLIGIBLE)
     radius = reach * deviation + reach**2 / 2
     if deviation < _SMOOTH_DEVIATION:
@@ -85,12 +87,13 @@ def _law(counts: Counts, depth: float) -> tuple[float, _Terms, _Terms]:
 
 
 def _summed(counts: Counts, centre: float, radius: int) -> tuple[_Terms, _Terms]:
+    """One term for each k within `radius` of 0, from the ratios of neighbouring weights."""
     a, b, c, d = counts
     down = min(a, d, radius)
     k = np.arange(-down, min(b, c, radius) + 1, dtype=float)
-    rises = np.log(centre * (b + 1 - k[1:]) * (c + 1 - k[1:]) / ((a + k[1:]) * (d + k[1:])))
-    below, above = -np.cumsum(rises[:down][::-1])[::-1], np.cumsum(np.append(0.0, rises[down:]))
-    return _Terms(k[:down], below, np.ones(len(below))), _Terms(k[down:], above, np.ones(len(above)))
+    log_ratios = np.log(centre * (b + 1 - k[1:]) * (c + 1 - k[1:]) / ((a + k[1:]) * (d + k[1:])))
+    lower, upper = -np.cumsum(log_ratios[:down][::-1])[::-1], np.cumsum(np.append(0.0, log_ratios[down:]))
+    return _Terms(k[:down], lower, np.ones(len(lower))), _Terms(k[down:], upper, np.ones(len(upper)))
 
 
 def _integrated(counts: Counts, deviation: float, radius: float) -> tuple[_Terms, _Terms]:

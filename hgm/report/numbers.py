@@ -80,10 +80,10 @@ def _length(integer: mpz) -> int:
 
 def _round(number: mpq | float, digits: int) -> tuple[str, int, bool]:
     """The leading digits, the power of ten of the first, and whether they are the whole number."""
-    above, below = map(mpz, abs(number).as_integer_ratio())  # integers, because each step on an mpq takes a gcd
-    shift = digits + 2 - above.num_digits(10) + below.num_digits(10)  # leaves at least one guard digit
+    numerator, denominator = map(mpz, abs(number).as_integer_ratio())  # each step on an mpq would take a gcd
+    shift = digits + 2 - numerator.num_digits(10) + denominator.num_digits(10)  # leaves at least one guard digit
     power = mpz(10) ** abs(shift)
-    scaled, remainder = divmod(above * power, below) if shift >= 0 else divmod(above, below * power)
+    scaled, remainder = divmod(numerator * power, denominator) if shift >= 0 else divmod(numerator, denominator * power)
     guard = mpz(10) ** (_length(scaled) - digits)
     kept, dropped = divmod(scaled, guard)
     if 2 * dropped > guard or (2 * dropped == guard and (remainder or kept % 2)):

@@ -1,11 +1,11 @@
-"""An upper bound on `Split.probability` over the counts that earlier rows can leave: the least of three."""
+"""An upper bound on `RowSplit.probability` over the counts that earlier rows can leave: the least of three."""
 
 import math
 
 import numpy as np
 
 from hgm.arithmetic.arrays import Array
-from hgm.sampling.split import NEGLIGIBLE, Split
+from hgm.sampling.row_split import NEGLIGIBLE, RowSplit
 from hgm.sampling.variates import log_poisson
 
 _BESSEL_OVERFLOWS = 700.0
@@ -22,7 +22,9 @@ def failure_exponent(row_sums: Array) -> float:
     return NEGLIGIBLE - float(log_poisson(row_sums, row_sums).sum())
 
 
-def probability_bound(split: Split, col_sums: Array, used: Array, unused: Array, total: int, exponent: float) -> float:
+def probability_bound(
+    split: RowSplit, col_sums: Array, used: Array, unused: Array, total: int, exponent: float
+) -> float:
     """In each column, the earlier rows have the mean `used`, and this row and the later ones the mean `unused`.
 
     So the counts left are binomial, with odds `unused` to `used`. They add up to `total`.
@@ -55,7 +57,7 @@ def _by_squares(squares: float, r: int) -> float:
     return float((np.exp(-r * (np.log1p(excess) - excess / t)) * np.append(peaks[1:], 1.0)).max())
 
 
-def _by_odds(split: Split, present: Array, total: int) -> float:
+def _by_odds(split: RowSplit, present: Array, total: int) -> float:
     """A bound that is nearly sharp for a small row sum r, where the one by variance loses a fifth on every row.
 
     With x the sum of the odds of the `total` counts, Maclaurin's inequality gives
@@ -73,13 +75,13 @@ def _by_odds(split: Split, present: Array, total: int) -> float:
 
 def _least_sum(weights: Array, col_sums: Array, used: Array, unused: Array, total: int, exponent: float) -> float:
     """A lower bound on the sum of weights times counts left, which fails with probability under exp(-exponent)."""
-    certain = float(weights[used == 0] @ col_sums[used == 0])
+    fixed_sum = float(weights[used == 0] @ col_sums[used == 0])
     total -= int(col_sums[used == 0].sum())
-    unsure = np.flatnonzero((used > 0) & (unused > 0))
-    if not len(unsure):
-        return certain
-    unsure = unsure[np.argsort(weights[unsure])]
-    weights, col_sums, used, unused = weights[unsure], col_sums[unsure], used[unsure], unused[unsure]
+    varying = np.flatnonzero((used > 0) & (unused > 0))
+    if not len(varying):
+        return fixed_sum
+    varying = varying[np.argsort(weights[varying])]
+    weights, col_sums, used, unused = weights[varying], col_sums[varying], used[varying], unused[varying]
 
     # The worst case fills the columns of least weight first.
     filled = np.clip(total - (np.cumsum(col_sums) - col_sums), 0, col_sums)
@@ -88,15 +90,15 @@ def _least_sum(weights: Array, col_sums: Array, used: Array, unused: Array, tota
     # Chernoff's bound on the sum of (weight - level) * count holds at any slope and level; take the best of a grid.
     used, unused = used / (used + unused), unused / (used + unused)
     with np.errstate(all="ignore"):  # counts that hardly vary give slopes that overflow, and no bound
-        spreads = col_sums * used * unused
-        centre = spreads @ weights / spreads.sum()
+        variances = col_sums * used * unused
+        centre = variances @ weights / variances.sum()
         levels = np.append(np.linspace(centre, weights[filled > 0].max(initial=weights[0]), 5), 0.0)
-        heights = levels[:, None] - weights
+        gaps = levels[:, None] - weights
         # The best slopes if the counts are nearly normal, and if they hardly ever move.
-        slopes = np.array([np.sqrt(2 * exponent / (heights**2 @ spreads)), exponent / 8 / np.abs(heights).max(axis=1)])
+        slopes = np.array([np.sqrt(2 * exponent / (gaps**2 @ variances)), exponent / 8 / np.abs(gaps).max(axis=1)])
         slopes = np.concatenate(np.multiply.outer([0.5, 1, 2, 4, 16], slopes))
-        tilts = slopes[..., None] * heights
+        tilts = slopes[..., None] * gaps
         log_moments = np.logaddexp(np.log(used), np.log(unused) + tilts) @ col_sums
         rounding = _ROUNDING * (np.abs(levels) * total + (1 + np.abs(tilts)) @ col_sums / slopes)
         bounds = levels * total - (log_moments + exponent) / slopes - rounding
-    return certain + float(bounds[np.isfinite(bounds)].max(initial=worst))
+    return fixed_sum + float(bounds[np.isfinite(bounds)].max(initial=worst))

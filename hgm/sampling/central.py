@@ -67,13 +67,13 @@ def _by_diagonals(row_sums: Array, col_sums: Array, rng: Generator) -> Tables:
     tables = np.empty((m, n, count), dtype=np.int64)
     row_left, col_left = tables[:, -1], tables[-1]  # they end as the last column and the last row
     row_left[:-1], col_left[:-1] = row_sums.T[:-1], col_sums.T[:-1]
-    below = col_sums.sum(axis=1) - np.cumsum(row_left[:-1], axis=0)
+    later_rows = col_sums.sum(axis=1) - np.cumsum(row_left[:-1], axis=0)
     for diagonal in range(m + n - 3):
         i = np.arange(max(0, diagonal - n + 2), min(m - 1, diagonal + 1))
         j = diagonal - i
-        tables[i, j] = cells = hypergeometric_cells(row_left[i], below[i], col_left[j], rng)
+        tables[i, j] = cells = hypergeometric_cells(row_left[i], later_rows[i], col_left[j], rng)
         row_left[i] -= cells
         col_left[j] -= cells
-        below[i] -= col_left[j]
+        later_rows[i] -= col_left[j]
     tables[-1, -1] = col_sums[:, -1] - row_left[:-1].sum(axis=0)
     return tables.transpose(2, 0, 1)

@@ -23,8 +23,8 @@ from hgm.sampling.streams import Tables, map_chunks
 from hgm.sampling.variates import VARIATE_SECONDS
 
 METHODS = ("exact", "markov")
-_COPIES = 3  # of the result at once: the merged tables, their shares, and the blocks' sum
-_CHUNK_VARIATES = 250_000  # long beside the cost of a task; its arrays stay in the cache
+_COPIES = 3  # of the result, in memory at once: with merged columns, with those shared out, and with blocks joined
+_CHUNK_VARIATES = 250_000  # enough to outweigh the cost of starting a task, while its arrays stay in the cache
 _MOST_CELLS = 2**60  # in a numpy array
 
 
@@ -87,8 +87,8 @@ def plan_draws(
                 merged, sharing = plan(node.inner), _Sharing(node, count)
                 return planned(lambda: sharing.draw(merged.run(), rng, context), count * sharing.variates, merged)
             case Transposed(inner):
-                turned = plan(inner)
-                return replace(turned, run=lambda: turned.run().swapaxes(1, 2))
+                transposed = plan(inner)
+                return replace(transposed, run=lambda: transposed.run().swapaxes(1, 2))
             case Blocks():
                 parts = [plan(inner) for _, inner in node.parts]
                 return planned(lambda: _join_blocks(node, parts, count), 0, *parts)

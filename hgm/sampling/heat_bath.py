@@ -109,9 +109,9 @@ def _sweep(tables: Tables, hub_row: int, sweeps: int, linked: bool, rng: Generat
                 held = table[i, hub]
                 for place in range(n):
                     j = cols[place]
-                    across, down = table[i, j] + held, table[i, j] + table[hub_row, j]
-                    least = max(0, across - most)
-                    choices = min(across, down) - least + 1
+                    row_sum, col_sum = table[i, j] + held, table[i, j] + table[hub_row, j]
+                    least = max(0, row_sum - most)
+                    choices = min(row_sum, col_sum) - least + 1
                     if choices > 1 and j != hub:
                         if choices < 2**20:  # a double's 53 bits favour no value by more than 1e-10
                             cell = least + int(rng.random() * choices)
@@ -120,5 +120,5 @@ def _sweep(tables: Tables, hub_row: int, sweeps: int, linked: bool, rng: Generat
                             while bits >= (2**63 - 1) // choices * choices:
                                 bits = int(rng.random() * 2**32) << 31 | int(rng.random() * 2**31)
                             cell = least + bits % choices
-                        table[i, j], table[hub_row, j], held = cell, down - cell, across - cell
+                        table[i, j], table[hub_row, j], held = cell, col_sum - cell, row_sum - cell
                 table[i, hub], table[hub_row, hub] = held, most - held

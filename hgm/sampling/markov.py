@@ -22,7 +22,7 @@ from hgm.sampling.variates import LEAST_BATCH, binomial_variates
 DEFAULT_STEPS = 100
 _CHUNK_VARIATES = 1.25e6  # about 0.1 s
 _MOVE_VARIATES = 4  # to accept or reject one move in one table
-_CELLS_PER_VARIATE = 25  # searched for a cycle
+_CELLS_PER_VARIATE = 25  # cells searched for a cycle in the time of one variate
 
 
 class MetropolisChain:

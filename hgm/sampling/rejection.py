@@ -14,11 +14,11 @@ from hgm.problem.saddle import find_saddle
 from hgm.runtime.context import Context
 from hgm.runtime.progress import Advance, progress_bar
 from hgm.sampling.bound import failure_exponent, probability_bound
-from hgm.sampling.split import Split
+from hgm.sampling.row_split import RowSplit
 from hgm.sampling.streams import Tables, map_chunks
 from hgm.sampling.variates import binomial_variates, log_poisson
 
-_PROBABILITY_VARIATES = 8  # for `Split.probability`, which takes a few dozen cosines
+_PROBABILITY_VARIATES = 8  # for `RowSplit.probability`, which takes a few dozen cosines
 _CHUNK_VARIATES = 1.25e6  # about 0.1 s, for a chunk of trials and for the pilot
 _LARGEST_CHUNK = 8192  # trials; the arrays of a chunk then stay in the cache
 _MOST_CHUNKS = 10_000  # queued at once
@@ -28,7 +28,7 @@ _MOST_ROWS_TO_RETRY = 100  # a pilot takes a few milliseconds for each row
 
 
 def choose_sampler(block: Problem, count: int) -> "RowSampler":
-    """The shorter side serves as rows. Work that is worth ten pilots tries the longer side too."""
+    """Use the shorter side as rows. If the draws cost over ten pilot runs, try the other side too."""
     tall = block.shape[0] > block.shape[1]
     sampler = _sampler(block, tall)
     if sampler.draw_variates * count > 10 * _CHUNK_VARIATES and max(block.shape) <= _MOST_ROWS_TO_RETRY:
@@ -53,12 +53,12 @@ class RowSampler:
         means, row_sums = means[self._order], row_sums[self._order]
         before, onward = np.cumsum(means, axis=0), np.cumsum(means[::-1], axis=0)[::-1]
         totals, exponent = np.cumsum(row_sums[::-1])[::-1], failure_exponent(row_sums)
-        self._splits = [Split.from_means(int(row_sums[i]), means[i], onward[i + 1]) for i in range(len(means) - 1)]
+        self._splits = [RowSplit.from_means(int(row_sums[i]), means[i], onward[i + 1]) for i in range(len(means) - 1)]
         later = (
             probability_bound(self._splits[i], col_sums, before[i - 1], onward[i], int(totals[i]), exponent)
             for i in range(1, len(self._splits))
         )
-        self._bounds = [1.0] * len(self._splits)  # true of any row; the pilot lowers each that it reaches
+        self._bounds = [1.0] * len(self._splits)  # 1 bounds any probability; the pilot run puts in closer bounds
         self._rate, self._trial_variates = self._pilot(chain([self._splits[0].peak(col_sums[:, None])[0]], later))
         self.draw_variates = self._trial_variates / self._rate
 

@@ -17,7 +17,7 @@ MAX_DEGREE = 50  # of an entry of alpha or x; the time to factor grows steeply a
 _TERM_SECONDS, _TERM_BYTES = 4e-5, 1300  # sympy makes a few objects for each term of a polynomial
 _TERMS_PER_ENTRY = 2  # a numerator and a denominator
 _PRODUCTS_PER_TERM = 20  # FLINT multiplies this many short polynomials while sympy makes one term
-_UNLIKE_TERMS = 0.78  # measured: N terms of a product of minors collect into about N^0.78
+_COLLECTED_POWER = 0.78  # measured: N terms of a product of minors collect into about N^0.78
 _HUGE = 10**60  # counts stop here: far past any memory, and safe to multiply in a double
 
 
@@ -31,8 +31,8 @@ class Sizes:
     bits: int = 0  # of the longest number
     alpha_terms: float = 1  # of a typical exponent
     cells: int = 0  # the entries of x that are not numbers
-    variables: int = 0  # in them all
-    cell_terms: float = 1
+    variables: int = 0  # distinct symbols in those entries
+    cell_terms: float = 1  # of a typical one, multiplied out
     cell_degree: float = 0
 
     def of(self, alpha: Sequence[sympy.Expr], x: Sequence[sympy.Expr]) -> Self:
@@ -105,24 +105,23 @@ def _forms_by_columns(sizes: Sizes) -> list[tuple[int, float]]:
 def _product_terms(sizes: Sizes, j: int, small: int, large: int, block: int, summands: float = 1) -> float:
     """The terms in a sum of products of `small` minors of order j and `large` of order j + 1, in `block` cells.
 
-    It is the least of three counts: by expanding, by the total degree, and by the degree in each variable.
+    It is the least of three counts. Each alone is far too high for some x: the first if x has few symbols, and the
+    other two if it has many.
     """
     if not sizes.cells:
         return 1.0
     count = small + large
     cells = sizes.cells * block / (sizes.k * sizes.n)
-    unknowns = min(sizes.variables, cells * max(1, sizes.variables / sizes.cells))
+    symbols = min(sizes.variables, cells * max(1, sizes.variables / sizes.cells))
     degree = count * sizes.cell_degree * min(cells, j + 1)
-    holders = count * j * j / block  # the minors that hold any one cell
-    each_degree = sizes.cell_degree * min(count * (j + 1), holders * max(1, cells / unknowns))
-    expanded = small * math.lgamma(j + 1) + large * math.lgamma(j + 2)
-    expanded += count * min(cells, j) * math.log(sizes.cell_terms)
-    logs = [
-        math.log(summands) + _UNLIKE_TERMS * expanded,
-        math.lgamma(unknowns + degree + 1) - math.lgamma(unknowns + 1) - math.lgamma(degree + 1),
-        unknowns * math.log(each_degree + 1),
-    ]
-    return math.exp(min(*logs, math.log(_HUGE)))
+    minors_per_cell = count * j * j / block  # the minors that hold any one cell
+    each_degree = sizes.cell_degree * min(count * (j + 1), minors_per_cell * max(1, cells / symbols))
+    log_expanded = small * math.lgamma(j + 1) + large * math.lgamma(j + 2)  # a minor of order j has j! terms
+    log_expanded += count * min(cells, j) * math.log(sizes.cell_terms)
+    by_expanding = math.log(summands) + _COLLECTED_POWER * log_expanded
+    by_total_degree = math.lgamma(symbols + degree + 1) - math.lgamma(symbols + 1) - math.lgamma(degree + 1)
+    by_each_degree = symbols * math.log(each_degree + 1)
+    return math.exp(min(by_expanding, by_total_degree, by_each_degree, math.log(_HUGE)))
 
 
 def _expanded(expression: sympy.Expr) -> tuple[float, int]:

@@ -17,27 +17,27 @@ _LONGEST_FACTORED = 200  # terms; factors do not make a longer numerator readabl
 
 
 class RationalFunction:
-    """top / bottom, with no common factor. It mixes with integers."""
+    """numerator / denominator, with no common factor. It mixes with integers."""
 
-    __slots__ = ("bottom", "top")
+    __slots__ = ("denominator", "numerator")
 
-    def __init__(self, top: fmpz_mpoly, bottom: fmpz_mpoly) -> None:
-        self.top, self.bottom = top, bottom
+    def __init__(self, numerator: fmpz_mpoly, denominator: fmpz_mpoly) -> None:
+        self.numerator, self.denominator = numerator, denominator
 
     def __bool__(self) -> bool:
-        return bool(self.top)
+        return bool(self.numerator)
 
     def __neg__(self) -> "RationalFunction":
-        return RationalFunction(-self.top, self.bottom)
+        return RationalFunction(-self.numerator, self.denominator)
 
     def __add__(self, other: "RationalFunction | int") -> "RationalFunction":
         if isinstance(other, int):
-            return RationalFunction(self.top + self.bottom * other, self.bottom) if other else self
-        shared = self.bottom.gcd(other.bottom)  # only its factors can cancel
-        mine, theirs = self.bottom / shared, other.bottom / shared
-        top = self.top * theirs + other.top * mine
-        common = top.gcd(shared)
-        return RationalFunction(top / common, mine * (other.bottom / common))
+            return RationalFunction(self.numerator + self.denominator * other, self.denominator) if other else self
+        shared = self.denominator.gcd(other.denominator)  # only its factors can cancel
+        mine, theirs = self.denominator / shared, other.denominator / shared
+        numerator = self.numerator * theirs + other.numerator * mine
+        common = numerator.gcd(shared)
+        return RationalFunction(numerator / common, mine * (other.denominator / common))
 
     __radd__ = __add__
 
@@ -48,15 +48,17 @@ class RationalFunction:
         if isinstance(other, int):
             if other in (1, -1):
                 return self if other == 1 else -self
-            other = RationalFunction(self.top * 0 + other, self.bottom**0)
-        left, right = self.top.gcd(other.bottom), other.top.gcd(self.bottom)
-        return RationalFunction((self.top / left) * (other.top / right), (self.bottom / right) * (other.bottom / left))
+            other = RationalFunction(self.numerator * 0 + other, self.denominator**0)
+        left, right = self.numerator.gcd(other.denominator), other.numerator.gcd(self.denominator)
+        numerator = (self.numerator / left) * (other.numerator / right)
+        return RationalFunction(numerator, (self.denominator / right) * (other.denominator / left))
 
     __rmul__ = __mul__
 
     def __pow__(self, exponent: int) -> "RationalFunction":
-        top, bottom = (self.top, self.bottom) if exponent >= 0 else (self.bottom, self.top)
-        return RationalFunction(top ** abs(exponent), bottom ** abs(exponent))
+        if exponent < 0:
+            return RationalFunction(self.denominator**-exponent, self.numerator**-exponent)
+        return RationalFunction(self.numerator**exponent, self.denominator**exponent)
 
     def __truediv__(self, other: "RationalFunction") -> "RationalFunction":
         return self * other**-1
@@ -86,25 +88,25 @@ class FunctionField:
             if expression.exp < 0 and self.vanishes(base):
                 raise InputError(f"{as_text(expression)} divides by zero")
             return base ** int(expression.exp)
-        return RationalFunction(self._generators[expression], self.one.bottom)
+        return RationalFunction(self._generators[expression], self.one.denominator)
 
     def write(self, function: RationalFunction) -> sympy.Expr:
         """One fraction, with its denominator and any short numerator factored."""
-        if len(function.top) > _LONGEST_FACTORED:
-            monomial = function.top.term_content()
-            top_content, top_factors = self._factor(monomial)
-            top_factors = [*top_factors, (self._polynomial(function.top / monomial), 1)]
+        if len(function.numerator) > _LONGEST_FACTORED:
+            monomial = function.numerator.term_content()
+            content, factors = self._factor(monomial)
+            factors = [*factors, (self._polynomial(function.numerator / monomial), 1)]
         else:
-            top_content, top_factors = self._factor(function.top)
-        bottom_content, bottom_factors = self._factor(function.bottom)
-        powers = [base**power for base, power in top_factors] + [base**-power for base, power in bottom_factors]
-        return sympy.Mul(sympy.Rational(top_content, bottom_content), *powers)
+            content, factors = self._factor(function.numerator)
+        divisor, divisors = self._factor(function.denominator)
+        powers = [base**power for base, power in factors] + [base**-power for base, power in divisors]
+        return sympy.Mul(sympy.Rational(content, divisor), *powers)
 
     def vanishes(self, function: RationalFunction) -> bool:
         """FLINT takes sqrt(2) for one more variable, so sympy judges what holds such parts."""
         if not function or all(variable.is_Symbol for variable in self._variables):
             return not function
-        return bool(self._polynomial(function.top).equals(0))
+        return bool(self._polynomial(function.numerator).equals(0))
 
     def _factor(self, polynomial: fmpz_mpoly) -> tuple[int, list[tuple[sympy.Expr, int]]]:
         if polynomial.is_constant():

@@ -97,15 +97,15 @@ def _intersections(
     def inverse(planes: Planes) -> RationalFunction:
         return math.prod((alpha[plane] for plane in planes), start=field.one) ** -1
 
-    holders = defaultdict(list)
+    columns_with = defaultdict(list)
     for column, planes in enumerate(columns):
         for t, face in enumerate(faces(planes)):
-            holders[face].append((column, t))
-    signed = {face: (field.write(inverse(face)), field.write(-inverse(face))) for face in holders}
+            columns_with[face].append((column, t))
+    signed = {face: (field.write(inverse(face)), field.write(-inverse(face))) for face in columns_with}
     entries = {}
     for row, planes in enumerate(rows):
         for s, face in enumerate(faces(planes)):
-            for column, t in holders[face]:
+            for column, t in columns_with[face]:
                 if columns[column] != planes:
                     entries[row, column] = signed[face][(s + t) % 2]
                 elif s == 0 and (total := sum(alpha[plane] for plane in planes)):

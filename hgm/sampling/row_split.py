@@ -17,7 +17,7 @@ NEGLIGIBLE = 42.0  # exp(-42) = 6e-19 is far below the spacing of uniform double
 
 
 @dataclass(frozen=True)
-class Split:
+class RowSplit:
     """Each count left in column j falls in this row with probability q_j, and the row adds up to `row_sum`."""
 
     row_sum: int
@@ -43,8 +43,8 @@ class Split:
         free = np.arange(len(left)) != self.forced
         rows[free] = binomial(left[free], self.rare[free, None], rng)
         rows[self.forced] = 0
-        if (turned := free & self.flipped).any():
-            rows[turned] = left[turned] - rows[turned]
+        if (complemented := free & self.flipped).any():
+            rows[complemented] = left[complemented] - rows[complemented]
         rows[self.forced] = last = self.row_sum - rows.sum(axis=0)
         trials = left[self.forced]
         log_weight = self._log_weight(trials - last if self.flipped[self.forced] else last, trials)
@@ -69,11 +69,11 @@ class Split:
             return sums
 
         surplus = left[self.flipped].sum(axis=0) - self.row_sum  # kept in integers, which do not round
-        miss, variance = np.abs(summed(signs * self.rare) + surplus), summed(self.variances)
+        distance, variance = np.abs(summed(signs * self.rare) + surplus), summed(self.variances)
         # A mean over `points` angles also counts the sums that differ from row_sum by a multiple of `points`.
         # Those are negligible: by Bernstein's inequality the sum stays within `reach` of its mean.
         reach = NEGLIGIBLE / 3 + math.sqrt(NEGLIGIBLE**2 / 9 + 2 * NEGLIGIBLE * variance.max())
-        points = math.ceil(reach + min(reach, miss.max())) | 1
+        points = math.ceil(reach + min(reach, distance.max())) | 1
         # The function's modulus is at most exp(-variance (1 - cos angle)), so wider angles are negligible too.
         widest = 2 * math.asin(math.sqrt(NEGLIGIBLE / max(NEGLIGIBLE, 2 * variance.min())))
         angles = 2 * np.pi / points * np.arange(1, int(widest * points / (2 * np.pi)) + 1)[:, None]
@@ -82,7 +82,7 @@ class Split:
         phases = signs * np.arctan2(self.rare * np.sin(angles), 1 - 2 * self.rare * haversines)
         terms = np.exp(summed(log_moduli))
         terms *= np.cos(summed(phases) + angles * surplus)
-        return np.where(miss <= reach, np.maximum(1 + 2 * terms.sum(axis=0), 0) / points, 0.0)
+        return np.where(distance <= reach, np.maximum(1 + 2 * terms.sum(axis=0), 0) / points, 0.0)
 
     def _mode(self, trials: Array) -> Array:
         mode: Array = ((trials + 1) * self.rare[self.forced]).astype(np.int64)
