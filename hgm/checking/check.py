@@ -52,9 +52,8 @@ def crosscheck(
     rng : None, int or numpy.random.Generator
         The same seed gives the same result, whatever the number of workers.
     samples : int, optional
-        Draws for each of hgm's own estimates: by default 10,000, or for Z and E[U] of a table of over 1,000 cells,
-        10^7 / cells, but at least 100. With an estimate of means whose standard errors are all 0, the number of draws
-        behind it.
+        Draws for each of hgm's own estimates: by default 10,000, or fewer for a table that is large or hard to draw.
+        With an estimate of means whose standard errors are all 0, the number of draws behind it.
     estimate, stderr : numbers, or matrices of shape (m, n), optional
         Your own figure and its standard error.
     quantity : {"count", "z", "log_count", "log_z", "mean"}, optional

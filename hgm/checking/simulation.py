@@ -16,11 +16,12 @@ from hgm.runtime.limits import capped
 from hgm.runtime.plan import Cost
 from hgm.sampling.constant import ConstantEstimator
 from hgm.sampling.draw import plan_draws
+from hgm.sampling.variates import VARIATE_SECONDS
 
 DEFAULT_SAMPLES = 10_000
 _LEAST_SAMPLES = 100
 _LEAST_COUNT_SAMPLES = 2000  # fewer skewed weights do not give a standard error that holds in the far tails
-_DEFAULT_CELLS = 10_000_000  # in all the drawn tables together
+_DEFAULT_CELLS, _DEFAULT_VARIATES = 10**7, 10**8  # in all the drawn tables together, and to draw them
 _FEWER = option("samples", phrase="lower {}")
 
 
@@ -43,19 +44,23 @@ def simulate_count(exact: ExactValues, samples: int | None, rng: Generator) -> I
 
 def simulate_z(exact: ExactValues, samples: int | None, rng: Generator) -> Iterator[Comparison]:
     log_z, estimator, context = exact.log_z, ConstantEstimator(exact.problem), exact.context
-    samples = max(samples or _default_samples(exact.problem), _LEAST_SAMPLES)
-    cost = Cost(capped(samples) * estimator.draw_seconds / context.cores, 0)
+    samples = max(samples or _default_samples(exact.problem, estimator.draw_variates), _LEAST_SAMPLES)
+    cost = Cost(capped(samples) * estimator.draw_variates * VARIATE_SECONDS / context.cores, 0)
     cost.require(context.max_seconds, "the exact draws", _FEWER)
     yield compare_positive("Z", log_z, *estimator.estimate_log(samples, rng, context))
 
 
 def simulate_means(exact: ExactValues, samples: int | None, rng: Generator) -> Iterator[Comparison]:
     _ = exact.moments  # refuse before drawing
-    plan = plan_draws(exact.problem, samples or _default_samples(exact.problem), rng, exact.context, exact=False)
+    if not samples:
+        fewest = plan_draws(exact.problem, _LEAST_SAMPLES, rng, exact.context, exact=False)
+        samples = _default_samples(exact.problem, fewest.work / VARIATE_SECONDS / _LEAST_SAMPLES)
+    plan = plan_draws(exact.problem, samples, rng, exact.context, exact=False)
     plan.require(exact.context.max_seconds, "the exact draws", _FEWER)
     return compare_cell_means(exact, plan.run())
 
 
-def _default_samples(problem: Problem) -> int:
-    """10,000 tables, or as many as hold ten million cells if that is fewer, but at least 100."""
-    return max(_LEAST_SAMPLES, min(DEFAULT_SAMPLES, _DEFAULT_CELLS // math.prod(problem.shape)))
+def _default_samples(problem: Problem, draw_variates: float) -> int:
+    """`draw_variates` is the number of random numbers that a draw takes, with its rejected trials."""
+    most = min(_DEFAULT_CELLS / math.prod(problem.shape), _DEFAULT_VARIATES / max(draw_variates, 1))
+    return max(_LEAST_SAMPLES, min(DEFAULT_SAMPLES, int(most)))

@@ -11,7 +11,6 @@ from hgm.problem.support import find_table, split_into_blocks
 from hgm.problem.weights import weight
 from hgm.runtime.context import Context
 from hgm.sampling.rejection import RowSampler, choose_sampler
-from hgm.sampling.variates import VARIATE_SECONDS
 
 _PADDING = 8  # Agresti and Coull's z^2 / 2 at z = 4: a run with no failures still has an error
 
@@ -22,7 +21,7 @@ class ConstantEstimator:
     def __init__(self, problem: Problem) -> None:
         self._blocks = [block.problem for block in split_into_blocks(problem)]
         self._samplers = [choose_sampler(block, 1) if min(block.shape) > 1 else None for block in self._blocks]
-        self.draw_seconds = VARIATE_SECONDS * sum(sampler.draw_variates for sampler in self._samplers if sampler)
+        self.draw_variates = sum(sampler.draw_variates for sampler in self._samplers if sampler)
 
     def estimate_log(self, samples: int, rng: Generator, context: Context) -> tuple[mpfr, float]:
         """log Z and its standard error, from at least `samples` successes in each block."""

@@ -78,9 +78,12 @@ def test_a_check_as_plain_data():
     assert data == {"ok": False, "skipped": [], "alpha": 0.001}
 
 
-@pytest.mark.parametrize(("n", "samples"), [(500, 10_000), (1000, 5000), (100_000, 100)])
-def test_the_default_number_of_draws_follows_from_the_cells(n, samples):
-    assert simulation._default_samples(TableDistribution([n, n], [2] * n).problem) == samples
+@pytest.mark.parametrize(
+    ("n", "variates", "samples"),
+    [(500, 0, 10_000), (1000, 10, 5000), (100_000, 10, 100), (5, 1e5, 1000), (5, 1e9, 100)],
+)
+def test_the_default_number_of_draws_follows_from_the_table(n, variates, samples):
+    assert simulation._default_samples(TableDistribution([n, n], [2] * n).problem, variates) == samples
 
 
 def test_a_time_limit_skips_figures_but_changes_none():
