@@ -11,6 +11,8 @@ from hgm.arithmetic.arrays import Array
 from hgm.contiguity.step import Step, minors
 from hgm.contiguity.walk import PivotNotFree, Walk, WalkLeg
 
+_LONGEST_POLYNOMIAL = 32
+
 
 @dataclass(frozen=True)
 class MatrixFactorial:
@@ -48,3 +50,19 @@ def matrix_factorials(walk: Walk) -> list[MatrixFactorial]:
         if leg.steps:
             factorials.append(MatrixFactorial(leg, walk.step(leg), *ratios.T))
     return factorials
+
+
+def polynomial_length(rank: int, steps: int) -> int:
+    """How many steps to multiply out as polynomials in t, whose values are then the leaves of binary splitting.
+
+    Doubling a block costs rank^3 products and halves the leaves. A leaf costs rank^2 evaluations.
+    """
+    length = 1
+    while length < _LONGEST_POLYNOMIAL and length**2 * rank**3 < steps:
+        length *= 2
+    return length if 2 * length > rank**2 else 1
+
+
+def block_length(rank: int, primes: int) -> int:
+    """How many steps to multiply out over the integers, which pays when many primes share the rank^3 cost."""
+    return 1 if rank > 10 or primes < rank**2 else 256 // rank

@@ -17,7 +17,10 @@ def start(*arguments, python=(), **options):
 
 @pytest.mark.parametrize(
     ("arguments", "heavy"),
-    [(["--help"], {"numpy", "gmpy2", "flint"}), (["eval", "drugs"], {"numba", "sympy", "matplotlib", "openpyxl"})],
+    [
+        (["--help"], {"numpy", "gmpy2", "flint"}),
+        (["eval", "drugs"], {"flint", "numba", "sympy", "matplotlib", "openpyxl"}),
+    ],
 )
 def test_quick_commands_import_nothing_heavy(arguments, heavy):
     _, log = start(*arguments, python=["-X", "importtime"], text=True).communicate()

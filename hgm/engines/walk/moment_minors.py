@@ -11,7 +11,6 @@ from collections.abc import Iterator
 from itertools import combinations, product
 
 import numpy as np
-from flint import fmpz_mat
 from gmpy2 import mpz
 
 from hgm.arithmetic.arrays import Array
@@ -123,6 +122,8 @@ class MomentMinors:
         rows, cols = rows + self._corner[0], cols + self._corner[1]
         if len(rows) == 1:
             return minor
+        from flint import fmpz_mat
+
         odds = [[self._problem.columns[j][i] for j in cols] for i in rows]
         diagonal = math.prod(odds[s][s] for s in range(len(rows)))
         if not diagonal:

@@ -5,17 +5,15 @@ from functools import partial
 
 import gmpy2
 import numpy as np
-from flint import fmpz, fmpz_mat
 from gmpy2 import mpq, mpz
 
 from hgm.arithmetic.arrays import Array
 from hgm.arithmetic.costs import OPERATION_SECONDS, product_seconds
 from hgm.arithmetic.product import Product
-from hgm.contiguity.factorial import MatrixFactorial, matrix_factorials
+from hgm.contiguity.factorial import MatrixFactorial, matrix_factorials, polynomial_length
 from hgm.contiguity.step import start_state
 from hgm.contiguity.walk import Walk
 from hgm.engines.walk.job import Job
-from hgm.engines.walk.step_products import StepProducts, polynomial_length
 from hgm.runtime.context import Context
 from hgm.runtime.plan import Plan
 from hgm.runtime.progress import Advance, progress_bar
@@ -95,11 +93,8 @@ def _run_leg(factorial: MatrixFactorial, y: Array, advance: Advance) -> Array:
             y = factorial.step(y // factorial.denominators * factorial.numerators, left)
             advance(leg.rank)
     else:
-        products = StepProducts(factorial)
-        state = fmpz_mat(leg.rank, 1, list(map(int, y)))
-        for piece in products.split(lefts, length):
-            state = products.product(piece) * state / fmpz(factorial.denominator) ** len(piece)
-            advance(leg.rank * len(piece))
-        y = np.array([mpz(int(value)) for value in state.entries()], dtype=object)
+        from hgm.engines.walk.step_products import StepProducts
+
+        y = StepProducts(factorial).apply(lefts, length, y, advance)
     advance(leg.rank)
     return leg.finish(factorial.step, y // factorial.denominators * factorial.numerators)

@@ -3,22 +3,12 @@
 from collections.abc import Iterator
 
 import numpy as np
-from flint import fmpz_mat, fmpz_poly
+from flint import fmpz, fmpz_mat, fmpz_poly
+from gmpy2 import mpz
 
-from hgm.contiguity.factorial import MatrixFactorial
-
-_LONGEST_POLYNOMIAL = 32
-
-
-def polynomial_length(rank: int, steps: int) -> int:
-    """How many steps to multiply out as polynomials in t, whose values are then the leaves of binary splitting.
-
-    Doubling a block costs rank^3 products and halves the leaves. A leaf costs rank^2 evaluations.
-    """
-    length = 1
-    while length < _LONGEST_POLYNOMIAL and length**2 * rank**3 < steps:
-        length *= 2
-    return length if 2 * length > rank**2 else 1
+from hgm.arithmetic.arrays import Array
+from hgm.contiguity.factorial import MatrixFactorial, polynomial_length
+from hgm.runtime.progress import Advance
 
 
 class StepProducts:
@@ -27,7 +17,7 @@ class StepProducts:
     def __init__(self, factorial: MatrixFactorial) -> None:
         slope, constant = factorial.pencil()
         self.slope, self.constant = fmpz_mat(slope.tolist()), fmpz_mat(constant.tolist())
-        self._rank = len(slope)
+        self._rank, self._denominator = len(slope), fmpz(factorial.denominator)
         self._length, self._polynomials = 1, []
         if (length := polynomial_length(self._rank, len(factorial.lefts))) > 1:
             block = np.frompyfunc(lambda low, high: fmpz_poly([low, high]), 2, 1)(constant, slope)
@@ -40,6 +30,14 @@ class StepProducts:
         """Cut a range into pieces of about this length that `product` takes efficiently."""
         length = max(1, round(length / self._length)) * self._length
         return (lefts[start : start + length] for start in range(0, len(lefts), length))
+
+    def apply(self, lefts: range, length: int, y: Array, advance: Advance) -> Array:
+        """M(lefts[-1]) ... M(lefts[0]) y, in blocks of about this length. Every state must be integral."""
+        state = fmpz_mat(self._rank, 1, list(map(int, y)))
+        for piece in self.split(lefts, length):
+            state = self.product(piece) * state / self._denominator ** len(piece)
+            advance(self._rank * len(piece))
+        return np.array([mpz(int(value)) for value in state.entries()], dtype=object)
 
     def product(self, lefts: range) -> fmpz_mat:
         """M(lefts[-1]) ... M(lefts[0]), by binary splitting."""

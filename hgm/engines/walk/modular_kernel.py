@@ -1,0 +1,51 @@
+"""The matrix factorials modulo word-sized primes, with python-flint's nmod_mat."""
+
+import numpy as np
+from flint import fmpz_mat, nmod_mat
+
+from hgm.arithmetic.arrays import Array
+from hgm.contiguity.factorial import MatrixFactorial, block_length, matrix_factorials
+from hgm.contiguity.step import start_state
+from hgm.contiguity.walk import Walk
+from hgm.engines.walk.step_products import StepProducts
+from hgm.runtime.progress import Advance
+from hgm.runtime.tasks import Monitor
+
+_STEPS_PER_REPORT = 128
+
+
+def residues(walk: Walk, primes: list[int], monitor: Monitor) -> tuple[list[int], Array]:
+    factorials = matrix_factorials(walk)
+    good = [prime for prime in primes if all(factorial.denominator % prime for factorial in factorials)]
+    start = fmpz_mat(walk.k + 1, 1, start_state(np.array(walk.legs[0].row_sums)).tolist())
+    states, work = [nmod_mat(start, prime) for prime in good], walk.work * len(primes)
+    for factorial in factorials:
+        states = _run_leg(factorial, states, good, lambda entries: monitor.advance(entries / work))
+    values = [[int(state[entry, 0]) for state in states] for entry in walk.readout.entries.tolist()]
+    return good, walk.readout.add_up(np.array(values, dtype=np.int64))
+
+
+def _run_leg(factorial: MatrixFactorial, states: list[nmod_mat], primes: list[int], advance: Advance) -> list[nmod_mat]:
+    products, lefts, leg = StepProducts(factorial), factorial.lefts, factorial.leg
+    length = block_length(leg.rank, len(primes))
+    if length > 1:  # a block is multiplied out once, and serves every prime
+        for piece in products.split(lefts, length):
+            block = products.product(piece)
+            states = [nmod_mat(block, prime) * state for prime, state in zip(primes, states)]
+            advance(leg.rank * len(piece) * len(primes))
+    else:
+        states = [_run_steps(products, lefts, prime, state, advance) for prime, state in zip(primes, states)]
+    last = fmpz_mat(leg.finish(factorial.step, factorial.pencil()[0]).tolist())
+    denominator = factorial.denominator
+    return [nmod_mat(last, prime) * state * pow(denominator, -leg.steps, prime) for prime, state in zip(primes, states)]
+
+
+def _run_steps(products: StepProducts, lefts: range, prime: int, state: nmod_mat, advance: Advance) -> nmod_mat:
+    slope = nmod_mat(products.slope, prime)
+    matrix = slope * lefts.start + nmod_mat(products.constant, prime)
+    for piece in products.split(lefts, _STEPS_PER_REPORT):
+        for _ in piece:
+            state = matrix * state
+            matrix -= slope
+        advance(state.nrows() * len(piece))
+    return state
