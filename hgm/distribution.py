@@ -35,7 +35,7 @@ from hgm.tables.counts import read_stack
 # Float logarithms have an absolute error near 1e-14, so below these sizes their digits come from the exact Z.
 _SMALL_LOG_Z = 0.5
 _SMALL_LOGPMF = 1e-4
-_MOST_CELLS, _MOST_BITS = 25, 200_000  # of the table, and of its exact Z
+_MOST_ENTRIES, _MOST_BITS = 10**6, 200_000  # in all the steps of its walk, and in that Z
 _USE_LOG_Z = Remedy("use {}", "log_z()", "log Z")
 _LIKELY = math.log(0.6)  # only one table can be more likely than this
 
@@ -239,11 +239,17 @@ class TableDistribution(Reportable):
         log = as_log(of_z(self._moments().z))
         if self.exact or abs(log) >= small or self.context.method == "quadrature":
             return log
-        odds = [value for row in self.problem.odds for value in row]
-        longest = max((value.numerator * value.denominator).bit_length() for value in odds)
-        if len(odds) > _MOST_CELLS or self.problem.total * (longest + 20) > _MOST_BITS:  # 20 for the factorials
-            return log
-        return as_log(of_z(self._plan(Wanted(exact=True)).run().z))
+        return as_log(of_z(self._short_z)) if self._short_z else log
+
+    @cached_property
+    def _short_z(self) -> Product | None:
+        """The exact Z, if the table's size shows that it takes a few seconds at most."""
+        (m, n), total = self.problem.shape, self.problem.total
+        longest = max((odds.numerator * odds.denominator).bit_length() for row in self.problem.odds for odds in row)
+        bits = total * (longest + 20)  # each count brings an odds and a factor of a factorial
+        if bits > _MOST_BITS or total * math.comb(m + n - 2, m - 1) > _MOST_ENTRIES:
+            return None
+        return self._plan(Wanted(exact=True)).run().z
 
     def _read_tables(self, tables: Any, totals: str | None) -> tuple[Array, tuple[int, ...], Array]:
         """One flat stack, the axes that it had, and which of its tables can occur."""

@@ -180,14 +180,17 @@ def test_a_logarithm_near_zero_keeps_its_digits(exact):
     assert d.logpmf([[1, 0], [0, 1]]) == pytest.approx(-1e-100, rel=1e-13, abs=0)
 
 
-def test_the_digits_of_a_small_logarithm_do_not_depend_on_the_time_limit():
-    p = np.random.default_rng(0).uniform(1, 2, (4, 4)) + 1e12 * np.eye(4)
-    off_diagonal = p * p.T / np.outer(p.diagonal(), p.diagonal()) * (1 - np.eye(4))
-    for max_seconds in None, 0.1:
-        d = TableDistribution([250] * 4, [250] * 4, p, max_seconds=max_seconds)
-        assert d.logpmf(250 * np.eye(4, dtype=int)) == pytest.approx(
-            -(250**2) * off_diagonal.sum() / 2, rel=1e-8, abs=0
-        )
+@pytest.mark.parametrize("max_seconds", [None, 0.001])
+def test_the_digits_of_a_small_logarithm_do_not_depend_on_the_time_limit(max_seconds):
+    d = TableDistribution([1000, 1000], [1000, 1000], [[1e23, 1], [1, 1]], max_seconds=max_seconds)
+    assert d.logpmf([[1000, 0], [0, 1000]]) == pytest.approx(-(1000**2) / 1e23, rel=1e-13, abs=0)
+
+
+def test_a_small_logarithm_of_a_wide_table_keeps_its_digits():
+    p = [[k * 1e20 for k in range(1, 7)] + [1] * 7, [1] * 13]
+    table = [[1] * 6 + [0] * 7, [0] * 6 + [1] * 7]
+    swaps = 7 * sum(1 / odds for odds in p[0][:6])
+    assert TableDistribution([6, 7], [1] * 13, p).logpmf(table) == pytest.approx(-swaps, rel=1e-13, abs=0)
 
 
 def test_plans_and_errors_can_be_stored():

@@ -1,5 +1,6 @@
 """Control groups, as folders laid out like those of Linux."""
 
+import multiprocessing
 import os
 from concurrent.futures import ThreadPoolExecutor
 
@@ -50,10 +51,18 @@ def test_without_control_groups_the_whole_machine_counts(lay_out):
     assert machine.available_bytes() > 10**7
 
 
-def test_blas_gets_its_threads_back_after_overlapping_callers():
-    def blas_threads():
-        return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
+def blas_threads():
+    return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
 
+
+@pytest.mark.filterwarnings("ignore:.*use of fork")
+def test_a_forked_child_gets_the_threads_of_blas_back():
+    before = blas_threads()
+    with one_blas_thread(), multiprocessing.get_context("fork").Pool(1) as child:
+        assert child.apply(blas_threads) == before
+
+
+def test_blas_gets_its_threads_back_after_overlapping_callers():
     before, second = blas_threads(), one_blas_thread()
     with ThreadPoolExecutor(1) as other:
         with one_blas_thread():
