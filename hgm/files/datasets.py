@@ -6,6 +6,9 @@ from hgm.errors import InputError
 from hgm.files.reader import read_table
 from hgm.tables.table import Table
 
+_PACKAGE = Path(__file__).parent.parent  # a wheel holds data/ inside it, and a checkout beside it
+_FOLDER = _PACKAGE / "data" if (_PACKAGE / "data").is_dir() else _PACKAGE.parent / "data"
+
 
 def table_names() -> list[str]:
     """The names that `load_table` knows.
@@ -15,7 +18,7 @@ def table_names() -> list[str]:
     >>> table_names()[:3]
     ['birth_death_months', 'crimtab', 'drugs']
     """
-    return sorted(path.stem for path in _folder().glob("*.csv"))
+    return sorted(path.stem for path in _FOLDER.glob("*.csv"))
 
 
 def load_table(name: str) -> Table:
@@ -36,10 +39,4 @@ def load_table(name: str) -> Table:
 
 
 def table_path(name: str) -> Path:
-    return _folder() / f"{name}.csv"
-
-
-def _folder() -> Path:
-    """A wheel holds data/ inside the package, and a checkout beside it."""
-    package = Path(__file__).parent.parent
-    return package / "data" if (package / "data").is_dir() else package.parent / "data"
+    return _FOLDER / f"{name}.csv"

@@ -113,9 +113,8 @@ def _find_labels(body: Body, options: Options) -> tuple[bool, bool]:
     has_rows = _holds_labels(columns, shape and shape[1])
     has_cols = bool(body.header) or _holds_labels(lines, shape and shape[0])
     if has_rows is None:
-        raise _doubt(
-            "column", columns[0][bool(has_cols) :], (True, has_cols is not False), (False, has_cols is not False)
-        )
+        may_have_cols = has_cols is not False
+        raise _doubt("column", columns[0][bool(has_cols) :], (True, may_have_cols), (False, may_have_cols))
     if has_cols is None:
         raise _doubt("line", lines[0][has_rows:], (has_rows, True), (has_rows, False))
     return has_rows, has_cols
@@ -140,11 +139,9 @@ def _is_meant_as_number(cell: str) -> bool:
 
 def _doubt(edge: str, cells: Cells, if_labels: tuple[bool, bool], if_counts: tuple[bool, bool]) -> InputError:
     cause = f"the first {edge} ({', '.join(cells[:4])}{', ...' * (len(cells) > 4)}) may be labels or counts"
-    settle = (
-        option("labels", _SETTINGS[if_labels], "give {} if labels"),
-        option("labels", _SETTINGS[if_counts], "{} if counts"),
-    )
+    as_labels = option("labels", _SETTINGS[if_labels], "give {} if labels")
+    as_counts = option("labels", _SETTINGS[if_counts], "{} if counts")
     if edge == "column" and len(set(cells)) < len(cells):  # labels of rows would not repeat
         cause = "its lines may be subjects or cells, or rows without labels"
-        return InputError(cause, SUBJECTS, option("form", "long", "{} if each is a cell"), settle[1])
-    return InputError(cause, *settle, SUBJECTS)
+        return InputError(cause, SUBJECTS, option("form", "long", "{} if each is a cell"), as_counts)
+    return InputError(cause, as_labels, as_counts, SUBJECTS)
