@@ -16,8 +16,8 @@ def for_each_table(command: Command) -> Command:
     @wraps(command)
     def run(inputs: Inputs, output: Output, **options: Any) -> int | None:
         if inputs.source is not None:
-            output.headings.append(inputs.data.describe())
-            output.notice = inputs.data.describe() if inputs.data.dropped or inputs.data.missing else ""
+            output.headings.append(description := inputs.data.describe())
+            output.notice = description if inputs.data.dropped or inputs.data.missing else ""
             if isinstance(inputs.data, hgm.Strata):
                 return _run_strata(command, inputs.data, inputs, output, options)
         return command(inputs=inputs, output=output, **options)

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from hgm.distribution import TableDistribution
     from hgm.tables.labels import Labels
 
+_NO_MEANS = "Z is 0 and there are no means"
 _QUICK_LOG_Z = 1e6  # a longer Z takes over a second to reduce, which its first digits are not worth
 
 
@@ -69,22 +70,29 @@ def evaluate(
         )
         if plan:
             return output.write_plan(distribution.plan(cov))
-        matrices = _matrices(distribution, gradient, cov, output)
-    labels = distribution.labels
-    if output.csv:
-        name = "cov" if cov else "gradient" if gradient else "mean"
-        output.write_matrix(*_flatten(labels, matrices[name]))
-    elif output.json:
-        record = distribution.to_dict(gradient=gradient, cov=cov)
-        if record["z"] is None:
-            note("only log Z is given: Z itself is too long to write out")
-        output.write_json(record)
-    else:
-        output.write_report(_report(distribution, matrices, output))
+        if output.json:
+            output.write_json(_record(distribution, gradient, cov))
+        elif output.csv:
+            name = "cov" if cov else "gradient" if gradient else "mean"
+            output.write_matrix(*_flatten(distribution.labels, _matrices(distribution, gradient, cov, output)[name]))
+        else:
+            output.write_report(_report(distribution, _matrices(distribution, gradient, cov, output), output))
     if table is not None:
         from hgm.plots import plot_expected
 
         picture.save(lambda axes: plot_expected(table, distribution, ax=axes))
+
+
+def _record(distribution: "TableDistribution", gradient: bool, cov: bool) -> dict[str, Any]:
+    """The JSON, with a note for each value that it leaves out."""
+    record = distribution.to_dict(gradient=gradient, cov=cov)
+    try:
+        distribution.mean()
+    except NoTableError as error:
+        note(f"{_NO_MEANS}: {error}")
+    if record["z"] is None:
+        note("only log Z is given: Z itself is too long to write out")
+    return record
 
 
 def _matrices(distribution: "TableDistribution", gradient: bool, cov: bool, output: Output) -> dict[str, Any]:
@@ -97,7 +105,7 @@ def _matrices(distribution: "TableDistribution", gradient: bool, cov: bool, outp
     except NoTableError as error:
         if output.csv and not gradient:
             raise
-        note(f"Z is 0 and there are no means: {error}")
+        note(f"{_NO_MEANS}: {error}")
     if gradient:
         matrices["gradient"] = distribution.gradient()
     return matrices

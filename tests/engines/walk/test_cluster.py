@@ -1,5 +1,6 @@
 """Blocks of primes on executors, among them a Dask cluster of worker processes on loopback."""
 
+import json
 import multiprocessing
 import os
 import pickle
@@ -51,6 +52,14 @@ def test_a_corrupted_block_is_caught(client):
 
     with pytest.raises(VerificationError):
         TableDistribution(*PROBLEM, executor=Tampering(client.get_executor(pure=False), corrupt)).mean()
+
+
+def test_json_with_a_gradient_at_zeros_is_finished_on_the_scheduler(client):
+    rows, cols, p = [2, 3, 2], [3, 2, 2], [[0, 2, 3], [5, 1, 7], [1, 4, 1]]
+    arguments = ["eval", "--rows", "2,3,2", "--cols", "3,2,2", "--p", str(p), "--gradient", "--json"]
+    command = [sys.executable, "-m", "hgm", *arguments, "--scheduler", client.scheduler.address]
+    record = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    assert record == TableDistribution(rows, cols, p).to_dict(gradient=True)
 
 
 def test_the_command_line_reaches_a_scheduler(client):
