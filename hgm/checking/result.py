@@ -6,6 +6,7 @@ from typing import Any
 
 from gmpy2 import mpz
 
+from hgm.report.frames import Frame
 from hgm.report.layout import Grid, Report, Reportable
 from hgm.report.numbers import format_decimal
 from hgm.report.strict_json import as_plain
@@ -75,6 +76,13 @@ class CrossCheck(Reportable):
             exact = mpz(item.exact) if isinstance(item.exact, int) else item.exact
             records.append(vars(item) | {"exact": exact, "ok": item not in failed})
         return as_plain({"ok": self.ok, "comparisons": records, "skipped": self.skipped, "alpha": self.alpha})
+
+    def to_frame(self) -> Any:
+        """A pandas DataFrame with a line for each comparison."""
+        failed, figures = set(self.failures), ("exact", "estimate", "stderr", "z_score", "p_value")
+        columns = {name: [getattr(item, name) for item in self.comparisons] for name in figures}
+        columns["ok"] = [item not in failed for item in self.comparisons]
+        return Frame([("quantity", [item.name for item in self.comparisons])], columns).to_pandas()
 
     def report(self) -> Report:
         shown, title = list(self.comparisons), "Exact beside Monte Carlo"

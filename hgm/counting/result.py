@@ -7,6 +7,7 @@ from typing import Any
 
 import gmpy2
 
+from hgm.report.frames import Frame
 from hgm.report.layout import Report, Reportable
 from hgm.report.strict_json import as_plain
 from hgm.runtime.arguments import read_probability
@@ -68,10 +69,17 @@ class CountEstimate(Reportable):
 
     def to_dict(self) -> dict[str, Any]:
         """What `hgm count --estimate --json` prints."""
+        return as_plain(self._record())
+
+    def to_frame(self) -> Any:
+        """A pandas DataFrame of one line."""
+        return Frame([("quantity", ["count"])], {name: [value] for name, value in self._record().items()}).to_pandas()
+
+    def _record(self) -> dict[str, Any]:
         figures = {"estimate": self.estimate, "stderr": self.stderr}
         in_logs = {"log_estimate": self.log_estimate, "relative_stderr": self.relative_stderr}
         run = {"method": self.method, "samples": self.samples, "reliable": self.reliable, "reason": self.reason}
-        return as_plain(figures | in_logs | run)
+        return figures | in_logs | run
 
     @default_arithmetic()
     def report(self) -> Report:

@@ -1,7 +1,5 @@
 """Matrices of numbers, as grids and as CSV."""
 
-import csv
-import io
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -33,7 +31,7 @@ def number_grid(
 
 
 def labelled_csv(row_labels: Sequence[str], col_labels: Sequence[str], cells: Sequence[Sequence[str]]) -> str:
-    lines = (csv_labels([label]) + "," + ",".join(row) for label, row in zip(row_labels, cells))
+    lines = (csv_label(label) + "," + ",".join(row) for label, row in zip(row_labels, cells))
     return "\n".join([csv_labels(["", *col_labels]), *lines, ""])
 
 
@@ -49,8 +47,10 @@ def draws_as_csv(draws: Any, cell_names: Sequence[str]) -> Iterator[str]:
 
 
 def csv_labels(labels: Iterable[str]) -> str:
-    """One line of CSV. An apostrophe keeps a spreadsheet from running a label as a formula."""
-    text = io.StringIO()
-    safe = ("'" * label.lstrip().startswith(FORMULA_STARTS) + printable(label) for label in labels)
-    csv.writer(text, lineterminator="", quoting=csv.QUOTE_ALL).writerow(safe)
-    return text.getvalue()
+    """One line of CSV."""
+    return ",".join(map(csv_label, labels))
+
+
+def csv_label(label: str) -> str:
+    """In quotes. An apostrophe keeps a spreadsheet from running the label as a formula."""
+    return '"' + "'" * label.lstrip().startswith(FORMULA_STARTS) + printable(label).replace('"', '""') + '"'

@@ -77,7 +77,7 @@ def read_stack(tables: Any, labels: Labels, totals: str | None = None, name: str
         is_whole = tables.dtype.kind != "f" or (tables == np.floor(tables)).all()
         if is_whole and tables.min(initial=0) >= 0 and float(tables.max(initial=0)) < 2**53:
             return tables.astype(np.int64, copy=False)
-    if _is_stack(tables):
+    if is_stack(tables):
         parts = [read_stack(table, labels, totals, name) for table in tables]
         if len({part.shape for part in parts}) > 1:
             raise InputError("the stack of tables is ragged")
@@ -96,7 +96,7 @@ def read_cells(table: Any, labels: Labels, totals: str | None = None, name: str 
     return labels.align(read_counts(table, totals, name), name)[0]
 
 
-def _is_stack(tables: Any) -> bool:
+def is_stack(tables: Any) -> bool:
     if isinstance(tables, list | tuple):
         return bool(tables) and np.array(tables[0], dtype=object).ndim > 1
     return len(getattr(tables, "shape", ())) > 2

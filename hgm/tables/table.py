@@ -9,6 +9,7 @@ import numpy as np
 from gmpy2 import mpq
 
 from hgm.arithmetic.arrays import Array
+from hgm.report.frames import Frame, Level, crossed
 from hgm.report.layout import Report, Reportable, list_some
 from hgm.report.matrices import number_grid
 from hgm.report.numbers import format_number
@@ -93,6 +94,15 @@ class Table(Reportable):
         labels = {"row_labels": self.labels.rows, "col_labels": self.labels.cols, "variables": self.variables}
         return as_plain({"cells": cells, **labels, "dropped": self.dropped, "missing": self.missing})
 
+    def to_frame(self) -> Any:
+        """The counts as a pandas DataFrame, laid out as they print."""
+        return _wide(self)
+
+    @property
+    def axes(self) -> list[Level]:
+        """The name of each variable, and its labels."""
+        return [(self.variables[0] or "row", self.index), (self.variables[1] or "column", self.columns)]
+
 
 @dataclass(frozen=True, repr=False)
 class Strata(Reportable):
@@ -154,6 +164,22 @@ class Strata(Reportable):
     def to_dict(self) -> dict[str, Any]:
         strata = [{"stratum": name_of(level), **table.to_dict()} for level, table in zip(self.levels, self)]
         return {"by": self.variable, "strata": strata, "dropped": list(self.dropped), "missing": self.missing}
+
+    def to_frame(self) -> Any:
+        """The counts as a pandas DataFrame, with a line for each row of each stratum."""
+        return _wide(self)
+
+    @property
+    def axes(self) -> list[Level]:
+        """The name of each variable, and its labels: the strata, the rows and the columns."""
+        return [(self.variable or "stratum", self.levels), *self.tables[0].axes]
+
+
+def _wide(data: Table | Strata) -> Any:
+    *lines, (variable, labels) = data.axes
+    columns = np.asarray(data).reshape(-1, len(labels)).T
+    frame = Frame(crossed(lines), {str(j): column for j, column in enumerate(columns)}).to_pandas()
+    return frame.set_axis(list(labels), axis=1).rename_axis(columns=variable)
 
 
 def _crossing(table: Table) -> str:

@@ -1,0 +1,8 @@
+"""Pictures of results. They need matplotlib, from the `plot` extra."""
+
+from hgm.plots.canvas import new_axes
+from hgm.plots.check import plot_check
+from hgm.plots.expected import plot_expected
+from hgm.plots.likelihood import plot_likelihood
+
+__all__ = ["new_axes", "plot_check", "plot_expected", "plot_likelihood"]

@@ -1,0 +1,80 @@
+"""A result as labelled lines of named values. One Frame serves pandas, CSV and JSON."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hgm.errors import InputError
+from hgm.report.matrices import csv_label, csv_labels
+from hgm.report.numbers import format_whole
+from hgm.report.strict_json import as_plain
+
+Level = tuple[str, Sequence[Any]]  # the name of a variable, and labels
+Column = Sequence[Any] | NDArray[Any]
+
+_LINES_AT_ONCE = 20_000
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Each level of `index` has a label for every line, and each column a value.
+
+    >>> frame = Frame(crossed([("arm", ["drug", "placebo"]), ("sex", ["f"])]), {"mean": np.array([0.5, np.inf])})
+    >>> print(*frame.csv(), sep="")
+    "arm","sex","mean"
+    "drug","f",0.5
+    "placebo","f",inf
+    >>> frame.records()
+    [{'arm': 'drug', 'sex': 'f', 'mean': 0.5}, {'arm': 'placebo', 'sex': 'f', 'mean': 'inf'}]
+    """
+
+    index: Sequence[Level]
+    columns: Mapping[str, Column]
+
+    def to_pandas(self) -> Any:
+        try:
+            import pandas
+        except ImportError:
+            raise InputError("to_frame needs pandas: pip install 'hgm-tables[pandas]'", "use to_dict") from None
+        levels = [pandas.Index(labels, name=name, tupleize_cols=False) for name, labels in self.index]
+        index = levels[0] if len(levels) == 1 else pandas.MultiIndex.from_arrays(levels)
+        return pandas.DataFrame(self.columns).set_axis(index)
+
+    def records(self) -> list[dict[str, Any]]:
+        """A dict for each line, fit for JSON."""
+        labels = {name: list(map(str, labels)) for name, labels in self.index}
+        columns = as_plain(labels | dict(self.columns))
+        return [dict(zip(columns, line)) for line in zip(*columns.values())]
+
+    def csv(self) -> Iterator[str]:
+        """The text in pieces, so that it is never held whole. Floats keep every digit, and None is left blank."""
+        yield csv_labels([*(name for name, _ in self.index), *self.columns]) + "\n"
+        columns = [*(labels for _, labels in self.index), *self.columns.values()]
+        for start in range(0, len(columns[0]), _LINES_AT_ONCE):
+            texts = [_texts(column[start : start + _LINES_AT_ONCE]) for column in columns]
+            yield "\n".join(map(",".join, zip(*texts))) + "\n"
+
+
+def crossed(levels: Sequence[Level]) -> list[Level]:
+    """An index with a line for every combination of the labels, in the order of `numpy.ravel`."""
+    sizes = [len(labels) for _, labels in levels]
+    return [
+        (name, [label for label in labels for _ in range(math.prod(sizes[k + 1 :]))] * math.prod(sizes[:k]))
+        for k, (name, labels) in enumerate(levels)
+    ]
+
+
+def _texts(column: Column) -> Iterator[str]:
+    if isinstance(column, np.ndarray) and column.dtype.kind in "iuf":
+        return map(repr, column.tolist())
+    return map(_text, column)
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, str | bool | tuple):
+        return csv_label(str(value))
+    return "" if value is None else repr(float(value)) if isinstance(value, float) else format_whole(value)
