@@ -39,7 +39,7 @@ class LogProbabilities:
             logs = np.full(problem.shape, mpfr(0))
             logs[allowed] = [gmpy2.log(mpfr(p / mpq(count + 1))) for p, count in zip(odds[allowed], counts)]
             missing = np.concatenate([problem.row_sums - centre.sum(axis=1), problem.col_sums - centre.sum(axis=0)])
-            self._constant = float((weight / moments.z).log() + forest.line_terms(logs) @ missing.astype(object))
+            self.constant = float((weight / moments.z).log() + forest.line_terms(logs) @ missing.astype(object))
             self._slopes = forest.cycle_sums(logs).astype(float).ravel()
         self._centre = centre.ravel()
 
@@ -49,27 +49,37 @@ class LogProbabilities:
         width = int((counts.max(axis=0) - least).max()) + 1
         chunks = (counts[start : start + size] for start in range(0, len(counts), size))
         if 2 * width > len(counts):
-            terms = map(self._terms, chunks)
+            terms = map(self.terms, chunks)
         else:  # the counts repeat, so look their terms up
-            known = self._terms(least + np.arange(width)[:, None]).T.ravel()
+            known = self.terms(least + np.arange(width)[:, None]).T.ravel()
             starts = width * np.arange(len(least)) - least
             terms = map(known.take, (chunk + starts for chunk in chunks))
-        logs: Array = self._constant + np.concatenate([np.ascontiguousarray(chunk).sum(axis=1) for chunk in terms])
+        logs: Array = self.constant + np.concatenate([np.ascontiguousarray(chunk).sum(axis=1) for chunk in terms])
         return logs
 
-    def _terms(self, counts: Array) -> Array:
-        """With y = u + 1 and x = r + 1, Stirling's formula makes the bracket (y - 1/2) log(y / x) - (y - x)."""
+    def terms(self, counts: Array) -> Array:
+        """Each cell's part of log P, for counts of shape (..., m n). With `constant` they add up to it.
+
+        With y = u + 1 and x = r + 1, Stirling's formula makes the bracket (y - 1/2) log(y / x) - (y - x).
+        """
         x, y = self._centre + 1.0, counts + 1.0
-        change, log_ratio = y - x, np.log(y / x)
-        v = change / (x + y)  # log(y / x) is 2 atanh v, whose series avoids the cancellation near y = x
-        square = v * v
-        series = np.full_like(v, _ATANH_SERIES[0])
-        for coefficient in _ATANH_SERIES[1:]:
-            series *= square
-            series += coefficient
-        deviance = np.where(square < 0.01, v * (change + 2 * y * square * series), y * log_ratio - change)
-        terms: Array = change * self._slopes - deviance + log_ratio / 2 - (_stirling_error(y) - _stirling_error(x))
+        log_ratio = np.log(y / x)
+        bracket = deviance(y, x, log_ratio) - log_ratio / 2 + (_stirling_error(y) - _stirling_error(x))
+        terms: Array = (y - x) * self._slopes - bracket
         return terms
+
+
+def deviance(y: Array, x: Array, log_ratio: Array) -> Array:
+    """y log(y / x) - (y - x). The logarithm is 2 atanh v, whose series avoids the cancellation near y = x."""
+    change = y - x
+    v = change / (x + y)
+    square = v * v
+    series = np.full_like(v, _ATANH_SERIES[0])
+    for coefficient in _ATANH_SERIES[1:]:
+        series *= square
+        series += coefficient
+    values: Array = np.where(square < 0.01, v * (change + 2 * y * square * series), y * log_ratio - change)
+    return values
 
 
 def _stirling_error(x: Array) -> Array:

@@ -1,0 +1,97 @@
+"""What every method is given, and what it gives back."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from hgm.arithmetic.arrays import Array
+
+CellFunction = Callable[[Array], Array]  # from counts of shape (..., m, n) to a finite float for each of them
+
+TIE = 1e-7
+_ROUNDING = 2e-15  # of a sum of terms, relative to its size
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """A random table U with fixed, positive margins, and its part of the statistic T.
+
+    Attributes
+    ----------
+    allowed : array of bool
+        The cells that may hold a count.
+    mean : array
+        E[U]. Only the speed depends on its accuracy.
+    log_weight, log_constant
+        log P(U = u) is log_constant plus the sum of log_weight(u) over the cells. Each cell's weight is log-concave.
+    statistic
+        Each cell's term of T, which is convex in the count.
+    is_independent : bool
+        Whether U has the hypergeometric distribution of independence.
+    scores : array or None
+        The slope of each term, if they are linear.
+    softened
+        Terms that give the same event but grow more slowly, for a statistic that has no useful tilt.
+    """
+
+    row_sums: Array
+    col_sums: Array
+    allowed: Array
+    mean: Array
+    log_weight: CellFunction
+    log_constant: float
+    statistic: CellFunction
+    is_independent: bool = False
+    scores: Array | None = None
+    softened: CellFunction | None = None
+
+    @cached_property
+    def high(self) -> Array:
+        """No table has more in a cell."""
+        high: Array = np.minimum.outer(self.row_sums, self.col_sums) * self.allowed
+        return high
+
+    @cached_property
+    def low(self) -> Array:
+        """No table has less in a cell: the rest of its row, or of its column, cannot hold more."""
+        spare_in_rows = self.high.sum(axis=1) - self.row_sums
+        spare_in_cols = self.high.sum(axis=0) - self.col_sums
+        low: Array = np.maximum(self.high - np.minimum.outer(spare_in_rows, spare_in_cols), 0)
+        return low
+
+
+@dataclass(frozen=True)
+class Event:
+    """T >= threshold, where T is added up over independent tables.
+
+    Attributes
+    ----------
+    parts : mapping
+        The number of copies of each table. They are strata, or the blocks that structural zeros cut out.
+    log_least : float
+        The log-probability of the observed tables. No p-value is smaller, so far less than this is negligible.
+    is_whole : bool
+        Whether every term is a whole number.
+    """
+
+    parts: Mapping[Terms, int]
+    threshold: float
+    log_least: float
+    is_whole: bool = False
+
+    @property
+    def tolerance(self) -> float:
+        """A value of T within this of the threshold is a tie, and belongs to the event."""
+        return TIE if self.is_whole else max(TIE, _ROUNDING * abs(self.threshold))
+
+
+@dataclass(frozen=True)
+class Tail:
+    """The logarithms of P(T >= t) and of P(T > t) + P(T = t) / 2, with the relative standard error of the first."""
+
+    log_pvalue: float
+    log_mid_pvalue: float
+    relative_error: float
+    method: str
