@@ -4,10 +4,12 @@ import math
 import os
 from collections.abc import Callable
 from functools import cache
+from typing import Any, TypeVar, cast
 
 from hgm.runtime.context import Context
 
 Loop = Callable[..., None]
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 _LOAD_SECONDS = 0.45  # to import numba and read one cached kernel
 SHARE_OF_LOAD_SECONDS = 0.002  # a program may make many calls, so each is charged little
@@ -28,9 +30,14 @@ def worth_compiling(plain_seconds: float, compiled_seconds: float, context: Cont
     return compiled_seconds + load_seconds(context) < plain_seconds
 
 
-@cache
-def compiled(loop: Loop) -> Loop:
-    """The compiled version of a loop that also runs as plain Python."""
-    from hgm.runtime.jit import kernel
+def compiled(loop: Function) -> Function:
+    """The compiled version of a loop that also runs as plain Python. It may call plain functions of hgm."""
+    return cast(Function, _compiled(loop))
 
+
+@cache
+def _compiled(loop: Callable[..., Any]) -> Callable[..., Any]:
+    from hgm.runtime.jit import kernel, register_helpers
+
+    register_helpers(loop)
     return kernel(loop)

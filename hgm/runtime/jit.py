@@ -14,6 +14,8 @@ from numba.extending import register_jitable
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
+_HELPERS: set[Callable[..., Any]] = set()
+
 
 def kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Compile on first call, release the GIL, and keep the machine code on disk."""
@@ -29,6 +31,16 @@ def inlined(function: Callable[Arguments, Result]) -> Callable[Arguments, Result
     """A part of a kernel that allocates nothing, so that calling it costs no reference counting."""
     register_jitable(forceinline=True, _nrt=False, error_model="numpy")(function)
     return function
+
+
+def register_helpers(function: Callable[..., Any]) -> None:
+    """Let compiled code call the plain functions of hgm that this one names, and those that they name."""
+    for helper in map(function.__globals__.get, function.__code__.co_names):
+        if inspect.isfunction(helper) and helper.__module__.startswith("hgm.") and helper not in _HELPERS:
+            _HELPERS.add(helper)
+            register_helpers(helper)
+            allocates = "np" in helper.__code__.co_names
+            register_jitable(error_model="numpy")(helper) if allocates else inlined(helper)
 
 
 class _Cache(FunctionCache):  # type: ignore[misc]
