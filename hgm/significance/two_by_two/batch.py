@@ -1,9 +1,5 @@
 """The functions of one table, over an array of shape (K, 4): in plain Python if that is quick, and else compiled."""
 
-import inspect
-from collections.abc import Callable
-from functools import cache
-
 import numpy as np
 
 from hgm.arithmetic.arrays import Array
@@ -13,7 +9,6 @@ from hgm.runtime.context import Context
 from hgm.runtime.plan import Cost
 from hgm.runtime.progress import progress_bar
 from hgm.runtime.tasks import Monitor, run_tasks
-from hgm.significance.two_by_two import estimates, tails, weights
 from hgm.significance.two_by_two.estimates import log_odds_ratio, lower_limit
 from hgm.significance.two_by_two.tails import log_pvalue
 from hgm.significance.two_by_two.weights import SMOOTH_SCALE, Counts, moments
@@ -59,8 +54,6 @@ def _run(
     deviations = np.minimum((1 / (sample + 1.0)).sum(axis=1) ** -0.5, SMOOTH_SCALE)
     seconds = len(tables) * sums * _TERM_SECONDS * (_FIXED_TERMS + 17 * float(deviations.mean()))
     is_compiled = len(tables) > 1 and worth_compiling(seconds * _PLAIN_SLOWDOWN, seconds, context)
-    if is_compiled:
-        _register_parts()
     run, seconds, cores = (
         (compiled(loop), seconds, context.cores) if is_compiled else (loop, seconds * _PLAIN_SLOWDOWN, 1)
     )
@@ -75,20 +68,6 @@ def _run(
     with progress_bar(context.progress, len(starts), what.removeprefix("the ")) as advance:
         list(run_tasks(run_part, starts, cores, advance))
     return results
-
-
-@cache
-def _register_parts() -> None:
-    """Let compiled code call the functions of one table."""
-    from numba.extending import register_jitable
-
-    parts: list[Callable[..., object]] = [_counts]
-    for module in weights, tails, estimates:
-        parts += [
-            part for _, part in inspect.getmembers(module, inspect.isfunction) if inspect.getmodule(part) is module
-        ]
-    for part in parts:
-        register_jitable(error_model="numpy")(part)
 
 
 def _counts(tables: Array, k: int) -> Counts:
