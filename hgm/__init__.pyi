@@ -15,8 +15,8 @@ from .errors import VerificationError as VerificationError
 from .files.datasets import load_table as load_table
 from .files.datasets import table_names as table_names
 from .files.reader import read_table as read_table
-from .models.fitting import Fit as Fit
-from .models.fitting import fit as fit
+from .models.saturated.fitting import Fit as Fit
+from .models.saturated.fitting import fit as fit
 from .sampling.uniform import uniform_tables as uniform_tables
 from .tables.table import Strata as Strata
 from .tables.table import Table as Table

@@ -1,145 +1,92 @@
-"""The conditional likelihood of one table: its maximum, its curvature there, and intervals. All ratios are logs."""
+"""The conditional likelihood of one table, at given log odds. Every model is a choice of those.
+
+With log p = log offset + sum of theta * term, the score is the terms' sum over u - E[U], and the information is their
+covariance. The saturated model has a term for each free cell, and its support is the cells that hold a count.
+"""
 
 import math
+from dataclasses import dataclass
 from functools import cached_property
-from statistics import NormalDist
 
 import gmpy2
 import numpy as np
-from gmpy2 import mpfr
+from gmpy2 import mpfr, mpq
 
 from hgm.arithmetic.arrays import Array
 from hgm.arithmetic.product import LOG_PRECISION
-from hgm.errors import Remedy
-from hgm.models import two_by_two
+from hgm.engines.choose import plan_moments
 from hgm.models.observed import Observed
-from hgm.models.profile import Profile
-from hgm.models.solver import Solution, Solver
-from hgm.models.trial import ALL_BITS, try_odds
-from hgm.problem.forest import Cycle
-from hgm.runtime.arithmetic import one_blas_thread
+from hgm.problem.moments import Moments, Wanted
+from hgm.problem.problem import Odds, Problem
 from hgm.runtime.context import Context
-from hgm.runtime.plan import Cost
-from hgm.runtime.progress import progress_bar
+from hgm.runtime.plan import Cost, Plan
 
-_STEPS_PER_LIMIT, _STEPS_PER_POINT = 6, 4  # of Newton's method, on average
-_FLOP_SECONDS = 1e-10  # inverting a matrix of order n takes n^3 of these
-_USE_EXACT = Remedy("ask for exact ones with {}", 'method="exact"', "--exact")
-_WALD_REACH = 1e-4  # standard errors within which the profile is a parabola, and its fall mostly rounding
+ALL_BITS = 52
+SHRINK = "merge or drop rows or columns"
 
 
+@dataclass(frozen=True)
+class Trial:
+    """The distribution at one guess of the log odds."""
+
+    observed: Observed
+    log_odds: Array  # as rounded, up to a term for each row and column
+    problem: Problem
+    moments: Moments
+    cost: Cost
+
+    def log_kernel(self) -> mpfr:
+        """sum u log p - log Z: the log-likelihood without its factorials."""
+        with gmpy2.context(precision=LOG_PRECISION):
+            pairs = zip(self.observed.cells.flat, (odds for row in self.problem.odds for odds in row))
+            return sum(count * gmpy2.log(mpfr(odds)) for count, odds in pairs if count) - self.moments.z.log()
+
+    @cached_property
+    def residuals(self) -> Array:
+        """u - E[U], which is the gradient of the log-likelihood in the log odds."""
+        residuals: Array = self.observed.values - self.moments.mean
+        return residuals
+
+
+@dataclass(frozen=True)
 class Likelihood:
-    def __init__(self, observed: Observed, context: Context) -> None:
-        self.observed, self.context = observed, context
-        self.is_two_by_two = observed.size == (2, 2) and observed.holds_counts
-        self._solver = Solver.for_table(observed, context)
-        self.solution = self._maximise()
+    """`support` marks the cells whose odds are positive. It includes all that hold a count."""
 
-    def _maximise(self) -> Solution:
-        observed = self.observed
-        if np.count_nonzero(observed.support) >= sum(observed.size):  # too many cells for a forest
-            self._solver.require_in_reach(observed)
-        if not observed.forest.free.any():  # u is the only table
-            return Solution(np.zeros(observed.values.shape), self._log_factorials)
-        if self.is_two_by_two:
-            [(i, j)] = np.argwhere(observed.forest.free).tolist()
-            log_ratio, log_likelihood = two_by_two.estimate(self._counts(observed.forest.cycle((i, j)) or {}))
-            with gmpy2.context(precision=LOG_PRECISION):
-                log_kernel = self._log_factorials + log_likelihood
-            return Solution(observed.forest.free * log_ratio, log_kernel)
-        return self._solver.solve(observed)
+    observed: Observed
+    support: Array
+    context: Context
 
-    @cached_property
-    def maximum(self) -> float:
-        with gmpy2.context(precision=LOG_PRECISION):
-            return float(self.solution.log_kernel - self._log_factorials)
+    def at(self, log_odds: Array, bits: int = ALL_BITS, *, covariance: bool = False) -> Trial:
+        plan, problem, rounded = self.plan(log_odds, bits, covariance=covariance)
+        plan.require(self.context.max_seconds, "the covariances of the fit" if covariance else "the fit", SHRINK)
+        return Trial(self.observed, rounded, problem, plan.run(), Cost(plan.seconds, plan.bytes))
 
-    def estimate(self, cycle: Cycle) -> float:
-        return self.observed.log_ratio(self.solution.log_odds, cycle)
+    def plan(self, log_odds: Array, bits: int, *, covariance: bool) -> tuple[Plan[Moments], Problem, Array]:
+        """Also the problem with its odds rounded to so many bits, and their logs."""
+        odds, rounded = round_odds(log_odds, self.support, bits)
+        problem = Problem(self.observed.row_sums, self.observed.col_sums, odds)
+        return plan_moments(problem, Wanted(exact=False, covariance=covariance), self.context), problem, rounded
 
-    def standard_error(self, cycle: Cycle) -> float:
-        """From the inverse of the information, which is Cov[U]."""
-        if not math.isfinite(estimate := self.estimate(cycle)):
-            return abs(estimate)
-        places = {self._place[cell]: sign for cell, sign in cycle.items() if self.observed.forest.free[cell]}
-        signs = np.array(list(places.values()))
-        return math.sqrt(signs @ self._covariance[np.ix_(list(places), list(places))] @ signs)
 
-    def large_sample_error(self, cycle: Cycle) -> float:
-        """Woolf's formula, sqrt(sum 1/u), which needs no evaluation."""
-        if not math.isfinite(estimate := self.estimate(cycle)):
-            return abs(estimate)
-        return math.sqrt(sum(1 / self.observed.values[cell] for cell in cycle))
+def round_odds(log_odds: Array, support: Array, bits: int) -> tuple[Odds, Array]:
+    """Odds of so many significant bits, and their logs. The exact walk's cost grows with the bits and the range."""
+    for axis in 1, 0:
+        counts = np.maximum(support.sum(axis, keepdims=True), 1)
+        log_odds = log_odds - (log_odds * support).sum(axis, keepdims=True) / counts
+    exponents = np.floor(log_odds / math.log(2))
+    scaled = np.ldexp(np.exp(log_odds - exponents * math.log(2)), bits - 1)
+    digits = np.rint(scaled)
+    two = mpq(2)
+    odds = tuple(
+        tuple(digit * two**exponent for digit, exponent in zip(*row))
+        for row in zip((digits * support).astype(np.int64).tolist(), (exponents - bits + 1).astype(np.int64).tolist())
+    )
+    return odds, log_odds + np.log(digits / scaled)
 
-    def require_profile_intervals(self, count: int) -> None:
-        self._require(2 * count * _STEPS_PER_LIMIT, "the profile intervals", _USE_EXACT)
 
-    def interval(self, cycle: Cycle, confidence_level: float, alternative: str, exact: bool) -> tuple[float, float]:
-        """An exact interval is that of the 2x2 table of the cycle's four cells."""
-        sides = {"two-sided": (1, -1), "greater": (1,), "less": (-1,)}[alternative]
-        tail, rest = (1 - confidence_level) / len(sides), (len(sides) - 1 + confidence_level) / len(sides)
-        limits = {1: -math.inf, -1: math.inf}
-        for side in sides:  # an upper limit is the lower limit of the reciprocal
-            limits[side] = side * self._lower_limit(
-                {cell: side * sign for cell, sign in cycle.items()}, tail, rest, exact
-            )
-        return limits[1], limits[-1]
-
-    def profile(self, cycle: Cycle, log_ratios: Array) -> Array:
-        if not any(self.observed.room(cycle)):
-            return np.full(log_ratios.shape, self.maximum)
-        distinct, places = np.unique(log_ratios, return_inverse=True)
-        self._require(len(distinct) * _STEPS_PER_POINT, "the profile", "ask for fewer points")
-        profile = Profile(self.observed, self.solution, cycle, self._solver)
-        losses = []
-        with progress_bar(self.context.progress, len(distinct), "profile") as advance:
-            for log_ratio in distinct.tolist():
-                losses.append(profile.loss(log_ratio))
-                advance(1)
-        return np.asarray(self.maximum - np.array(losses)[places].reshape(log_ratios.shape))
-
-    def _lower_limit(self, cycle: Cycle, tail: float, rest: float, exact: bool) -> float:
-        down, up = self.observed.room(cycle)
-        if not down and (exact or not up):
-            return -math.inf
-        if exact:
-            return two_by_two.lower_limit(self._counts(cycle), tail, rest)
-        z = NormalDist().inv_cdf(tail) if tail < rest else -NormalDist().inv_cdf(rest)
-        if abs(z) < _WALD_REACH and down and up:
-            return self.estimate(cycle) + z * self.standard_error(cycle)
-        return Profile(self.observed, self.solution, cycle, self._solver).limit(z)
-
-    def _counts(self, cycle: Cycle) -> two_by_two.Counts:
-        b, c, a, d = (int(self.observed.cells[cell]) for cell in sorted(cycle, key=cycle.__getitem__))
-        return a, b, c, d
-
-    def _require(self, steps: int, what: str, remedy: str | Remedy) -> None:
-        step = self.solution.step
-        Cost(steps * step.seconds, step.bytes).require(self.context.max_seconds, what, remedy)
-
-    @cached_property
-    def _log_factorials(self) -> mpfr:
-        with gmpy2.context(precision=LOG_PRECISION):
-            return sum(gmpy2.lngamma(mpfr(count + 1)) for count in self.observed.cells.flat)
-
-    @cached_property
-    def _place(self) -> Array:
-        """Each free cell's position among the free cells."""
-        free = self.observed.forest.free
-        return np.reshape(np.cumsum(free) - 1, free.shape)
-
-    @cached_property
-    @one_blas_thread()
-    def _covariance(self) -> Array:
-        """Of the free cells' log odds. On the heaviest forest it is well conditioned once its diagonal is scaled."""
-        information = self.solution.information
-        if information is None or self._solver.has_few_lines:  # one more evaluation is then worth the last digits
-            free = int(self.observed.forest.free.sum())
-            inverse = Cost(_FLOP_SECONDS * free**3, 32.0 * free**2)
-            inverse.require(self.context.max_seconds, "the standard errors", "print the fit for large-sample ones")
-            trial = try_odds(self.observed, self.solution.log_odds, ALL_BITS, self.context, covariance=True)
-            information = trial.information()
-        deviations = np.sqrt(np.diag(information))
-        scales = np.outer(deviations, deviations)
-        covariance: Array = np.linalg.inv(information / scales) / scales
-        return covariance
+def invert_information(information: Array) -> Array:
+    """The covariance of the estimates. Scaling the diagonal first makes it independent of the terms' units."""
+    deviations = np.sqrt(np.diag(information))
+    scales = np.outer(deviations, deviations)
+    covariance: Array = np.linalg.inv(information / scales) / scales
+    return covariance

@@ -4,10 +4,12 @@ import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import gmpy2
 import numpy as np
 from gmpy2 import mpfr, mpq
 
 from hgm.arithmetic.arrays import Array
+from hgm.arithmetic.product import LOG_PRECISION
 from hgm.errors import InputError
 from hgm.problem.forest import Cycle, Forest, around
 from hgm.problem.margins import Margin
@@ -47,6 +49,17 @@ class Observed:
     @cached_property
     def holds_counts(self) -> bool:
         return all(cell.denominator == 1 for cell in self.cells.flat)
+
+    @cached_property
+    def log_factorials(self) -> mpfr:
+        """log u!, where u! is Gamma(u + 1)."""
+        with gmpy2.context(precision=LOG_PRECISION):
+            return sum(gmpy2.lngamma(mpfr(count + 1)) for count in self.cells.flat)
+
+    def log_likelihood(self, log_kernel: mpfr) -> float:
+        """From sum u log p - log Z."""
+        with gmpy2.context(precision=LOG_PRECISION):
+            return float(log_kernel - self.log_factorials)
 
     def room(self, cycle: Cycle) -> tuple[mpq, mpq]:
         """How many times the cycle can be taken from the cells, and how many times added."""

@@ -1,5 +1,6 @@
 """Numbers as text. Nothing here calls str on a Python int, which refuses past 4,300 digits."""
 
+from decimal import Decimal
 from numbers import Rational
 from typing import Any
 
@@ -30,6 +31,8 @@ def format_whole(value: Any) -> str:
     """Every digit of an exact number; for a float, as many as identify it."""
     if is_exact(value):
         return str(_to_mpq(value))
+    if isinstance(value, Decimal):
+        return f"{value:g}"
     return format_decimal(value, 17) if isinstance(value, mpfr) else repr(float(value))
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import hgm
 from hgm.engines.choose import plan_moments
-from hgm.models import solver
+from hgm.models.saturated import solver
 from tests.truth import DATA, direct_cov, direct_law, direct_mean, direct_z, reference, small_problems
 
 PAPERS = [case for case in reference("papers") if "p_converged" in case]
@@ -177,7 +177,7 @@ def test_a_huge_table_is_refused_on_a_part_of_it(monkeypatch):
         shapes.append(problem.shape)
         return plan_moments(problem, *options)
 
-    monkeypatch.setattr("hgm.models.trial.plan_moments", plan)
+    monkeypatch.setattr("hgm.models.likelihood.plan_moments", plan)
     with pytest.raises(hgm.TooLargeError, match="the fit would"):
         hgm.fit(np.random.default_rng(0).poisson(3, (300, 300)))
     assert shapes == [(64, 64)]

@@ -5,6 +5,7 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import fisher_exact
 from scipy.stats.contingency import odds_ratio
 
 import hgm
@@ -21,10 +22,15 @@ def numbers_on_line(text, label):
     return [float(word) for word in line.removeprefix(label).split()]
 
 
+def printed(values):
+    return [float(f"{value:.4g}") for value in values]
+
+
 def test_two_by_two_shows_the_usual_ratio_and_its_exact_interval():
     text = str(hgm.fit([[75, 285], [1, 1140]]))
-    conditional, sample, _, low, high = numbers_on_line(text, "1 vs 2, 1 vs 2")
-    assert (conditional, sample, low, high) == (298.973, 300, 51.5568, 12015.2)
+    conditional, sample, _, low, high, pvalue = numbers_on_line(text, "1 vs 2, 1 vs 2")
+    assert (conditional, sample, low, high) == (299, 300, 51.56, 12015)
+    assert pvalue == pytest.approx(fisher_exact([[75, 285], [1, 1140]]).pvalue, rel=5e-3)
     assert "exact" in text
     assert "0.00334" not in text  # the reciprocal
 
@@ -33,9 +39,7 @@ def test_a_small_table_shows_profile_intervals_at_empty_cells_too():
     fit = hgm.fit(read("sleep_males"))
     text = as_text(fit.report(0.9))
     high = fit.confidence_interval(("24-25", "after 25"), (0, 1), confidence_level=0.9).high
-    assert numbers_on_line(text, "24-25 vs after 25, under 6 hours vs 6-7 hours") == pytest.approx(
-        [0, 0, math.inf, 0, high], rel=1e-5
-    )
+    assert numbers_on_line(text, "24-25 vs after 25, under 6 hours vs 6-7 hours") == printed([0, 0, math.inf, 0, high])
     assert all(part in text for part in ["90% low", "from the profile likelihood", *fit.notes])
 
 
@@ -48,7 +52,7 @@ def test_a_larger_table_shows_wald_intervals_unless_asked():
     assert numbers_on_line(str(fit), "1st vs Crew, Yes vs No") == pytest.approx(expected, rel=5e-4)
     assert "Wald intervals." in str(fit)
     asked = numbers_on_line(as_text(fit.report(profile=True)), "1st vs Crew, Yes vs No")
-    assert asked[3:] == pytest.approx(fit.confidence_interval(rows, cols), rel=1e-5)
+    assert asked[3:] == printed(fit.confidence_interval(rows, cols))
 
 
 def test_past_200_cells_the_printed_standard_errors_are_large_sample_ones():
@@ -93,18 +97,18 @@ def test_printing_a_long_table_does_not_take_gigabytes():
 
 def test_the_default_odds_ratio_is_always_printed():
     fit = hgm.fit(read("hair_eye_color"))
-    assert f"(Black vs Brown, Brown vs Blue) is {fit.odds_ratio():.6g}." in str(fit)
+    assert f"(Black vs Brown, Brown vs Blue) is {fit.odds_ratio():.4g}." in str(fit)
 
 
 def test_exact_intervals_are_those_of_the_subtables():
     text = as_text(hgm.fit(read("drugs")).report(exact=True))
     limits = numbers_on_line(text, "death vs survival, mefenamic acid vs acetaminophen")[3:]
-    assert limits == pytest.approx(odds_ratio([[2, 4], [6, 32]]).confidence_interval(), rel=1e-5)
+    assert limits == printed(odds_ratio([[2, 4], [6, 32]]).confidence_interval())
 
 
 def test_a_longer_cycle_is_printed_with_its_cells():
     text = str(hgm.fit([[1, 3, 0], [0, 2, 5], [4, 0, 7]]))
-    assert numbers_on_line(text, "(1, 2)(2, 3)(3, 1) / (1, 1)(2, 2)(3, 3)")[1] == pytest.approx(60 / 14, rel=1e-5)
+    assert numbers_on_line(text, "(1, 2)(2, 3)(3, 1) / (1, 1)(2, 2)(3, 3)")[1] == 4.286
 
 
 def test_profile_intervals_can_cover_less_than_stated_and_exact_ones_do_not():
@@ -115,3 +119,23 @@ def test_profile_intervals_can_cover_less_than_stated_and_exact_ones_do_not():
             covered[method] += probability * (low <= 1 <= high)
     assert float(covered["profile"]) == pytest.approx(0.918, abs=5e-4)
     assert covered["exact"] >= 0.95
+
+
+def test_a_narrow_interval_gets_the_digits_that_tell_its_ends_apart():
+    estimate, _, _, low, high, _ = numbers_on_line(str(hgm.fit([[10**12] * 2] * 2)), "1 vs 2, 1 vs 2")
+    assert (low, estimate, high) == (0.9999961, 1, 1.0000039)
+
+
+def test_many_empty_ratios_are_counted_in_print_and_listed_in_the_frame():
+    fit = hgm.fit([[0] * 10 + [3, 4], [2] * 12])
+    assert "10 odds ratios with an empty cell are not listed" in str(fit)
+    assert str(fit).count("1 vs 2,") == 2  # the one that is filled, and the first
+    assert (fit.to_frame().odds_ratio == 0).sum() == 10
+
+
+def test_the_frame_has_labels_and_the_intervals_of_the_methods():
+    fit = hgm.fit(hgm.load_table("hair_eye_color"))
+    frame, ratio = fit.to_frame(0.9, exact=True), (("Red", "Blond"), ("Green", "Brown"))
+    assert (frame.index.names, len(frame)) == (["hair", "eye"], 9)
+    expected = [fit.odds_ratio(*ratio), *odds_ratio([[14, 26], [16, 7]]).confidence_interval(0.9)]
+    assert frame.loc[("Red", "Green"), ["odds_ratio", "low", "high"]].tolist() == pytest.approx(expected)

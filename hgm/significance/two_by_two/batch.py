@@ -3,7 +3,6 @@
 import numpy as np
 
 from hgm.arithmetic.arrays import Array
-from hgm.errors import VerificationError
 from hgm.runtime.compiled import Loop, compiled, worth_compiling
 from hgm.runtime.context import Context
 from hgm.runtime.plan import Cost
@@ -29,10 +28,7 @@ def log_odds_ratios(tables: Array, context: Context) -> Array:
 
 
 def lower_limits(tables: Array, logit: float, context: Context) -> Array:
-    limits = _run(_limit_loop, tables, (logit,), (), 4, "the intervals", context)
-    for position in np.flatnonzero(np.isnan(limits)):
-        raise VerificationError(f"the search for a limit of table {position + 1} did not converge")
-    return limits
+    return _run(_limit_loop, tables, (logit,), (), 4, "the intervals", context)
 
 
 def all_moments(tables: Array, log_psi: float, context: Context) -> Array:

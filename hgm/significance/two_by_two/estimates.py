@@ -2,6 +2,7 @@
 
 import math
 
+from hgm.errors import VerificationError
 from hgm.significance.two_by_two.weights import Counts, falling_sums, log_weight, moments, moved, swapped
 
 _NEWTON_TOLERANCE = 1e-7  # the error after such a step is under half its square
@@ -27,10 +28,7 @@ def log_odds_ratio(counts: Counts) -> float:
 
 
 def lower_limit(counts: Counts, logit: float) -> float:
-    """The log psi at which P(k >= 0) has these log odds. They are nearly linear in log psi, so Halley's method serves.
-
-    It would be NaN if the search failed.
-    """
+    """The log psi at which P(k >= 0) has these log odds, by Halley's method. They are nearly linear in log psi."""
     a, b, c, d = counts
     if not a * d:
         return -math.inf
@@ -43,7 +41,7 @@ def lower_limit(counts: Counts, logit: float) -> float:
         log_psi += step
         if abs(step) * slope < _HALLEY_TOLERANCE:
             return log_psi
-    return math.nan
+    raise VerificationError("the search for an exact limit did not converge")
 
 
 def _correction(count: float, variance: float) -> float:

@@ -5,7 +5,7 @@ share their margins, and it is close to linear in the log odds, for cells of 1e-
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import gmpy2
 import numpy as np
@@ -14,9 +14,9 @@ from gmpy2 import mpfr
 from hgm.arithmetic.arrays import Array
 from hgm.arithmetic.product import LOG_PRECISION
 from hgm.errors import InputError, VerificationError
-from hgm.models.approximation import approximate_log_odds
+from hgm.models.likelihood import ALL_BITS, SHRINK, Likelihood, Trial
 from hgm.models.observed import Observed
-from hgm.models.trial import ALL_BITS, SHRINK, Trial, plan_trial, try_odds
+from hgm.models.saturated.approximation import approximate_log_odds
 from hgm.runtime.arithmetic import one_blas_thread
 from hgm.runtime.context import Context
 from hgm.runtime.plan import Cost
@@ -68,9 +68,17 @@ class Solver:
         # Irrational shifts undo any ties in the first guess, since the later trials have none.
         shifts = 1e-3 * np.sin(np.arange(observed.values.size) ** 2).reshape(observed.values.shape)
         guess = approximate_log_odds(observed.values, observed.support) + shifts
-        trial = plan_trial(observed, guess, _TYPICAL_BITS, self.context, self.newton)[0]
+        trial = self._likelihood(observed).plan(guess, _TYPICAL_BITS, covariance=self.newton)[0]
         step = self._step_cost(trial)
         Cost(_STEPS_PER_FIT * step.seconds, step.bytes).require(self.context.max_seconds, "the fit", SHRINK)
+
+    def try_odds(self, observed: Observed, log_odds: Array, bits: int, covariance: bool) -> Trial:
+        """The trial's log odds are 0 on the forest."""
+        trial = self._likelihood(observed).at(log_odds, bits, covariance=covariance)
+        return replace(trial, log_odds=observed.forest.cycle_sums(trial.log_odds))
+
+    def _likelihood(self, observed: Observed) -> Likelihood:
+        return Likelihood(observed, observed.support, self.context)
 
     def _step_cost(self, trial: Cost) -> Cost:
         """Without covariances, two trials do the work of one Newton step."""
@@ -82,10 +90,10 @@ class Solver:
         start = observed.forest.cycle_sums(approximate_log_odds(observed.values, observed.support) + offset)
         trial, log_odds = self._iterate(observed, start, tolerance)
         # log Z is quadratic over the last step, along which the score falls from u - E[U] to 0.
-        rise = ((observed.values - trial.moments.mean) * (log_odds - trial.log_odds)).sum() / 2
+        rise = (trial.residuals * (log_odds - trial.log_odds)).sum() / 2
         with gmpy2.context(precision=LOG_PRECISION):
             log_kernel = trial.log_kernel() + float(rise)
-        information = None if trial.moments.cov is None else trial.information()
+        information = None if trial.moments.cov is None else free_information(trial)
         return Solution(log_odds, log_kernel, information, self._step_cost(trial.cost))
 
     def _iterate(self, observed: Observed, guess: Array, tolerance: float) -> tuple[Trial, Array]:
@@ -95,7 +103,7 @@ class Solver:
         with progress_bar(self.context.progress, 1.0, "fit") as advance:
             for _ in range(_MAX_TRIALS):
                 enough = math.sqrt(tolerance) if newton else tolerance  # a residual from which one step finishes
-                trial = try_odds(observed, guess, self._bits(max(error, enough)), self.context, newton)
+                trial = self.try_odds(observed, guess, self._bits(max(error, enough)), newton)
                 gaps, size = _gaps(trial)
                 stalled = size >= last / 2
                 if size > _NOISE and stalled and not newton:
@@ -120,6 +128,13 @@ class Solver:
 
     def _bits(self, error: float) -> int:
         return ALL_BITS if self.has_few_lines else _GUARD_BITS + math.ceil(-math.log2(min(error, 0.1)))
+
+
+def free_information(trial: Trial) -> Array:
+    """The covariance of the free cells."""
+    assert trial.moments.cov is not None
+    free = trial.observed.forest.free
+    return trial.moments.cov[free][:, free]
 
 
 def _fullest_part(observed: Observed) -> Observed:

@@ -13,10 +13,10 @@ from gmpy2 import mpfr, mpq
 
 from hgm.arithmetic.arrays import Array
 from hgm.arithmetic.product import LOG_PRECISION
-from hgm.models.approximation import approximate_log_odds
 from hgm.models.observed import Observed
 from hgm.models.roots import find_root
-from hgm.models.solver import Solution, Solver
+from hgm.models.saturated.approximation import approximate_log_odds
+from hgm.models.saturated.solver import Solution, Solver
 from hgm.problem.forest import Cycle, around
 
 # The likelihood is stationary in the other odds and known to first order in phi, so errors enter squared.

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from hgm.arithmetic.arrays import Array
-from hgm.models.normalisation import Normalisation
 from hgm.models.observed import Observed
+from hgm.models.saturated.normalisation import Normalisation
 from hgm.report.layout import list_some
 from hgm.tables.labels import Labels
 

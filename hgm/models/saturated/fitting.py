@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,31 +11,28 @@ from numpy.typing import ArrayLike
 from hgm.arithmetic.arrays import Array
 from hgm.distribution import TableDistribution
 from hgm.errors import InputError, TooLargeError
-from hgm.models.likelihood import Likelihood
-from hgm.models.normalisation import normalise
-from hgm.models.notes import write_notes
+from hgm.models.confidence import Confidence, ConfidenceInterval, as_ratios
 from hgm.models.observed import observe
-from hgm.models.summary import default_method, state_first_ratio, tabulate_ratios
+from hgm.models.saturated.maximum import Maximum
+from hgm.models.saturated.normalisation import normalise
+from hgm.models.saturated.notes import write_notes
+from hgm.models.saturated.summary import Ratios, default_method, state_first_ratio
 from hgm.problem.forest import Cell, Cycle
+from hgm.report.estimates import as_probability, format_estimate
+from hgm.report.frames import Frame
 from hgm.report.layout import Grid, Report, Reportable
 from hgm.report.strict_json import as_plain
-from hgm.runtime.arguments import read_probability, require_one_of
+from hgm.runtime.arguments import require_one_of
 from hgm.runtime.arithmetic import default_arithmetic
 from hgm.runtime.context import DEFAULT_MAX_SECONDS, Context
 from hgm.tables.counts import read_counts
-from hgm.tables.labels import Labels, Position, to_pair
-from hgm.tables.table import LabelledSums
+from hgm.tables.labels import Position, to_pair
+from hgm.tables.table import LabelledSums, Table
 
 Pair = Sequence[Any]
 
 FIRST_TWO = Position(0), Position(1)
-_ALTERNATIVES = "two-sided", "less", "greater"
 _LARGEST_LOG = -np.log(np.finfo(float).tiny)
-
-
-class ConfidenceInterval(NamedTuple):
-    low: float
-    high: float
 
 
 @default_arithmetic()
@@ -83,7 +80,7 @@ def fit(
     context = Context(workers=workers, progress=progress, max_seconds=max_seconds)
     table = read_counts(table, totals)
     cell = None if reference is None else table.labels.cell(reference, "reference")
-    return Fit(Likelihood(observe(table), context), table.labels, cell)
+    return Fit(Maximum(observe(table), context), table, cell)
 
 
 class Fit(Reportable):
@@ -105,13 +102,13 @@ class Fit(Reportable):
         The reference row and column.
     """
 
-    def __init__(self, likelihood: Likelihood, labels: Labels, reference: Cell | None) -> None:
-        self._likelihood, self._observed = likelihood, likelihood.observed
-        log_odds = likelihood.solution.log_odds
+    def __init__(self, maximum: Maximum, table: Table, reference: Cell | None) -> None:
+        self._maximum, self._observed = maximum, maximum.observed
+        log_odds = maximum.solution.log_odds
         self._normalisation = normalise(self._observed.support, reference)
         self._reference_was_given = reference is not None
         self.table: Array = self._observed.values.copy()
-        self.labels = labels
+        self.labels, self._variables = table.labels, [name for name, _ in table.axes]
         self.reference = tuple(map(Position, self._normalisation.reference))
         self._p = self._normalised(log_odds)
         self.p = self._p.copy()
@@ -125,12 +122,12 @@ class Fit(Reportable):
     @default_arithmetic()
     def log_likelihood(self) -> float:
         """The log-probability of the table at p, given its margins. For a real matrix, u! is Gamma(u + 1)."""
-        return self._likelihood.maximum
+        return self._maximum.log_likelihood
 
     @cached_property
     def distribution(self) -> TableDistribution:
         """The fitted distribution, whose mean is the table."""
-        context = self._likelihood.context
+        context = self._maximum.context
         return TableDistribution(
             LabelledSums(self._observed.row_sums, self.labels.row_axis.labels),
             LabelledSums(self._observed.col_sums, self.labels.col_axis.labels),
@@ -152,7 +149,7 @@ class Fit(Reportable):
         """The standard errors of log p: 0 where p is set to 1, and inf in the empty cells."""
         errors = np.where(self._observed.support, 0.0, np.inf)
         for cell, cycle in self._cycles().items():
-            errors[cell] = self._likelihood.standard_error(cycle)
+            errors[cell] = self._maximum.standard_error(cycle)
         return errors
 
     @default_arithmetic()
@@ -167,7 +164,7 @@ class Fit(Reportable):
         >>> hgm.fit([[9, 0], [4, 2]]).odds_ratio()
         inf
         """
-        return float(_exponential(self._likelihood.estimate(self._square(rows, cols))))
+        return float(_exponential(self._maximum.estimate(self._square(rows, cols))))
 
     @default_arithmetic()
     def standard_error(self, rows: Pair = FIRST_TWO, cols: Pair = FIRST_TWO) -> float:
@@ -179,12 +176,12 @@ class Fit(Reportable):
         >>> round(hgm.fit([[4, 7, 2], [32, 5, 6]]).standard_error(cols=(1, 0)), 2)
         0.78
         """
-        return self._likelihood.standard_error(self._square(rows, cols))
+        return self._maximum.standard_error(self._square(rows, cols))
 
     @property
     def interval_method(self) -> str:
         """The default of `confidence_interval`: "exact" for a 2x2 table of counts, and otherwise "profile"."""
-        return "exact" if self._likelihood.is_two_by_two else "profile"
+        return "exact" if self._maximum.is_two_by_two else "profile"
 
     @default_arithmetic()
     def confidence_interval(
@@ -221,14 +218,12 @@ class Fit(Reportable):
         >>> hgm.fit([[9, 0], [4, 2]]).confidence_interval()
         ConfidenceInterval(low=0.29848029949..., high=inf)
         """
-        require_one_of(_ALTERNATIVES, alternative, "alternative")
+        confidence = Confidence(confidence_level, alternative)
         method = self.interval_method if method is None else method
         require_one_of(("exact", "profile"), method, "method")
-        cycle, level = self._square(rows, cols), read_probability(confidence_level, "confidence_level")
-        self._require_counts() if method == "exact" else self._likelihood.require_profile_intervals(1)
-        limits = self._likelihood.interval(cycle, level, alternative, method == "exact")
-        with np.errstate(over="ignore"):  # a real matrix's tiny cell can put a limit past every double
-            return ConfidenceInterval(*np.exp(limits).tolist())
+        cycle = self._square(rows, cols)
+        self._require_counts() if method == "exact" else self._maximum.require_profile_intervals(1)
+        return as_ratios(self._maximum.interval(cycle, confidence, method == "exact"))
 
     @default_arithmetic()
     def profile_log_likelihood(self, odds_ratios: ArrayLike, rows: Pair = FIRST_TWO, cols: Pair = FIRST_TWO) -> Array:
@@ -248,7 +243,7 @@ class Fit(Reportable):
             raise InputError("odds_ratios must not be negative or NaN")
         with np.errstate(divide="ignore"):
             log_ratios = np.asarray(np.log(ratios))
-        return self._likelihood.profile(self._square(rows, cols), log_ratios)
+        return self._maximum.profile(self._square(rows, cols), log_ratios)
 
     @default_arithmetic()
     def report(self, confidence_level: float = 0.95, *, profile: bool | None = None, exact: bool = False) -> Report:
@@ -256,29 +251,39 @@ class Fit(Reportable):
 
         `profile` asks for profile or for Wald intervals in a larger table, and `exact` for exact ones.
         """
-        level, labels, (m, n) = read_probability(confidence_level, "confidence_level"), self.labels, self.labels.shape
+        labels, (m, n) = self.labels, self.labels.shape
+        ratios = self._ratios(Confidence(confidence_level), profile, exact)
         heading = f"Conditional maximum likelihood for a {m}x{n} table, N = {sum(self._observed.row_sums)}"
         parts: list[str | Grid] = [f"{heading}: log-likelihood {self.log_likelihood:.6g}"]
-        first = self._square(FIRST_TWO, FIRST_TWO) if min(m, n) > 1 else None
-        cycles = list(self._cycles().values())
-        if first and (m, n) == (2, 2) and not self._reference_was_given:  # p would only repeat the ratio, or invert it
-            cycles = [first]
-        else:
+        if not self._has_one_usual_ratio:
             against = f"row {labels.rows[self.reference[0]]} and column {labels.cols[self.reference[1]]}"
             against = against if self._normalisation.is_cross else "the cells where p is set to 1"
-            odds = [[f"{value:.6g}" for value in row] for row in self._p]
+            errors = self._p / np.sqrt(np.maximum(self._observed.values, 1))  # no standard error is much smaller
+            odds = [list(map(format_estimate, *lines)) for lines in zip(self._p.tolist(), errors.tolist())]
             parts.append(Grid(f"Odds p, against {against}", labels.rows, labels.cols, odds))
-        method = default_method(self._likelihood, len(cycles))
-        if exact:
-            self._require_counts()
-            method = "exact"
-        elif profile is not None and method != "exact":
-            method = "profile" if profile else "wald"
-        if cycles:
-            parts += tabulate_ratios(self._likelihood, labels, cycles, level, method)
-        if first and first not in cycles:
-            parts.append(state_first_ratio(self._likelihood, labels, first))
+        parts += ratios.report()
+        if min(m, n) > 1 and (first := self._square(FIRST_TWO, FIRST_TWO)) not in ratios.cycles:
+            parts.append(state_first_ratio(self._maximum, labels, first))
         return [*parts, *self.notes]
+
+    def to_frame(self, confidence_level: float = 0.95, *, profile: bool | None = None, exact: bool = False) -> Any:
+        """A pandas DataFrame of the odds ratios and their intervals, as in `report`, with those of empty cells too.
+
+        Examples
+        --------
+        >>> import hgm
+        >>> hgm.fit(hgm.load_table("drugs")).to_frame()[["odds_ratio", "low", "high"]].round(2)
+                                 odds_ratio   low   high
+        outcome column
+        death diclofenac sodium       10.56  2.43  53.73
+              mefenamic acid           2.62  0.32  16.68
+        """
+        return self.frame(confidence_level, profile=profile, exact=exact).to_pandas()
+
+    @default_arithmetic()
+    def frame(self, confidence_level: float = 0.95, *, profile: bool | None = None, exact: bool = False) -> Frame:
+        """`to_frame` without pandas: its `csv()` and `records()` are what `hgm fit --intervals` writes."""
+        return self._ratios(Confidence(confidence_level), profile, exact).frame(self._variables)
 
     def to_dict(
         self,
@@ -314,7 +319,25 @@ class Fit(Reportable):
                 "alternative": alternative,
                 "interval_method": method or self.interval_method,
             }
+            if self._maximum.is_two_by_two:
+                log_pvalue = self._maximum.log_pvalue(self._square(rows, cols), alternative)
+                record |= {"pvalue": as_probability(log_pvalue), "log_pvalue": log_pvalue}
         return as_plain({**record, "row_labels": labels.rows, "col_labels": labels.cols})
+
+    @property
+    def _has_one_usual_ratio(self) -> bool:
+        """Then p would only repeat that ratio, or invert it."""
+        return self.labels.shape == (2, 2) and not self._reference_was_given
+
+    def _ratios(self, confidence: Confidence, profile: bool | None, exact: bool) -> Ratios:
+        cycles = [self._square(FIRST_TWO, FIRST_TWO)] if self._has_one_usual_ratio else list(self._cycles().values())
+        method = default_method(self._maximum, len(cycles))
+        if exact:
+            self._require_counts()
+            method = "exact"
+        elif profile is not None and method != "exact":
+            method = "profile" if profile else "wald"
+        return Ratios(self._maximum, self.labels, cycles, confidence, method)
 
     def _require_counts(self) -> None:
         if not self._observed.holds_counts:
