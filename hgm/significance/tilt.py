@@ -6,7 +6,7 @@ once the margins are given, so a and b are chosen to make them right on average.
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -19,8 +19,8 @@ POINTS = 192  # in the window of a cell; a wider cell is sampled at every few co
 _DEPTH = 36.0  # a window leaves out the weights under exp(-_DEPTH) times the largest
 _DECREMENT = 1e-4  # the squared miss of the margins, in standard deviations
 _MAX_STEPS = 200
-_FLAT = 0.02  # the search for c ends when its objective, a logarithm, varies by less than this
-_GOLDEN = (3 - math.sqrt(5)) / 2
+_CLOSE = 0.15  # standard deviations of T
+_NEGLIGIBLE = 10.0  # the search ends if the tail is this far under the least that matters, in the logarithm
 
 
 @dataclass(frozen=True)
@@ -99,8 +99,13 @@ class Cells:
         return mean
 
     @cached_property
+    def _deviations(self) -> Array:
+        deviations: Array = self.window.counts - self._centre - self._shift
+        return deviations
+
+    @cached_property
     def variance(self) -> Array:
-        variance: Array = (self.probabilities * (self.window.counts - self._centre - self._shift) ** 2).sum(axis=0)
+        variance: Array = (self.probabilities * self._deviations**2).sum(axis=0)
         return variance
 
     @cached_property
@@ -141,9 +146,33 @@ class Cells:
             cells = trial
         return cells
 
+    @cached_property
+    def _terms(self) -> Array:
+        terms: Array = self.window.terms - (self.probabilities * self.window.terms).sum(axis=0)
+        return terms
+
+    @cached_property
+    def regression(self) -> Array:
+        """The slopes of T on the row sums and then the column sums. As c grows, `lines` fall at this rate."""
+        along = line_sums((self.probabilities * self._terms * self._deviations).sum(axis=0))
+        along[self.covariance.diagonal().argmax()] = 0
+        return np.linalg.solve(self.definite_covariance(1e-9), along)
+
+    @cached_property
+    def moments(self) -> Array:
+        """Roughly the mean and variance of T given the margins: the derivatives of `cumulant`."""
+        m = len(self.variance)
+        residuals = self._terms - np.add.outer(self.regression[:m], self.regression[m:]) * self._deviations
+        weighted = self.probabilities * residuals
+        inverse, pivot = np.linalg.inv(self.definite_covariance(1 / (2 * math.pi))), self.covariance.diagonal().argmax()
+        inverse[pivot, pivot] = 0
+        leverage = np.add.outer(inverse.diagonal()[:m], inverse.diagonal()[m:]) + 2 * inverse[:m, m:]
+        mean = (self.probabilities * self.window.terms - weighted * self._deviations**2 * leverage / 2).sum()
+        return np.array([mean, (weighted * residuals).sum()])
+
     def at(self, c: float) -> "Cells":
         """The balanced cells of another tilt."""
-        return Cells(self.table, c, self.lines, self.whole).balanced()
+        return Cells(self.table, c, self.lines - (c - self.c) * self.regression, self.whole).balanced()
 
     def sampled(self, points: int) -> "Cells":
         """The same cells, with up to this many points in each window."""
@@ -172,49 +201,44 @@ class Tilt:
         return sum(copies * cells.cumulant for cells, copies in self.parts.items())
 
     @cached_property
+    def mean(self) -> float:
+        """Roughly the mean of T."""
+        return float(sum(copies * cells.moments[0] for cells, copies in self.parts.items()))
+
+    @cached_property
     def deviation(self) -> float:
         """Roughly the standard deviation of T: what is left of it after a regression on the margins."""
-        total = 0.0
-        for cells, copies in self.parts.items():
-            terms = cells.window.terms - (cells.probabilities * cells.window.terms).sum(axis=0)
-            weighted = cells.probabilities * terms
-            along = line_sums((weighted * (cells.window.counts - cells.mean)).sum(axis=0))
-            along[cells.covariance.diagonal().argmax()] = 0
-            explained = along @ np.linalg.solve(cells.definite_covariance(1e-9), along)
-            total += copies * ((weighted * terms).sum() - explained)
-        return math.sqrt(max(total, 1e-6))
+        return math.sqrt(max(sum(copies * cells.moments[1] for cells, copies in self.parts.items()), 1e-6))
+
+    def log_bound(self, event: Event) -> float:
+        """Roughly log M(c) - c t, Chernoff's bound on the log of the tail."""
+        return self.cumulant - self.c * (event.threshold - event.tolerance)
 
     def at(self, c: float) -> "Tilt":
         return Tilt(c, {cells.at(c): copies for cells, copies in self.parts.items()})
 
 
 def find_tilt(event: Event) -> Tilt:
-    """The c > 0 that minimises M(c) exp(-c t) / c, the size of the integrand that gives P(T >= t)."""
+    """The c > 0 that minimises M(c) exp(-c t) / c, the size of the integrand that gives P(T >= t).
 
-    def objective(tilt: Tilt) -> float:
-        return tilt.cumulant - tilt.c * (event.threshold - event.tolerance) - math.log(tilt.c)
-
-    start = Tilt(0.0, {untilted(table): copies for table, copies in event.parts.items()})
-    return _minimise(objective, start.at(0.25 / start.deviation))
-
-
-def _minimise(objective: Callable[[Tilt], float], middle: Tilt) -> Tilt:
-    """Bracket the least value by doubling and halving c, and close in by golden sections."""
-    left, right = middle.at(middle.c / 2), middle.at(middle.c * 2)
+    There the mean of T is t + 1 / c. Newton's method finds it, within a bracket.
+    """
+    tilt = Tilt(0.0, {untilted(table): copies for table, copies in event.parts.items()})
+    curved = sum(copies * table.allowed.sum() for table, copies in event.parts.items() if table.scores is None)
+    low, high = 0.0, math.inf
     for _ in range(_MAX_STEPS):
-        low, least, high = objective(left), objective(middle), objective(right)
-        if max(low, high) - least < _FLAT or right.c - left.c < 1e-14 * right.c:
-            break
-        if low < least:
-            left, middle, right = left.at(left.c / 2), left, middle
-        elif high < least:
-            # At the largest value of T the objective falls for ever, by no more than log c.
-            if right.c * right.deviation > 1e3 and least - high < 1:
+        gap, spread = event.threshold - event.tolerance - tilt.mean, tilt.deviation
+        if tilt.c:
+            is_found = abs(gap + 1 / tilt.c) < _CLOSE * math.hypot(spread, 1 / tilt.c) or high - low < 1e-14 * tilt.c
+            is_extreme = tilt.c * max(abs(gap), spread) < _CLOSE  # t is the largest value of T
+            is_negligible = tilt.log_bound(event) < event.log_least * (1 + 1e-9) - _NEGLIGIBLE
+            if is_found or is_extreme or is_negligible:
                 break
-            left, middle, right = middle, right, right.at(right.c * 2)
-        else:
-            far = max(left, right, key=lambda tilt: abs(tilt.c - middle.c))
-            trial = middle.at(middle.c + _GOLDEN * (far.c - middle.c))
-            points = sorted([left, middle, right, trial], key=lambda tilt: tilt.c)
-            left, middle, right = points[:3] if objective(points[1]) < objective(points[2]) else points[1:]
-    return middle
+            low, high = (tilt.c, high) if gap + 1 / tilt.c > 0 else (low, tilt.c)
+        # A distance spreads as its mean grows, like a gamma variable. That keeps the step short of the pole of M.
+        variance = spread * max(spread + (gap * math.sqrt(2 / curved) if curved else 0), spread / 2)
+        plain = tilt.c + gap / variance  # c solves c = plain + 1 / (c variance)
+        root = math.hypot(plain, 2 / math.sqrt(variance))
+        c = (plain + root) / 2 if plain > 0 else 2 / variance / (root - plain)
+        tilt = tilt.at(c if low < c < high else (low + high) / 2)
+    return tilt
