@@ -18,6 +18,8 @@ from .files.reader import read_table as read_table
 from .models.saturated.fitting import Fit as Fit
 from .models.saturated.fitting import fit as fit
 from .sampling.uniform import uniform_tables as uniform_tables
+from .significance.result import ExactTest as ExactTest
+from .significance.testing import exact_test as exact_test
 from .tables.table import Strata as Strata
 from .tables.table import Table as Table
 from .tables.tabulate import tabulate as tabulate

@@ -35,13 +35,13 @@ def format_ratio(log_ratio: float, log_error: float = math.inf) -> str:
     return format_estimate(ratio, ratio * log_error)
 
 
-def format_pvalue(log_pvalue: float) -> str:
-    """Three digits, however small it is.
+def format_pvalue(log_pvalue: float, digits: int = 3) -> str:
+    """However small it is.
 
     >>> format_pvalue(math.log(0.22777)), format_pvalue(-1404.789)
     ('0.228', '8.09e-611')
     """
-    return f"{_exp(log_pvalue, 3):g}" if log_pvalue < -_LARGEST_LOG else f"{math.exp(log_pvalue):.3g}"
+    return f"{_exp(log_pvalue, digits):g}" if log_pvalue < -_LARGEST_LOG else f"{math.exp(log_pvalue):.{digits}g}"
 
 
 def as_probability(log: float) -> float | mpfr | Decimal:

@@ -22,7 +22,15 @@ class NullBlock:
 
     problem: Problem
     where: tuple[Array, ...]
-    moments: Moments
+    context: Context
+
+    @cached_property
+    def moments(self) -> Moments:
+        return evaluate(self.problem, Wanted(exact=False), self.context)
+
+    @cached_property
+    def variance(self) -> Array:
+        return np.asarray(evaluate(self.problem, Wanted(exact=False, variance=True), self.context).var)
 
     @cached_property
     def allowed(self) -> Array:
@@ -65,13 +73,9 @@ def observe(tables: Array, odds: Sequence[Odds], context: Context) -> list[Obser
         problem = Problem(tuple(rows), tuple(cols), odds[stratum])
         if (blocks := known.get(problem)) is None:
             blocks = known[problem] = [
-                NullBlock(part.problem, np.ix_(part.rows, part.cols), _moments(part.problem, context))
+                NullBlock(part.problem, np.ix_(part.rows, part.cols), context)
                 for part in split_into_blocks(problem)
                 if min(part.problem.shape) > 1
             ]
         observed += [Observed(block, stratum, tables[stratum][block.where] * block.allowed) for block in blocks]
     return observed
-
-
-def _moments(problem: Problem, context: Context) -> Moments:
-    return evaluate(problem, Wanted(exact=False, variance=True), context)

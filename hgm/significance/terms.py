@@ -1,5 +1,6 @@
 """What every method is given, and what it gives back."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -95,3 +96,16 @@ class Tail:
     log_mid_pvalue: float
     relative_error: float
     method: str
+
+    def __add__(self, other: "Tail") -> "Tail":
+        """That of two events that exclude each other."""
+        total = float(np.logaddexp(self.log_pvalue, other.log_pvalue))
+        error = sum(tail.relative_error * math.exp(tail.log_pvalue - total) for tail in (self, other))
+        method = max(self, other, key=lambda tail: ["exact", "inversion", "monte-carlo"].index(tail.method)).method
+        return Tail(total, float(np.logaddexp(self.log_mid_pvalue, other.log_mid_pvalue)), error, method)
+
+    def within(self, log_least: float) -> "Tail":
+        """No less than the probability of the observed tables, and no more than 1."""
+        log_pvalue = min(max(self.log_pvalue, log_least), 0.0)
+        log_mid_pvalue = min(max(self.log_mid_pvalue, log_pvalue - math.log(2)), log_pvalue)
+        return Tail(log_pvalue, log_mid_pvalue, self.relative_error, self.method)

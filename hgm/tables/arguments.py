@@ -26,14 +26,14 @@ def read_labelled_margins(row_sums: Any, col_sums: Any) -> tuple[Margin, Margin,
     return rows, cols, Labels(row_axis, col_axis)
 
 
-def read_problem(row_sums: Any, col_sums: Any, p: Any) -> tuple[Problem, Labels, bool]:
+def read_problem(row_sums: Any, col_sums: Any, p: Any, name: str = "p") -> tuple[Problem, Labels, bool]:
     """The problem with p in the order of the margins, its labels, and whether p held a float."""
     rows, cols, labels = read_labelled_margins(row_sums, col_sums)
     require_total(sum(rows))
     if p is None:
         return Problem(rows, cols, ((mpq(1),) * len(cols),) * len(rows)), labels, False
-    cells, labels = labels.align(p, "p")
-    odds = tuple([tuple([_read_odds(value, i, j) for j, value in enumerate(row)]) for i, row in enumerate(cells)])
+    cells, labels = labels.align(p, name)
+    odds = tuple([tuple([_read_odds(value, name, i, j) for j, value in enumerate(row)]) for i, row in enumerate(cells)])
     return (
         Problem(rows, cols, odds),
         labels,
@@ -46,10 +46,10 @@ def require_total(total: Any) -> None:
         raise TooLargeError(f"the total of the table is past the limit of {MAX_TOTAL:.0e}")
 
 
-def _read_odds(value: Any, i: int, j: int) -> mpq:
+def _read_odds(value: Any, name: str, i: int, j: int) -> mpq:
     if type(value) in (int, float) and 0 <= value < math.inf:  # the common cases need no name for the cell
         return mpq(value if type(value) is int else repr(value))
-    return mpq(to_non_negative(value, cell_name("p", i, j)))
+    return mpq(to_non_negative(value, cell_name(name, i, j)))
 
 
 def _read_margin(sums: Any, kind: str) -> tuple[Margin, Axis]:

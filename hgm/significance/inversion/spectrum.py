@@ -1,0 +1,148 @@
+"""A quick estimate of |M(c + i omega) / M(c)| at any frequency, and from it the graininess of T.
+
+T takes separate values, which a finite band of frequencies blurs. By Parseval's identity, the squared error is the
+energy at the frequencies left out. It is large if T is nearly on a lattice, which shows as a peak far out.
+"""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from hgm.arithmetic.arrays import Array
+from hgm.significance.inversion.waves import Waves
+from hgm.significance.tilt import Cells
+
+_SCANNED = 1.5e6  # entries of Fourier transforms in one scan
+_AT_ONCE = 2**17
+_FAR = 1e6  # a frequency that tells all values of T apart, and at which ties are still in phase
+_SPACING = 0.8  # of the scan, in widths of a peak
+
+
+@dataclass(frozen=True)
+class _Part:
+    size: Callable[[Array], Array]
+    entries: int  # of work for each frequency
+    revivals: Array  # the frequencies at which one cell's phases come back into line
+    log_coarseness: float = 0.0  # the energy that sampling at every few counts adds
+
+
+class Spectrum:
+    def __init__(self, parts: Mapping[Cells, int], deviation: float, is_whole: bool) -> None:
+        self._parts = [((_curved if cells.table.scores is None else _linear)(cells), n) for cells, n in parts.items()]
+        self._entries = sum(part.entries for part, _ in self._parts)
+        self._spacing, self._highest = _SPACING / deviation, math.pi if is_whole else math.inf
+        self._scale = math.exp(-sum(part.log_coarseness * copies for part, copies in self._parts))
+        self._scan: tuple[Array, Array] = np.zeros(1), np.ones(1)
+
+    def __call__(self, frequencies: Array) -> Array:
+        pieces = np.array_split(frequencies, min(len(frequencies), len(frequencies) * self._entries // _AT_ONCE) + 1)
+        sizes = [math.prod(part.size(piece) ** n for part, n in self._parts) for piece in pieces if len(piece)]
+        return np.concatenate([np.empty(0), *sizes])
+
+    @cached_property
+    def _count(self) -> int:
+        return int(np.clip(_SCANNED / self._entries, 200, 4000))
+
+    @cached_property
+    def atom(self) -> float:
+        """The probability that two draws of T are equal, which is the mean energy over all frequencies."""
+        return float(np.mean(self(_FAR * (1 + self._scattered)) ** 2)) * self._scale
+
+    @cached_property
+    def _scattered(self) -> Array:
+        """Evenly spread between 0 and 1, but in no rhythm with the peaks."""
+        count = self._count // 2
+        return np.asarray((np.arange(count) + np.arange(1, count + 1) ** 2 * (math.sqrt(5) - 1) / 2 % 1) / count)
+
+    def energy(self, start: float) -> float:
+        """The integral of |M / omega|^2 from `start`, but for the smooth fall from 0, which a window allows for."""
+        if self._scan[0][-1] < min(3 * start, self._highest):
+            self._scan = self._scanned(start)
+        frequencies, shares = self._scan
+        return float(shares[frequencies >= start].sum()) * self._scale
+
+    def _scanned(self, start: float) -> tuple[Array, Array]:
+        """Frequencies close together, and each one's share of the integral. The last stands for all beyond it."""
+        near = start + self._spacing * np.arange(self._count)
+        end = min(near[-1], self._highest)
+        near = np.append(near[near < end], end)
+        energies = self(near) ** 2
+        least = np.minimum.accumulate(energies)
+        shares = (energies - least + least[-1]) * self._spacing / near**2
+        span = 1 / end - 1 / self._highest
+        shares[-1] += span * np.mean(self(1 / (1 / end - span * self._scattered)) ** 2)
+        revivals = np.unique(np.concatenate([part.revivals for part, _ in self._parts]).round(9))
+        revivals = revivals[(revivals > end) & (revivals <= self._highest * (1 + 1e-9))][: self._count // 2]
+        shares[-1] += 3 * self._spacing * ((self(revivals) / revivals) ** 2).max(initial=0.0)
+        return near, shares
+
+
+def _leverages(cells: Cells) -> tuple[Array, Array]:
+    """The share of each cell's variance that the margins take away, and the inverse of the margins' covariance."""
+    m, inverse = len(cells.variance), np.linalg.inv(cells.definite_covariance(1e-6))
+    pivot = cells.covariance.diagonal().argmax()
+    inverse[pivot, pivot] = 0
+    resistances = np.add.outer(inverse.diagonal()[:m], inverse.diagonal()[m:]) + 2 * inverse[:m, m:]
+    return cells.variance * resistances, inverse
+
+
+def _curved(cells: Cells) -> _Part:
+    """The product of each cell's q-norm over its angle, with q = 2 / leverage, which is exact for normal cells."""
+    if 2 in cells.mean.shape:
+        waves = _pairs(cells)
+        leverages = waves.variance / (waves.variance.sum() + 1e-300)
+    else:
+        waves, leverages = Waves.of_cells(cells), _leverages(cells)[0]
+    leverages = np.clip(leverages, 0.04, 1)
+    powers = (2 / leverages[..., None]).astype(np.float32)
+
+    def log_norms(frequencies: Array) -> Array:
+        sizes = waves.sizes(frequencies, np.float32)
+        peaks = sizes.max(axis=-1, keepdims=True)
+        sums = (np.maximum(sizes / peaks, np.exp(-30 / powers)) ** powers).sum(axis=-1)
+        logs = np.log(peaks[..., 0]) + np.log(sums) * leverages / 2
+        return np.asarray(logs.reshape(len(frequencies), -1).sum(axis=1))
+
+    at_zero = log_norms(np.zeros(1))
+    coarseness = min(float(((1 - leverages) * np.log(waves.step)).sum()), 4 * math.log(waves.step.max()))
+    modes = np.clip(waves.probabilities.argmax(axis=-1), 1, waves.terms.shape[-1] - 2)[..., None]
+    near = np.take_along_axis(waves.terms, np.maximum(modes + np.arange(-1, 2), 0) % waves.terms.shape[-1], -1)
+    curvatures = np.abs(np.diff(near, 2)).ravel()
+    revivals = np.outer(2 * math.pi / curvatures[curvatures > 1e-9], [0.5, 1, 2, 3, 4]).ravel()
+    entries = waves.step.size * waves.angles
+    return _Part(lambda frequencies: np.exp(log_norms(frequencies) - at_zero), entries, revivals, coarseness)
+
+
+def _pairs(cells: Cells) -> Waves:
+    """With two rows, a column is one count. Its two cells may come into line together where neither does alone."""
+    table, m = cells.table, len(cells.mean)
+    axis, sums = (1, table.col_sums) if m == 2 else (2, table.row_sums)
+    low, high, step = (array.take(0, axis - 1) for array in (table.low, table.high, cells.window.step))
+    first = cells.window.counts.take(0, axis)
+    both = np.stack([np.clip(first, low, high), sums - np.clip(first, low, high)], axis)
+    terms = (table.softened or table.statistic)(both).sum(axis)
+    slope = -np.diff(cells.lines[:2] if m == 2 else cells.lines[m:])
+    logs = table.log_weight(both).sum(axis) + cells.c * terms + slope * (first - first[0])
+    logs[first > high] = -math.inf
+    weights = np.exp(logs - logs.max(axis=0))
+    return Waves.of(first, weights / weights.sum(axis=0), terms, step)
+
+
+def _linear(cells: Cells) -> _Part:
+    """exp(-sum of v (1 - cos d)), where d is what the line angles leave of each cell's phase, taken modulo 2 pi."""
+    scores, variance, m = cells.table.scores, cells.variance, len(cells.variance)
+    assert scores is not None
+    inverse = _leverages(cells)[1]
+
+    def size(frequencies: Array) -> Array:
+        phases = (np.multiply.outer(frequencies, scores) + math.pi) % (2 * math.pi) - math.pi
+        weighted = phases * variance
+        angles = np.hstack([weighted.sum(axis=2), weighted.sum(axis=1)]) @ inverse
+        left = phases - angles[:, :m, None] - angles[:, None, m:]
+        return np.asarray(np.exp(-2 * (variance * np.sin(left / 2) ** 2).sum(axis=(1, 2))))
+
+    revivals = np.outer(2 * math.pi / np.unique(np.abs(scores[scores != 0])), np.arange(1, 6)).ravel()
+    return _Part(size, 4 * scores.size, revivals)
