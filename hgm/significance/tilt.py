@@ -218,23 +218,28 @@ class Tilt:
         return Tilt(c, {cells.at(c): copies for cells, copies in self.parts.items()})
 
 
+def degrees_of_freedom(table: Terms) -> int:
+    return int(table.allowed.sum()) - sum(table.allowed.shape) + 1
+
+
 def find_tilt(event: Event) -> Tilt:
     """The c > 0 that minimises M(c) exp(-c t) / c, the size of the integrand that gives P(T >= t).
 
     There the mean of T is t + 1 / c. Newton's method finds it, within a bracket.
     """
     tilt = Tilt(0.0, {untilted(table): copies for table, copies in event.parts.items()})
-    curved = sum(copies * table.allowed.sum() for table, copies in event.parts.items() if table.scores is None)
+    curved = sum(n * degrees_of_freedom(table) for table, n in event.parts.items() if table.scores is None)
     low, high = 0.0, math.inf
     for _ in range(_MAX_STEPS):
         gap, spread = event.threshold - event.tolerance - tilt.mean, tilt.deviation
         if tilt.c:
-            is_found = abs(gap + 1 / tilt.c) < _CLOSE * math.hypot(spread, 1 / tilt.c) or high - low < 1e-14 * tilt.c
-            is_extreme = tilt.c * max(abs(gap), spread) < _CLOSE  # t is the largest value of T
+            miss = gap + 1 / tilt.c
+            low, high = (tilt.c, high) if miss > 0 else (low, tilt.c)
+            is_found = abs(miss) < _CLOSE * math.hypot(spread, 1 / tilt.c) or abs(miss) * (high - low) < _CLOSE**2
+            is_extreme = high == math.inf and tilt.c * max(abs(gap), spread) < _CLOSE  # t is the largest value of T
             is_negligible = tilt.log_bound(event) < event.log_least * (1 + 1e-9) - _NEGLIGIBLE
-            if is_found or is_extreme or is_negligible:
+            if is_found or is_extreme or is_negligible or high - low < 1e-14 * tilt.c:
                 break
-            low, high = (tilt.c, high) if gap + 1 / tilt.c > 0 else (low, tilt.c)
         # A distance spreads as its mean grows, like a gamma variable. That keeps the step short of the pole of M.
         variance = spread * max(spread + (gap * math.sqrt(2 / curved) if curved else 0), spread / 2)
         plain = tilt.c + gap / variance  # c solves c = plain + 1 / (c variance)
