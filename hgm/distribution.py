@@ -18,14 +18,16 @@ from hgm.engines.choose import METHODS, plan_moments, run_within_limits
 from hgm.engines.gradient import gradient
 from hgm.engines.underflow import restored_mean, restored_second_moments
 from hgm.errors import InputError, NoTableError, Remedy, TooLargeError, option
-from hgm.problem.moments import Moments, Wanted
+from hgm.problem.moments import FLOAT_ERROR, FLOAT_VARIANCE_ERROR, Moments, Wanted
 from hgm.problem.probabilities import LogProbabilities, can_occur
 from hgm.problem.problem import MAX_TOTAL
+from hgm.problem.support import varying_cells
 from hgm.problem.weights import weight
+from hgm.report.frames import Frame, crossed
 from hgm.report.layout import Grid, Report, Reportable
 from hgm.report.numbers import format_decimal, format_number, is_short
 from hgm.report.strict_json import as_plain
-from hgm.runtime.arguments import require_one_of
+from hgm.runtime.arguments import read_probability, require_one_of
 from hgm.runtime.arithmetic import default_arithmetic
 from hgm.runtime.context import DEFAULT_MAX_SECONDS, Context
 from hgm.runtime.plan import Plan
@@ -52,7 +54,10 @@ class TableDistribution(Reportable):
     exact : bool, optional
         By default results are exact (`gmpy2.mpq`) unless p holds a float. A float is read as the decimal
         that it prints as.
-    method : {"auto", "modular", "vector", "split", "quadrature"}
+    rtol : float, optional
+        Give floats with at most this relative standard error, by the quickest method. Tables of any shape are then in
+        reach. By default floats have 12 digits.
+    method : {"auto", "modular", "vector", "split", "quadrature", "qmc"}
     workers : int, optional
         Cores to use; by default all that the process may use.
     executor : concurrent.futures.Executor, optional
@@ -78,6 +83,7 @@ class TableDistribution(Reportable):
         p: Any = None,
         *,
         exact: bool | None = None,
+        rtol: float | None = None,
         method: str = "auto",
         workers: int | None = None,
         executor: Executor | None = None,
@@ -87,12 +93,17 @@ class TableDistribution(Reportable):
         require_one_of(METHODS, method, "method")
         if exact is not None and not isinstance(exact, bool | np.bool_):
             raise InputError(f"exact must be True, False or None, not {exact!r}")
+        self.rtol = None if rtol is None else read_probability(rtol, "rtol")
+        if exact and self.rtol:
+            raise InputError("rtol is the error of floats, so it does not go with exact values")
+        if method == "qmc" and not self.rtol:
+            raise InputError("quasi-Monte Carlo needs a tolerance", option("rtol", 1e-5))
         if exact and method == "quadrature":
             raise InputError("quadrature gives floats, not exact values", option("method", "auto"))
-        if executor is not None and method in ("split", "quadrature"):
+        if executor is not None and method in ("split", "quadrature", "qmc"):
             raise InputError(f"the {method} method has no blocks of primes for an executor", option("method", "auto"))
         self.problem, self.labels, has_float = read_problem(row_sums, col_sums, p)
-        self.exact = not has_float and method != "quadrature" if exact is None else bool(exact)
+        self.exact = not (has_float or self.rtol or method == "quadrature") if exact is None else bool(exact)
         self.context = Context(method, workers, executor, progress, max_seconds)
         self._plans: dict[Wanted, Plan[Moments]] = {}
         self._results: dict[Wanted, Moments] = {}
@@ -122,24 +133,44 @@ class TableDistribution(Reportable):
     def mean(self) -> Array:
         """E[U_ij], of shape (m, n). A float too small for a double is an mpfr, and the array then holds objects."""
         if self._mean is None:
-            moments = self._moments()
-            self._mean = moments.mean if self.exact else restored_mean(self.problem, moments, self.context)
+            moments, rtol = self._moments(), self._wanted().rtol
+            self._mean = moments.mean if self.exact else restored_mean(self.problem, moments, self.context, rtol)
         return self._mean.copy()
 
     def cov(self) -> Array:
         """Cov[U_ij, U_ab], of shape (m, n, m, n)."""
-        moments = self._moments(Wanted(self.exact, covariance=True))
-        return np.array(moments.cov) if self.exact else restored_second_moments(self.problem, moments, self.context)
+        return self._second_moments(self._wanted(covariance=True))
 
     def var(self) -> Array:
         """Var[U_ij], of shape (m, n)."""
-        moments = self._moments(Wanted(self.exact, variance=True))
-        return np.array(moments.var) if self.exact else restored_second_moments(self.problem, moments, self.context)
+        return self._second_moments(self._wanted(variance=True))
 
     def gradient(self) -> Array:
         """dZ/dp_ij, of shape (m, n). Zeros in p cost one more evaluation for each line that holds them."""
         z = self._z()
-        return gradient(self.problem, Moments(z, self.mean()) if z else None, self.context, exact=self.exact)
+        return gradient(self.problem, Moments(z, self.mean()) if z else None, self.context, self._wanted())
+
+    def relative_error(self, of: str = "mean") -> float:
+        """The largest among the means, as a standard error. It is 0 for exact values, and at least 1e-12 for floats.
+
+        `of` may also be "z", "gradient", "var" or "cov". The relative error of Z is the absolute error of `log_z` and
+        of `logpmf`. A covariance's error is taken relative to the product of the two standard deviations.
+        """
+        require_one_of(("mean", "z", "gradient", "var", "cov"), of, "of")
+        if self.exact:
+            return 0.0
+        if of == "gradient" and not self._z():
+            return self.rtol or FLOAT_ERROR
+        moments = self._moments(self._wanted(variance=of == "var", covariance=of == "cov"))
+        mean, z, second = moments.errors
+        if of == "z":
+            return max(z, FLOAT_ERROR)
+        error, least = (mean, FLOAT_ERROR) if moments.var is None else (second, FLOAT_VARIANCE_ERROR)
+        # Values that the engines give as 0 come from further evaluations, which may each use all of the tolerance.
+        zeros = (moments.mean if moments.var is None else moments.var) < sys.float_info.min
+        if self.rtol and zeros.any() and (of == "gradient" or (zeros & varying_cells(self.problem)).any()):
+            least = max(least, self.rtol)
+        return max(math.hypot(error, z) if of == "gradient" else error, least)
 
     @default_arithmetic()
     def pmf(self, table: Any, *, totals: str | None = None) -> Any:
@@ -176,7 +207,7 @@ class TableDistribution(Reportable):
 
     def plan(self, covariance: bool = False) -> Plan[Moments]:
         """What `mean` (or `cov`) will run, with estimated `seconds` and `bytes`. It computes nothing heavy."""
-        wanted = Wanted(self.exact, covariance=bool(covariance))
+        wanted = self._wanted(covariance=bool(covariance))
         try:
             return self._plan(wanted)
         except NoTableError:
@@ -194,7 +225,14 @@ class TableDistribution(Reportable):
         with suppress(TooLargeError):
             result["z"] = self.z()
         result["log_z"] = self.log_z()
+        if self.rtol:
+            result["relative_error"] = None if result["mean"] is None else self.relative_error()
         return as_plain({**result, "row_labels": self.labels.rows, "col_labels": self.labels.cols})
+
+    def to_frame(self) -> Any:
+        """A pandas DataFrame with a line for each cell: its odds and its mean, as floats."""
+        columns = {"p": np.array(self.problem.odds, dtype=float).ravel(), "mean": self.mean().astype(float).ravel()}
+        return Frame(crossed([("row", self.labels.rows), ("column", self.labels.cols)]), columns).to_pandas()
 
     def report(self) -> Report:
         problem = self.problem
@@ -206,8 +244,18 @@ class TableDistribution(Reportable):
             for row, count in zip(problem.odds, problem.row_sums)
         ]
         rows.append([*map(str, problem.col_sums), str(problem.total)])
-        title = f"TableDistribution ({'exact' if self.exact else 'float'}): odds p and margins"
+        mode = "exact" if self.exact else f"float, rtol={self.rtol:g}" if self.rtol else "float"
+        title = f"TableDistribution ({mode}): odds p and margins"
         return [Grid(title, [*self.labels.rows, "sum"], [*self.labels.cols, "sum"], rows)]
+
+    def _wanted(self, *, variance: bool = False, covariance: bool = False) -> Wanted:
+        return Wanted(self.exact, variance, covariance, self.rtol or 0.0)
+
+    def _second_moments(self, wanted: Wanted) -> Array:
+        moments = self._moments(wanted)
+        if self.exact:
+            return np.array(moments.cov if wanted.covariance else moments.var)
+        return restored_second_moments(self.problem, moments, self.context, wanted.rtol)
 
     def _plan(self, wanted: Wanted) -> Plan[Moments]:
         if wanted not in self._plans:
@@ -216,9 +264,9 @@ class TableDistribution(Reportable):
 
     def _moments(self, wanted: Wanted | None = None) -> Moments:
         """Exact results serve any call that they cover. Floats are kept apart, since their last bits differ."""
-        wanted = wanted or Wanted(self.exact)
+        wanted = wanted or self._wanted()
         if wanted not in self._results:
-            moments = self._results[wanted] = run_within_limits(self._plan(wanted), wanted, self.context)
+            moments = self._results[wanted] = run_within_limits(self._plan(wanted), self.problem, wanted, self.context)
             if wanted.exact:
                 self._results[Wanted(True)] = self._results[Wanted(True, wanted.second_moments)] = moments
         return self._results[wanted]
@@ -237,7 +285,7 @@ class TableDistribution(Reportable):
     def _log(self, of_z: Callable[[Product], Product], small: float) -> float:
         """The logarithm of a multiple of Z or 1/Z. One near 0 takes its digits from the exact Z, if that is short."""
         log = as_log(of_z(self._moments().z))
-        if self.exact or abs(log) >= small or self.context.method == "quadrature":
+        if self.exact or self.rtol or abs(log) >= small or self.context.method == "quadrature":
             return log
         return as_log(of_z(self._short_z)) if self._short_z else log
 

@@ -2,18 +2,19 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from hgm.arithmetic.costs import moment_bytes, spreading_cost
-from hgm.engines import quadrature, summation, walk
+from hgm.engines import qmc, quadrature, summation, walk
 from hgm.engines.walk.solve import MomentsPlan
-from hgm.errors import Remedy, VerificationError, option
-from hgm.problem.moments import Moments, Wanted
+from hgm.errors import Remedy, TooLargeError, VerificationError, option
+from hgm.problem.moments import FLOAT_ERROR, Errors, Moments, Wanted
 from hgm.problem.problem import Problem
 from hgm.problem.reduction import Blocks, Core, Reduction, reduce_problem
 from hgm.runtime.arithmetic import default_arithmetic
 from hgm.runtime.context import Context
+from hgm.runtime.limits import describe_seconds
 from hgm.runtime.plan import Cost, Plan, cheapest
 
 USE_FLOATS = Remedy("use {} for 12 digits", "exact=False", "--float")
@@ -33,26 +34,58 @@ class Engine:
     planning_work: float  # a plan of less work than this is kept, since asking would cost more than it could save
     checked: bool = False  # whether its result may fail a check, after which the choice is made again
     fallback: tuple["Engine", ...] = ()  # what takes its place then
+    least_rtol: float = 0.0  # it is not asked for less
 
 
-def _quadratures(attempts: Sequence[quadrature.Attempt]) -> tuple[Engine, ...]:
+def _quadratures(attempts: Sequence[quadrature.Attempt], loose: bool) -> tuple[Engine, ...]:
     if not attempts:
         return ()
-    prepare = partial(quadrature.prepare, attempt=attempts[0])
-    return (Engine(("quadrature",), prepare, False, 4e-4, True, _quadratures(attempts[1:])),)
+    prepare = partial(quadrature.prepare_loosely if loose else quadrature.prepare, attempt=attempts[0])
+    planning_work, least_rtol = (_WORTH_DIGITS, 10 * FLOAT_ERROR) if loose else (4e-4, 0.0)
+    return (
+        Engine(("quadrature",), prepare, False, planning_work, True, _quadratures(attempts[1:], loose), least_rtol),
+    )
 
 
+_WORTH_DIGITS = 0.02  # no digits are given up to save less work than this
 _SUMMATION = Engine((), summation.prepare, False, 0.0)
 _WALK = Engine(walk.METHODS, walk.prepare, True, 3e-3)
 # The likeliest winner is asked first, so that the others can often be left unplanned.
-ENGINES: tuple[Engine, ...] = (_SUMMATION, *_quadratures(quadrature.ATTEMPTS), _WALK)
+ENGINES: tuple[Engine, ...] = (
+    _SUMMATION,
+    *_quadratures(quadrature.ATTEMPTS, loose=False),
+    _WALK,
+    *_quadratures(quadrature.ATTEMPTS, loose=True),
+    Engine(("qmc",), qmc.prepare, False, _WORTH_DIGITS, checked=True, least_rtol=qmc.LEAST_ERROR),
+)
 _FEW_COUNTS = 60  # up to this total, the walk is likelier to win than a quadrature
-METHODS = ("auto", *walk.METHODS, "quadrature")
+METHODS = ("auto", *walk.METHODS, "quadrature", "qmc")
+_QUICK_WORK = 5.0  # that a caller spends on 12 digits, where the user has not asked for them
+_QUICK_BYTES = 3e8
+_PATIENT_WORK = 20.0  # that it spends on its tolerance, and that a refusal suggests spending
+_TOLERANCES = [10.0**-digits for digits in range(12, 1, -1)]
 
 
 def evaluate(problem: Problem, wanted: Wanted, context: Context) -> Moments:
     """Raise NoTableError if no table fits the zeros of p, and TooLargeError past the limits."""
-    return run_within_limits(plan_moments(problem, wanted, context), wanted, context)
+    return run_within_limits(plan_moments(problem, wanted, context), problem, wanted, context)
+
+
+def affordable(problem: Problem, wanted: Wanted, context: Context, count: float = 1, loosest: float = 0.0) -> Wanted:
+    """12 digits (an rtol of 0) if `count` such evaluations are quick, and otherwise the rtol of `wanted`.
+
+    If that too is slow, it is raised in steps of ten up to `loosest`. The choice depends on work, not on the cores.
+    """
+    precise = replace(wanted, rtol=0.0)
+    limit = math.inf if context.max_seconds is None else context.max_seconds
+    plan = plan_moments(problem, precise, context)
+    if count * plan.work <= min(_QUICK_WORK, limit) and plan.bytes <= _QUICK_BYTES:
+        return precise
+    while True:
+        work = count * plan_moments(problem, wanted, context).work
+        if work <= min(_PATIENT_WORK, limit) or 9 * wanted.rtol > loosest:
+            return precise if count * plan.work <= 2 * work and plan.bytes <= _QUICK_BYTES else wanted
+        wanted = replace(wanted, rtol=float(f"{10 * wanted.rtol:.3g}"))
 
 
 def evaluate_one_of(
@@ -64,12 +97,34 @@ def evaluate_one_of(
     return plan.run()
 
 
-def run_within_limits(plan: Plan[Moments], wanted: Wanted, context: Context) -> Moments:
+def run_within_limits(plan: Plan[Moments], problem: Problem, wanted: Wanted, context: Context) -> Moments:
+    what = "covariances" if wanted.covariance else "variances" if wanted.variance else "means"
+    if 0 < wanted.rtol < FLOAT_ERROR:
+        cause = f"an error of {wanted.rtol:g} is out of reach, since floats have 12 digits"
+        raise TooLargeError(cause, *_remedies(problem, wanted, context))
     if not plan.fits(context.max_seconds):
-        what = "covariances" if wanted.covariance else "variances" if wanted.variance else "means"
-        remedies = [USE_FLOATS] * wanted.exact + [USE_DRAWS] if context.method == "auto" else [option("method", "auto")]
-        plan.require(context.max_seconds, f"the {'exact ' * wanted.exact}{what}", *remedies)
+        what = f"the {'exact ' * wanted.exact}{what}" + f", to an error of {wanted.rtol:g}," * bool(wanted.rtol)
+        plan.require(context.max_seconds, what, *_remedies(problem, wanted, context))
     return plan.run()
+
+
+def _remedies(problem: Problem, wanted: Wanted, context: Context) -> list[Remedy]:
+    """Floats, or else the least tolerance that is well within the limits, with its time."""
+    if context.method not in ("auto", "qmc"):
+        return [option("method", "auto")]
+    floats, remedies = replace(wanted, exact=False, rtol=0.0), []
+    if wanted.exact and (plan := plan_moments(problem, floats, context)).fits(context.max_seconds):
+        remedies.append(USE_FLOATS)
+        if plan.seconds <= _PATIENT_WORK:
+            return remedies
+    seconds = math.inf if context.max_seconds is None else context.max_seconds / 2
+    reachable = None
+    for rtol in reversed([rtol for rtol in _TOLERANCES if rtol > wanted.rtol]):
+        plan = plan_moments(problem, replace(floats, rtol=rtol), context)
+        if not plan.fits(min(seconds, _PATIENT_WORK) if reachable and not wanted.rtol else seconds):
+            break
+        reachable = option("rtol", rtol, f"use {{}}, which takes about {describe_seconds(plan.seconds)}")
+    return [*remedies, reachable or USE_DRAWS]
 
 
 @default_arithmetic()
@@ -87,12 +142,21 @@ def plan_moments(problem: Problem, wanted: Wanted, context: Context) -> Plan[Mom
 
 def _plan_reduced(problem: Problem, arrays: Cost, wanted: Wanted, context: Context) -> Plan[Moments]:
     reduction = reduce_problem(problem, wanted.exact)
+    cores = reduction.cores()
+    # The cores' errors in log Z add up in squares.
+    each = replace(wanted, rtol=wanted.rtol / math.sqrt(max(1, sum(min(core.shape) > 2 for core in cores))))
     engines = [e for e in ENGINES if context.method in ("auto", *e.methods) and (e.exact or not wanted.exact)]
-    plans = [_plan_core(core, engines, wanted, context) for core in reduction.cores()]
+    if not (engines := [engine for engine in engines if each.rtol >= engine.least_rtol]):
+        cause = f"an error of {wanted.rtol:g} is out of reach for quasi-Monte Carlo"
+        raise TooLargeError(cause, option("method", "auto"))
+    plans = [_plan_core(core, engines, each, context) for core in cores]
 
     def run() -> Moments:
         with default_arithmetic():
-            return reduction.assemble(iter([plan.run() for plan in plans]), wanted)
+            results = [plan.run() for plan in plans]
+            means, logs, seconds = zip(Errors(), *(result.errors for result in results))
+            errors = Errors(max(means), math.hypot(*logs), max(seconds))
+            return replace(reduction.assemble(iter(results), wanted), errors=errors)
 
     seconds = work = size = 0.0
     for plan in plans:

@@ -34,32 +34,34 @@ class _Multiples:
 
 
 @default_arithmetic()
-def gradient(problem: Problem, moments: Moments | None, context: Context, *, exact: bool) -> Array:
+def gradient(problem: Problem, moments: Moments | None, context: Context, wanted: Wanted) -> Array:
     """`moments` is None if no table fits. Its means must not have underflowed."""
     odds = np.array(problem.odds, dtype=object)
     zeros = (odds == 0) & np.outer(np.array(problem.row_sums) > 0, np.array(problem.col_sums) > 0)
     if zeros.any(axis=1).sum() < zeros.any(axis=0).sum():
-        return gradient(problem.transposed(), moments and moments.transposed(), context, exact=exact).T
+        return gradient(problem.transposed(), moments and moments.transposed(), context, wanted).T
 
     parts = []
     if moments is not None:
         factors = {(i, j): mpq(moments.mean[i, j]) / odds[i, j] for i, j in np.argwhere(moments.mean).tolist()}
         parts.append(_Multiples(moments.z, factors))
-    if exact:
+    if wanted.exact:
         _require_fractions(parts, context, int(zeros.sum()))
-    parts += _at_zeros(problem, zeros, context, exact)
-    return _fractions(problem.shape, parts, context) if exact else _floats(problem.shape, parts)
+    parts += _at_zeros(problem, zeros, context, wanted)
+    return _fractions(problem.shape, parts, context) if wanted.exact else _floats(problem.shape, parts)
 
 
-def _at_zeros(problem: Problem, zeros: Array, context: Context, exact: bool) -> Iterator[_Multiples]:
+def _at_zeros(problem: Problem, zeros: Array, context: Context, wanted: Wanted) -> Iterator[_Multiples]:
     """Move one unit of column j to a new column whose odds are 1 where p_ij = 0. Its Z E[U_i] is dZ/dp_ij."""
     cols = np.flatnonzero(zeros.any(axis=0)).tolist()
     for done, j in enumerate(cols):
         odds = tuple((*row, mpq(int(zero))) for row, zero in zip(problem.odds, zeros[:, j]))
         moved = Problem(problem.row_sums, (*shifted(problem.col_sums, j, -1), 1), odds)
         with suppress(NoTableError):
-            moments = evaluate_one_of(len(cols) - done, moved, Wanted(exact), context, f"{_WHAT} at p = 0", _USE_MEANS)
-            mean = moments.mean if exact else restored_mean(moved, moments, context, slice(-1, None))
+            moments = evaluate_one_of(len(cols) - done, moved, wanted, context, f"{_WHAT} at p = 0", _USE_MEANS)
+            mean = (
+                moments.mean if wanted.exact else restored_mean(moved, moments, context, wanted.rtol, slice(-1, None))
+            )
             yield _Multiples(moments.z, {(i, j): mpq(value) for i, value in enumerate(mean[:, -1]) if value})
 
 

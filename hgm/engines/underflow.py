@@ -40,7 +40,9 @@ def as_doubles(values: Array) -> Array:
 
 
 @default_arithmetic()
-def restored_mean(problem: Problem, moments: Moments, context: Context, columns: slice = slice(None)) -> Array:
+def restored_mean(
+    problem: Problem, moments: Moments, context: Context, rtol: float = 0.0, columns: slice = slice(None)
+) -> Array:
     """The means, with those that underflowed in these columns restored."""
     if moments.mean.min() >= _LEAST:
         return moments.mean
@@ -50,13 +52,13 @@ def restored_mean(problem: Problem, moments: Moments, context: Context, columns:
         return moments.mean
     mean = moments.mean.astype(object)
     if lost.any(axis=1).sum() <= lost.any(axis=0).sum():
-        _restore(mean, lost, problem, moments, context)
+        _restore(mean, lost, problem, moments, context, rtol)
     else:
-        _restore(mean.T, lost.T, problem.transposed(), moments.transposed(), context)
+        _restore(mean.T, lost.T, problem.transposed(), moments.transposed(), context, rtol)
     return as_doubles(mean)
 
 
-def _restore(mean: Array, lost: Array, problem: Problem, moments: Moments, context: Context) -> None:
+def _restore(mean: Array, lost: Array, problem: Problem, moments: Moments, context: Context, rtol: float) -> None:
     """Z' is also Z E[U_bj] / p_bj with a count moved from row i to row b, so columns can share an evaluation.
 
     Let b hold the largest mean of column j. A count more in row b leaves at least half of it, so it does not underflow.
@@ -65,7 +67,7 @@ def _restore(mean: Array, lost: Array, problem: Problem, moments: Moments, conte
     for i, j in _cells(lost):
         moves[i, largest[j]].append(j)
     problems = [problem.moved(i, b) for i, b in moves]
-    for moved, ((i, b), cols) in zip(_evaluate_all(problems, context), moves.items()):
+    for moved, ((i, b), cols) in zip(_evaluate_all(problems, context, rtol), moves.items()):
         log_ratio = (moved.z / moments.z).log()
         with gmpy2.context(precision=LOG_PRECISION):
             for j in cols:
@@ -74,14 +76,14 @@ def _restore(mean: Array, lost: Array, problem: Problem, moments: Moments, conte
 
 
 @default_arithmetic()
-def restored_second_moments(problem: Problem, moments: Moments, context: Context) -> Array:
+def restored_second_moments(problem: Problem, moments: Moments, context: Context, rtol: float = 0.0) -> Array:
     """A copy of the covariances, or else the variances, restored for each cell whose variance underflowed."""
     assert moments.var is not None
     values, lost = moments.var if moments.cov is None else moments.cov, _underflowed(problem, moments.var)
     if not lost.any():
         return values.copy()
     # The free cells are each the smallest of their cycle, and fix the others. A lost cell is a sum of tiny ones.
-    mean = restored_mean(problem, moments, context)
+    mean = restored_mean(problem, moments, context, rtol)
     forest = Forest.heaviest(mean * varying_cells(problem))
     cycles = {cell: forest.cycle(cell) or {} for cell in _cells(forest.free)}
     tiny = sorted((cell for cell, cycle in cycles.items() if any(lost[edge] for edge in cycle)), key=mean.__getitem__)
@@ -91,7 +93,7 @@ def restored_second_moments(problem: Problem, moments: Moments, context: Context
 
     index = tuple(np.transpose(free))
     cov = np.empty((len(tiny), len(free)), dtype=object)
-    for x, lowered in enumerate(_evaluate_all([problem.lowered(*cell) for cell in tiny], context)):
+    for x, lowered in enumerate(_evaluate_all([problem.lowered(*cell) for cell in tiny], context, rtol)):
         cov[x, x:] = (lowered.mean[index] - mean[index] + np.eye(1, len(free), x)[0])[x:] * mpfr(mean[tiny[x]])
         cov[x:, x] = cov[x, x : len(tiny)]
     with_tiny = _add_around_cycles(problem, [cycles[cell] for cell in free], cov.T)
@@ -125,8 +127,9 @@ def _cells(mask: Array) -> list[Cell]:
     return [(i, j) for i, j in np.argwhere(mask).tolist()]
 
 
-def _evaluate_all(problems: Sequence[Problem], context: Context) -> Iterator[Moments]:
+def _evaluate_all(problems: Sequence[Problem], context: Context, rtol: float) -> Iterator[Moments]:
+    wanted = Wanted(exact=False, rtol=rtol / 2)  # each value is a ratio of two evaluations
     with progress_bar(context.progress, len(problems), "tiny means") as advance:
         for done, problem in enumerate(problems):
-            yield evaluate_one_of(len(problems) - done, problem, Wanted(exact=False), context, _WHAT)
+            yield evaluate_one_of(len(problems) - done, problem, wanted, context, _WHAT)
             advance(1)

@@ -1,12 +1,27 @@
 """What every method computes."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from gmpy2 import mpq
 
 from hgm.arithmetic.arrays import Array
 from hgm.arithmetic.product import Product
+
+FLOAT_ERROR = 1e-12  # what float mode promises of a mean, relatively
+FLOAT_VARIANCE_ERROR = 1e-9
+
+
+class Errors(NamedTuple):
+    """The largest standard errors that a tolerance has let in. They are 0 where floats have all their 12 digits."""
+
+    mean: float = 0.0  # relative
+    log_z: float = 0.0  # absolute
+    second: float = 0.0  # of a covariance, over the product of the two standard deviations
+
+
+_NO_ERRORS = Errors()
 
 
 @dataclass(frozen=True)
@@ -16,6 +31,7 @@ class Wanted:
     exact: bool
     variance: bool = False
     covariance: bool = False  # it brings the variances with it
+    rtol: float = 0.0  # the errors that floats may have; 0 asks for 12 digits
 
     @property
     def second_moments(self) -> bool:
@@ -43,7 +59,8 @@ class Moments:
     mean: Array
     cov: Array | None = None
     var: Array | None = None
+    errors: Errors = _NO_ERRORS
 
     def transposed(self) -> "Moments":
         cov = None if self.cov is None else self.cov.transpose(1, 0, 3, 2)
-        return Moments(self.z, self.mean.T, cov, None if self.var is None else self.var.T)
+        return Moments(self.z, self.mean.T, cov, None if self.var is None else self.var.T, self.errors)

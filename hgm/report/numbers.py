@@ -4,7 +4,7 @@ from decimal import Decimal
 from numbers import Rational
 from typing import Any
 
-from gmpy2 import is_finite, mpfr, mpq, mpz
+from gmpy2 import ceil, floor, is_finite, log10, mpfr, mpq, mpz
 
 DEFAULT_DIGITS = 10
 _SHORT_DIGITS = 24  # a fraction or an integer with more digits than this cannot be taken in at a glance
@@ -50,6 +50,18 @@ def format_decimal(value: Any, digits: int = DEFAULT_DIGITS) -> str:
     point = max(exponent, 0) + 1 if fixed else 1
     whole, fraction = figures[:point], figures[point:].rstrip("0" if lossless else "")
     return "-" * (number < 0) + whole + ("." + fraction if fraction else "") + ("" if fixed else f"e{exponent:+03d}")
+
+
+def format_within(value: Any, error: Any, most: int | None = None) -> str:
+    """Stop at the last digit whose unit is at least the error.
+
+    >>> format_within(2.718281828, 3e-5), format_within(-2718.28, 0.2, most=2), format_within(1e-7, 3e-5)
+    ('2.7183', '-2.7e+03', '0')
+    """
+    if not value or abs(value) < error:
+        return "0"
+    digits = int(floor(log10(abs(value))) - ceil(log10(error))) + 1 if error else DEFAULT_DIGITS
+    return format_decimal(value, max(1, min(digits, most or DEFAULT_DIGITS)))
 
 
 def is_exact(value: Any) -> bool:

@@ -28,7 +28,8 @@ _QUICK_LOG_Z = 1e6  # a longer Z takes over a second to reduce, which its first 
 @click.option("--gradient", is_flag=True, help="Add dZ/dp.")
 @click.option("--cov", is_flag=True, help="Add the covariances.")
 @click.option("--float", "floats", is_flag=True, help="Work in floats, which is quick at any total.")
-@click.option("--method", default="auto", metavar="NAME", help="auto, modular, vector, split or quadrature.")
+@click.option("--rtol", type=float, metavar="X", help="Work in floats of this relative error, at any shape.")
+@click.option("--method", default="auto", metavar="NAME", help="auto, modular, vector, split, quadrature or qmc.")
 @click.option("--scheduler", metavar="ADDRESS", help="Send the blocks of primes to this Dask scheduler.")
 @click.option("--plan", is_flag=True, help="Only show what would run, with its estimated time and memory.")
 @options.work_options
@@ -42,6 +43,7 @@ def evaluate(
     gradient: bool,
     cov: bool,
     floats: bool,
+    rtol: float | None,
     method: str,
     scheduler: str | None,
     plan: bool,
@@ -58,6 +60,7 @@ def evaluate(
       hgm eval --rows 4,5 --cols 2,4,3 --p "1,1/2,1/3; 1,1,1"
       hgm eval drugs --p "1,10.5,2.6; 1,1,1" --cov --float
     """
+    from hgm.report.matrices import labelled_csv
     from hgm.runtime.cluster import connect
 
     if output.csv and (plan or (gradient and cov)):
@@ -66,7 +69,7 @@ def evaluate(
     problem = *inputs.margins, inputs.odds
     with connect(scheduler) if scheduler else nullcontext() as executor:
         distribution = hgm.TableDistribution(
-            *problem, exact=False if floats else None, method=method, executor=executor, **work
+            *problem, exact=False if floats else None, rtol=rtol, method=method, executor=executor, **work
         )
         if plan:
             return output.write_plan(distribution.plan(cov))
@@ -74,7 +77,11 @@ def evaluate(
             output.write_json(_record(distribution, gradient, cov))
         elif output.csv:
             name = "cov" if cov else "gradient" if gradient else "mean"
-            output.write_matrix(*_flatten(distribution.labels, _matrices(distribution, gradient, cov, output)[name]))
+            matrix = _matrices(distribution, gradient, cov, output)[name]
+            if distribution.rtol:
+                output.write_data([labelled_csv(*_reached(distribution, name, matrix, output))])
+            else:
+                output.write_matrix(*_flatten(distribution.labels, matrix))
         else:
             output.write_report(_report(distribution, _matrices(distribution, gradient, cov, output), output))
     if table is not None:
@@ -130,11 +137,42 @@ def _flatten(labels: "Labels", matrix: Any) -> tuple[tuple[str, ...], tuple[str,
     return labels.cells, labels.cells, matrix.reshape(len(labels.cells), -1)
 
 
+def _reached(
+    distribution: "TableDistribution", name: str, matrix: Any, output: Output
+) -> tuple[tuple[str, ...], tuple[str, ...], list[list[str]]]:
+    """The labels, and each value with no more digits than a tolerance has left it."""
+    from hgm.report.numbers import format_within
+
+    rows, cols, matrix = _flatten(distribution.labels, matrix)
+    sizes = abs(matrix)
+    if name == "cov":
+        sizes = sizes.diagonal() ** 0.5 * sizes.diagonal()[:, None] ** 0.5
+    errors = sizes * distribution.relative_error(name)
+    return rows, cols, [[format_within(*pair, output.digits) for pair in zip(*row)] for row in zip(matrix, errors)]
+
+
+def _totals(distribution: "TableDistribution", output: Output) -> str:
+    from hgm.report.numbers import format_within
+
+    z, log_z = _z(distribution, output), distribution.log_z()
+    if not distribution.rtol or log_z == -math.inf:
+        return "\n".join(f"{name} = {output.number(x)}" for name, x in [("Z", z), ("log Z", log_z)] if x is not None)
+    error = distribution.relative_error("z")
+    lines = [] if z is None else [f"Z = {format_within(z, z * error, output.digits)}"]
+    lines.append(f"log Z = {format_within(log_z, error, output.digits)}")
+    lines.append(
+        f"Relative standard error: {error:.1g} for Z, and at most {distribution.relative_error():.1g} for E[U]"
+    )
+    return "\n".join(lines)
+
+
 def _report(distribution: "TableDistribution", matrices: dict[str, Any], output: Output) -> Report:
-    values = {"Z": _z(distribution, output), "log Z": distribution.log_z()}
-    lines = [f"{name} = {output.number(value)}" for name, value in values.items() if value is not None]
-    parts: list[str | Grid] = ["\n".join(lines)]
+    parts: list[str | Grid] = [_totals(distribution, output)]
     for key, title in [("mean", "E[U]"), ("gradient", "dZ/dp"), ("cov", "Cov[U]")]:
-        if matrices.get(key) is not None:
+        if matrices.get(key) is None:
+            continue
+        if distribution.rtol:
+            parts.append(Grid(title, *_reached(distribution, key, matrices[key], output)))
+        else:
             parts.append(output.grid(title, *_flatten(distribution.labels, matrices[key])))
     return parts

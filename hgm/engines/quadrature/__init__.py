@@ -1,6 +1,6 @@
 """Floating-point values at any total, by quadrature through the saddle point. See docs/floats.md."""
 
 from hgm.engines.quadrature.rule import ATTEMPTS, Attempt
-from hgm.engines.quadrature.solve import prepare
+from hgm.engines.quadrature.solve import prepare, prepare_loosely
 
-__all__ = ["ATTEMPTS", "Attempt", "prepare"]
+__all__ = ["ATTEMPTS", "Attempt", "prepare", "prepare_loosely"]

@@ -9,7 +9,8 @@ with a variance of 1e-30 gets every digit.
 import numpy as np
 
 from hgm.arithmetic.arrays import Array
-from hgm.engines.quadrature.integrand import Integral, Integrand
+from hgm.engines.quadrature.columns import Columns
+from hgm.engines.quadrature.integrand import Integral
 from hgm.problem.tree import heaviest_tree
 
 
@@ -19,10 +20,10 @@ class FreeCells:
     The rows of `combinations` give the links, and then the leaders of their columns, as sums of the free cells.
     """
 
-    def __init__(self, integrand: Integrand, mean: Array) -> None:
-        self._shape, self._followers, self._leaders = mean.shape, integrand.followers, integrand.leaders
-        m, (rows, cols) = len(mean), integrand.followers
-        sizes, heads = mean[rows, cols], integrand.leaders[cols]
+    def __init__(self, columns: Columns, mean: Array) -> None:
+        self._shape, self._followers, self._leaders = mean.shape, columns.followers, columns.leaders
+        m, (rows, cols) = len(mean), columns.followers
+        sizes, heads = mean[rows, cols], columns.leaders[cols]
         heaviest = np.full((m, m), -1.0)
         np.maximum.at(heaviest, (rows, heads), sizes)
         tree = heaviest_tree(np.maximum(heaviest, heaviest.T))
@@ -44,26 +45,41 @@ class FreeCells:
         table[self.combined] = self.combinations @ values
         return table.reshape(-1, values.shape[1])
 
+    def whole_covariance(self, cov: Array) -> Array:
+        """From that of the followers, to a square matrix with a line for each cell."""
+        whole = self.whole_table(self.whole_table(cov).T)
+        return np.asarray((whole + whole.T) / 2)
+
+    def sizes(self, means: Array) -> Array:
+        """For each cell, the sum of the `means` of the followers that make it up."""
+        table = np.abs(self.whole_table(means[:, None])).reshape(self._shape)
+        table[self.combined] = np.abs(self.combinations) @ means
+        return table
+
 
 def covariance(integral: Integral, mean: Array, lowered: dict[int, Array]) -> Array:
-    """`lowered[x]` holds the followers' means once the tiny follower x has lost a count.
+    integrand, sums = integral.integrand, integral.sums
+    cov = follower_covariance(integrand, integral.g[integrand.followers], sums.second / sums.mass, mean, lowered)
+    return FreeCells(integrand, mean).whole_covariance(cov).reshape(*mean.shape, *mean.shape)
+
+
+def follower_covariance(columns: Columns, g: Array, second: Array, mean: Array, lowered: dict[int, Array]) -> Array:
+    """From the means of g and of g g. `lowered[x]` holds the followers' means once the tiny x has lost a count.
 
     E[U_x U_y] - [x = y] E[U_x] is s_x s_y E[(1 + g_x)(1 + g_y)], times 1 - 1/J within a column.
     """
-    integrand, second = integral.integrand, integral.sums.second / integral.sums.mass
-    g, counts, means = (values[integrand.followers] for values in (integral.g, integrand.counts, mean))
-    cols = integrand.followers[1]
-    shared = (cols[:, None] == cols) / integrand.col_sums[cols]
-    cov = (second * (1 - shared) - np.outer(g, g) - shared * (1 + g + g[:, None])) * counts * counts[:, None]
+    counts, means, cols = columns.counts[columns.followers], mean[columns.followers], columns.followers[1]
+    cov = second - np.outer(g, g)
+    x, y = np.nonzero(cols[:, None] == cols)
+    cov[x, y] -= (second[x, y] + 1 + g[x] + g[y]) / columns.col_sums[cols[x]]
+    cov *= counts
+    cov *= counts[:, None]
     # It is also E[U_x] lowered[x][y], which is accurate when x is the smaller cell.
     for cell, others in lowered.items():
         larger = means >= means[cell]
         cov[cell, larger] = cov[larger, cell] = means[cell] * (others - means)[larger]
     cov[np.diag_indices(len(means))] += means
-    cells = FreeCells(integrand, mean)
-    whole = cells.whole_table(cells.whole_table(cov).T)
-    symmetric: Array = (whole + whole.T) / 2
-    return symmetric.reshape(*mean.shape, *mean.shape)
+    return np.asarray(cov)
 
 
 def variance(integral: Integral) -> Array:

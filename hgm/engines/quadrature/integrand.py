@@ -9,16 +9,14 @@ cell is large. The terms linear in theta, of size sqrt(N), cancel in closed form
 import math
 from dataclasses import dataclass
 
-import gmpy2
 import numpy as np
-from gmpy2 import mpfr
 
 from hgm.arithmetic.arrays import Array
 from hgm.arithmetic.product import Product
+from hgm.engines.quadrature.columns import Columns
 from hgm.problem.problem import Problem
 from hgm.problem.tree import Tree
 
-_PRECISION = 160  # bits; terms of log Z reach 2^75, and their sum needs 60 bits past the point
 _SMALL_COUNTS = 5000  # the plain formula for the phase errs by 1e-16 times the square root of the counts
 _SINE_SERIES = [(-1) ** term / math.factorial(2 * term + 1) for term in range(6, 0, -1)]
 _SINE_SERIES_RANGE = 0.25  # where those terms give every digit
@@ -42,26 +40,12 @@ class Sums:
 NO_SUMS = Sums(0.0, 0.0, 0.0, np.zeros(()), np.zeros(()), np.zeros(()))
 
 
-class Integrand:
-    """Z is `scale` times the mean of f over the torus. `counts` is s = J pi, the table at the saddle point."""
+class Integrand(Columns):
+    """Z is `scale` times the mean of f over the torus."""
 
     def __init__(self, problem: Problem, log_w: Array, tree: Tree) -> None:
-        self._tree = tree
-        self.col_sums = np.array(problem.col_sums, dtype=float)
-        # Z is exact for any w, provided that `scale` and `excess` keep their absolute accuracy.
-        with gmpy2.context(precision=_PRECISION):
-            rows, cols = np.array(problem.row_sums, dtype=object), np.array(problem.col_sums, dtype=object)
-            exponents = list(map(mpfr, log_w.tolist()))
-            weights = np.array(problem.odds, dtype=object) * np.array([[gmpy2.exp(value)] for value in exponents])
-            totals = weights.sum(axis=0)
-            counts = weights * (cols / totals)
-            self.excess = (tree.subtrees.astype(int) @ (counts.sum(axis=1) - rows)).astype(float)
-            log_scale = cols @ np.array(list(map(gmpy2.log, totals))) - rows @ np.array(exponents)
-        self.scale = Product(inverse_factorials=problem.col_sums, log_factor=log_scale)
-        self.counts = counts.astype(float)
-        self.pi = self.counts / self.col_sums
-        self.leaders = self.pi.argmax(axis=0)
-        self.followers = np.nonzero(np.arange(len(self.pi)) != self.leaders[:, None])[::-1]  # column by column
+        super().__init__(problem, log_w)
+        self._tree, self.excess = tree, self.excess_of(tree.subtrees)
         self._link_followers()
 
     def _link_followers(self) -> None:
@@ -87,7 +71,7 @@ class Integrand:
         `combinations` asks for the second moments that the variances need: a row of coefficients for each sum of g.
         """
         angles = self._paths @ axes
-        sine, versine = _sine_and_versine(angles)
+        sine, versine = sine_and_versine(angles)
         x, y = -self._even @ versine, self._odd @ sine  # phi = 1 + x + iy
         real, y_squared = 1 + x, y * y
         square = real * real + y_squared + 1e-100  # a phi of exactly 0 would make f / phi a 0 / 0
@@ -100,7 +84,7 @@ class Integrand:
             modulus = np.sqrt(square)
             bend = y / modulus * loss / (1 + modulus) - _sine_excess(argument, y / modulus)
             phase = self.col_sums @ bend + self._pair_counts @ _sine_excess(angles, sine)
-        f_sine, f_versine = _sine_and_versine(phase + self.excess @ axes)
+        f_sine, f_versine = sine_and_versine(phase + self.excess @ axes)
         f_real, f_imag = size * (1 - f_versine), size * f_sine
         h_real, h_imag = (f_real * real + f_imag * y) / square, (f_imag * real - f_real * y) / square  # f / phi
         pairs, cols = self._pair_of, self.followers[1]
@@ -140,7 +124,7 @@ class Integral:
         return mean
 
 
-def _sine_and_versine(angles: Array) -> tuple[Array, Array]:
+def sine_and_versine(angles: Array) -> tuple[Array, Array]:
     """sin and 1 - cos, for the price of one tangent and with no cancellation near 0."""
     tangent = np.tan(angles / 2)
     sine = 2 * tangent / (1 + tangent * tangent)

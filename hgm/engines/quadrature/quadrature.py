@@ -1,5 +1,6 @@
 """One checked quadrature of a core."""
 
+import math
 from itertools import islice
 
 import numpy as np
@@ -18,8 +19,8 @@ from hgm.runtime.plan import Cost
 from hgm.runtime.progress import progress_bar
 
 MEANS = Wanted(exact=False)
-_MAX_ERROR = 3e-13  # a tiny mean adds up the errors of two quadratures
-_TOLERANCE = 1e-13
+_MAX_ERROR = 0.3  # of the rtol, since a tiny mean adds up the errors of two quadratures
+_TOLERANCE = 0.1  # of the rtol
 _DEFECT_GAIN = 30  # the defect is at least this many times the error, where the variances are large
 _ROUNDING = 5e-16  # in each term of the defect; it counts only for sparse grids on 20 axes or more
 _CHUNK_ENTRIES = 24_000  # in each array of the integrand, so that they stay in the cache
@@ -52,7 +53,7 @@ class Quadrature:
         self.variances = covariance.diagonal()
         # A small variance makes a mean a small part of its sum. On up to three axes, spare digits cost little.
         share = min(max(float(self.variances.min()), 1) / 100, 10.0 ** min(len(self.variances) - 4, 0))
-        self.rule = Rule(self.tree, pi, col_sums, covariance, _TOLERANCE * share, attempt)
+        self.rule = Rule(self.tree, pi, col_sums, covariance, _TOLERANCE * attempt.rtol * share, attempt)
         self.work = pass_work(self.core.shape, self.rule.count)
 
     def cost(self, wanted: Wanted) -> Cost:
@@ -76,8 +77,9 @@ class Quadrature:
         gain = min(max(self.variances.min(), 1), _DEFECT_GAIN)
         defect = abs(sums.defect) - _ROUNDING * len(miss) * sums.gross
         errors = np.append(np.abs(miss) / (1 + self.variances), defect / sums.mass / gain)
-        if not (sums.mass > 0 and errors.max() <= _MAX_ERROR):
-            raise VerificationError(f"the quadrature could not reach 12 digits: its error is {errors.max():.0e}")
+        if not (sums.mass > 0 and errors.max() <= _MAX_ERROR * self.attempt.rtol):
+            digits = round(-math.log10(self.attempt.rtol))
+            raise VerificationError(f"the quadrature could not reach {digits} digits: its error is {errors.max():.0e}")
         return Integral(integrand, sums, integrand.scale * self.rule.volume * Product(powers=((mpq(sums.mass), 1),)), g)
 
     def oriented(self, moments: Moments) -> Moments:

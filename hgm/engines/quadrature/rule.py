@@ -12,6 +12,7 @@ from hgm.arithmetic.arrays import Array
 from hgm.arithmetic.product import Product
 from hgm.engines.quadrature.lattice import Lattice
 from hgm.engines.quadrature.sparse import MAX_LEVEL, SparseGrid, grid_size
+from hgm.problem.moments import FLOAT_ERROR
 from hgm.problem.tree import LEAST_COUPLING, Tree, lower_root
 
 _POINTS_PER_LATTICE_AXIS = 14  # typical: 10 where the variance is large, 20 where it is near 1
@@ -28,6 +29,7 @@ class Attempt(NamedTuple):
     lattice: float
     sparse: float  # 0 rules the grid out
     packed: bool
+    rtol: float = FLOAT_ERROR  # of the means; the tolerance is in proportion to it
 
 
 # Each is tried if the one before fails its check. The last rests on proven bounds alone, and has the most points.

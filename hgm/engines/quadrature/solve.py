@@ -1,25 +1,35 @@
 """The floating-point moments of a core: one quadrature, and one more for each mean that it cannot resolve."""
 
 import math
+from functools import partial
 
 import numpy as np
 
 from hgm.engines.quadrature.covariance import covariance, variance
-from hgm.engines.quadrature.quadrature import Quadrature, cheapest_quadrature, pass_work
+from hgm.engines.quadrature.quadrature import MEANS, Quadrature, cheapest_quadrature, pass_work
 from hgm.engines.quadrature.rule import ATTEMPTS, Attempt, fewest_points
-from hgm.engines.quadrature.tiny import LEAST_RATIO, TinyMeans, likely_tiny_cells
-from hgm.problem.moments import Moments, Wanted
+from hgm.engines.quadrature.tiny import LEAST_RATIO, TinyMeans, count_problems, likely_tiny_cells
+from hgm.problem.moments import FLOAT_ERROR, Errors, Moments, Wanted
 from hgm.problem.problem import Problem
 from hgm.problem.reduction import reduce_problem
 from hgm.runtime.arithmetic import one_blas_thread
 from hgm.runtime.context import Context
 from hgm.runtime.plan import Plan
-from hgm.runtime.progress import progress_bar
 
 _COVARIANCES = Wanted(exact=False, covariance=True)
 _SAMPLED_CELLS = 3
 _TINY_OVERHEAD = 2  # the lowered problem is reduced afresh, and its saddle point lies far out
 _HOPELESS_WORK = 1e5  # over a day; such an estimate needs no refining
+_SECOND_MOMENTS = 100  # they err by up to this many times as much as the means
+_LOOSEST = 1e-5  # the rule's error is modelled on the far tails
+
+
+def prepare_loosely(
+    core: Problem, wanted: Wanted, context: Context, to_beat: float, attempt: Attempt
+) -> Plan[Moments] | None:
+    """With no more points than the wanted tolerance needs."""
+    rtol = min(wanted.rtol / (_SECOND_MOMENTS if wanted.second_moments else 1), _LOOSEST)
+    return prepare(core, wanted, context, to_beat, attempt._replace(rtol=max(rtol, FLOAT_ERROR)))
 
 
 @one_blas_thread()
@@ -53,8 +63,7 @@ def _tiny_rules(quadrature: Quadrature, wanted: Wanted) -> tuple[int, float]:
     if quadrature.variances.min() > axes or quadrature.work > _HOPELESS_WORK:
         return 0, 0.0
     rows, cols = likely_tiny_cells(quadrature)
-    groups = cols if wanted.second_moments else quadrature.saddle.pi.argmax(axis=0)[cols]
-    count = len(set(zip(rows.tolist(), groups.tolist())))
+    count = count_problems(rows, cols, quadrature.saddle.pi.argmax(axis=0), wanted.second_moments)
     if not count or axes <= 2:
         return count, quadrature.work
     # On more axes, the rules of the lowered problems may be far larger than this one.
@@ -72,20 +81,21 @@ def solve(quadrature: Quadrature, wanted: Wanted, context: Context) -> Moments:
         if wanted.variance and not wanted.covariance:  # a tiny cell needs its covariance with every other
             quadrature.cost(_COVARIANCES).require(context.max_seconds, "the variances beside a tiny mean")
             integral = quadrature.integrate(_COVARIANCES, context.progress)
-        tiny = TinyMeans(quadrature.core, integral.z, quadrature.attempt, context)
-        with progress_bar(context.progress, len(cells), "tiny means") as advance:
-            for cell in cells:
-                i, j = followers[0][cell], followers[1][cell]
-                if wanted.second_moments:
-                    mean[i, j], others = tiny.with_others(i, j)
-                    lowered_means[cell] = others[followers]
-                else:
-                    mean[i, j] = tiny.alone(i, j, integrand.leaders[j])
-                advance(1)
+        tiny = TinyMeans(quadrature.core, integral.z, partial(_large_means, quadrature.attempt, context))
+        lowered_means = tiny.restore(mean, integrand, cells, wanted.second_moments, context.progress)
     cov = var = None
     if wanted.covariance or lowered_means:
         cov = covariance(integral, mean, lowered_means)
         var = np.einsum("ijij->ij", cov).copy()
     elif wanted.variance:
         var = variance(integral)
-    return quadrature.oriented(Moments(integral.z, mean, cov if wanted.covariance else None, var))
+    rtol = quadrature.attempt.rtol
+    errors = Errors(rtol, rtol, _SECOND_MOMENTS * rtol * wanted.second_moments) if rtol > FLOAT_ERROR else Errors()
+    return quadrature.oriented(Moments(integral.z, mean, cov if wanted.covariance else None, var, errors))
+
+
+def _large_means(attempt: Attempt, context: Context, core: Problem) -> Moments:
+    quadrature = cheapest_quadrature(core, attempt)
+    quadrature.cost(MEANS).require(context.max_seconds, "a tiny mean")
+    integral = quadrature.integrate(MEANS, context.progress)
+    return quadrature.oriented(Moments(integral.z, integral.mean))

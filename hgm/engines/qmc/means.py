@@ -1,0 +1,109 @@
+"""Z and the means of a core, on the better of its sides and contours."""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property, lru_cache
+
+import numpy as np
+from gmpy2 import mpq
+
+from hgm.arithmetic.arrays import Array
+from hgm.arithmetic.product import Product
+from hgm.engines.qmc.contour import LOOSE_VARIANCES, Contour
+from hgm.engines.qmc.effort import Load, Task
+from hgm.engines.qmc.integrand import Integrand
+from hgm.engines.qmc.replicates import Estimate, replicate
+from hgm.engines.quadrature.columns import Columns
+from hgm.engines.quadrature.tiny import LEAST_RATIO
+from hgm.problem.moments import Errors, Moments
+from hgm.problem.problem import Problem
+from hgm.problem.saddle import find_saddle
+
+_ROUNDING = 1e-15  # of a ratio, and of log f for each count that a point turns by one radian
+LEAST_ERROR = 1e-9  # meeting the margins rounds the means by less than this
+_WORTH_CHOOSING = 20  # times the pilot's points; a shorter run is not worth another pilot
+
+
+class Sampler:
+    """One side and contour. Its `core` has the side that is integrated as its rows."""
+
+    def __init__(self, core: Problem, transposed: bool, loose: float) -> None:
+        self.core, self._transposed = core.transposed() if transposed else core, transposed
+        self.columns = Columns(self.core, find_saddle(self.core).log_w)
+        self.contour = Contour(self.columns.pi, self.columns.col_sums, loose)
+        self.integrand = Integrand(self.columns, np.array(self.core.row_sums, dtype=float), self.contour)
+        self.positive: Array = self.columns.counts > 0
+
+    @cached_property
+    def pilot(self) -> Estimate:
+        return replicate(self.integrand.ratios, len(self.positive) - 1, 0)
+
+    @cached_property
+    def tiny(self) -> Array:
+        """The followers whose means are so far below their counts at the saddle point that they hold up the rest."""
+        pilot = self.pilot
+        small = self.positive & (pilot.values - 3 * pilot.errors < LEAST_RATIO) & (pilot.errors < 5 * LEAST_RATIO)
+        small[self.columns.leaders, np.arange(small.shape[1])] = False
+        others = self.error(pilot, self.positive & ~small)
+        return np.asarray(small & (pilot.errors + _ROUNDING > 3 * others * pilot.values))
+
+    def task(self, cells: Array, least: Array | float = 0.0) -> Task:
+        """Z, and the means of these cells. A mean's error is taken relative to `least` if that is larger."""
+        return Task(self.integrand.ratios, lambda estimate: self.error(estimate, cells, least), load(self.core.shape))
+
+    def error(self, estimate: Estimate, cells: Array, least: Array | float = 0.0) -> float:
+        """That of Z times a mean, which is a derivative of Z."""
+        errors = self.errors(estimate, cells, least)
+        return math.hypot(errors.mean, errors.log_z)
+
+    def errors(self, estimate: Estimate, cells: Array, least: Array | float = 0.0) -> Errors:
+        with np.errstate(all="ignore"):
+            sizes = np.fmax(estimate.values, least / self.columns.counts)
+            relative = np.nan_to_num((estimate.errors + _ROUNDING) / sizes, nan=np.inf, posinf=np.inf)
+        z_error = estimate.mass_error if estimate.mass > 0 else math.inf
+        mean_error = float(relative.max(initial=LEAST_ERROR / 2, where=cells))
+        return Errors(max(mean_error, self._rounding), max(z_error, self._rounding))
+
+    def moments(self, estimate: Estimate, cells: Array) -> Moments:
+        mass = Product(powers=((mpq(estimate.mass), 1),), log_factor=self.contour.log_volume)
+        mean = self.columns.counts * np.where(self.positive, self.integrand.balanced(estimate.values), 0)
+        return Moments(self.columns.scale * mass, mean, errors=self.errors(estimate, cells))
+
+    def oriented(self, moments: Moments) -> Moments:
+        return moments.transposed() if self._transposed else moments
+
+    @cached_property
+    def _rounding(self) -> float:
+        """No row turns much further than the loosest axis does."""
+        return _ROUNDING * (100 + self.core.total / math.sqrt(1 + self.contour.variances.min()))
+
+
+def load(shape: tuple[int, int]) -> Load:
+    m, n = shape
+    return Load(shape, 24.0 * m * n + 12 * m * m, 2e7 + 4e4 * (m + n) + 100 * m * n)
+
+
+def best_sampler(core: Problem, rtol: float) -> Sampler:
+    """The shorter side and the first contour, unless their run is long enough to repay pilots of the others."""
+    best, least = None, math.inf
+    for sampler in _samplers(core):
+        task = sampler.task(sampler.positive & ~sampler.tiny)
+        work = task.load.work(task.points_for(rtol, sampler.pilot))
+        if best is None or work < least:
+            best, least = sampler, work
+        if least < task.load.work(_WORTH_CHOOSING * task.load.fewest):
+            break
+    assert best is not None
+    return best
+
+
+def _samplers(core: Problem) -> Iterator[Sampler]:
+    m, n = core.shape
+    first, second = LOOSE_VARIANCES
+    for transposed in [m > n, m <= n][: 1 + (max(m, n) <= 4 * min(m, n))]:
+        yield (sampler := _sampler(core, transposed, first))
+        if ((sampler.contour.variances >= first) & (sampler.contour.variances < second)).any():
+            yield _sampler(core, transposed, second)
+
+
+_sampler = lru_cache(maxsize=4)(Sampler)  # a core is planned for several tolerances and moments

@@ -1,0 +1,124 @@
+"""Variances and covariances, once the means are known.
+
+The row sums are fixed, so U and U - beta . (row sums) have the same covariances for any beta. With beta from the
+regression of U on the row sums among independent columns, the second has far less noise.
+"""
+
+import numpy as np
+
+from hgm.arithmetic.arrays import Array
+from hgm.engines.qmc.effort import Load, Task
+from hgm.engines.qmc.integrand import Integrand, real_products
+from hgm.engines.qmc.replicates import SHIFTS, Estimate
+from hgm.engines.quadrature.covariance import FreeCells, follower_covariance
+from hgm.problem.tree import LEAST_COUPLING, heaviest_tree
+from hgm.runtime.tasks import Monitor
+
+_LEAST = 1e-300  # smaller variances are restored from other evaluations
+_ENTRY_FLOPS = 1000  # for each covariance of each shift, in some twenty passes of numpy
+
+
+class Covariances:
+    """Its values are the covariances over `units`. `lowered` is as for `follower_covariance`."""
+
+    def __init__(self, integrand: Integrand, mean: Array, lowered: dict[int, Array]) -> None:
+        self._integrand, self._mean, self._lowered = integrand, mean, lowered
+        columns = integrand.columns
+        self._cells = FreeCells(columns, mean)
+        pi, (rows, cols) = mean / columns.col_sums, columns.followers
+        coupling = mean @ pi.T
+        tree = heaviest_tree(coupling)
+        self._crossing = tree.subtrees[:, rows] - tree.subtrees[:, columns.leaders[cols]]
+        by_column = (self._crossing * pi[rows, cols]).reshape(len(pi) - 1, -1, len(pi) - 1).sum(axis=2)
+        with_cuts = mean[rows, cols] * (self._crossing - by_column[:, cols])
+        cuts = tree.cut_covariance(coupling + LEAST_COUPLING)
+        scale = cuts.diagonal()[:, None] ** -0.5
+        self._beta = (scale * np.linalg.solve(cuts * scale * scale.T, with_cuts * scale)).T
+        # A cell's variance is of the order of the sum of the free means on its cycles.
+        sizes = np.minimum(mean, self._cells.sizes(mean[rows, cols])).ravel()
+        self.units = np.sqrt(np.maximum(sizes, _LEAST))
+
+    @staticmethod
+    def load(shape: tuple[int, int], points: float) -> Load:
+        cells = shape[0] * shape[1]
+        return Load(shape, cells**2 * (4 + SHIFTS * _ENTRY_FLOPS / points) + 400 * cells, 2e7 + 40.0 * cells**2)
+
+    def task(self, points: float) -> Task:
+        return Task(self._rule, self._error, self.load(self._integrand.shape, points))
+
+    def result(self, estimate: Estimate) -> Array:
+        return np.asarray(estimate.values * self.units * self.units[:, None]).reshape(self._mean.shape * 2)
+
+    def _rule(self, size: int, shift: Array, monitor: Monitor) -> tuple[float, Array]:
+        columns = self._integrand.columns
+        rows, cols = columns.followers
+        mass, first, second = 0.0, np.zeros(len(rows)), np.zeros((len(rows), len(rows)))
+        for points in self._integrand.chunks(size, shift, monitor, most=512):
+            root = np.sqrt(points.weights)
+            g = (points.z - 1)[rows]
+            g -= points.phi_less_one[cols]
+            g *= (points.inverse * root)[cols]
+            mass += points.weights.real.sum()
+            first += (g @ root).real
+            second += real_products(g, g)
+        second /= mass
+        cov = follower_covariance(columns, first / mass, second, self._mean, self._lowered)
+        del second
+        cov -= self._beta @ (self._crossing @ cov)
+        cov -= (cov @ self._crossing.T) @ self._beta.T
+        cov = self._cells.whole_covariance(cov)
+        cov /= self.units
+        cov /= self.units[:, None]
+        return mass / size, cov
+
+    def _error(self, estimate: Estimate) -> float:
+        """Beside the product of the two standard deviations."""
+        varies = self.units**2 > 2 * _LEAST
+        scales = varies / np.sqrt(np.maximum(estimate.values.diagonal(), 1e-30))
+        return float(np.nan_to_num(((estimate.errors * scales).max(axis=1) * scales).max(), nan=np.inf))
+
+
+class Variances:
+    """From matrix products alone: beta is taken to be s_ij c, with c = (e_i - pi_j) times `precisions`.
+
+    That is exact under independence, and poor for a large cell of small variance.
+    """
+
+    def __init__(self, integrand: Integrand, mean: Array) -> None:
+        self._integrand, self._mean = integrand, mean
+
+    @staticmethod
+    def load(shape: tuple[int, int]) -> Load:
+        m, n = shape
+        return Load(shape, 50.0 * m * n + 12 * m * m + 800 * (m + n), 3e7 + 6e4 * (m + n) + 200 * m * n)
+
+    def task(self) -> Task:
+        return Task(self._rule, self._error, self.load(self._integrand.shape))
+
+    def result(self, estimate: Estimate) -> Array:
+        return np.asarray(estimate.values * self._mean)
+
+    def _rule(self, size: int, shift: Array, monitor: Monitor) -> tuple[float, Array]:
+        """With g = z_i / phi_j - 1 = (d_i - e_j) / phi_j, where d = z - 1 and e = phi - 1."""
+        integrand, mass, mean = self._integrand, 0.0, self._mean
+        sums = np.zeros((3, *mean.shape))
+        for points in integrand.chunks(size, shift, monitor):
+            d, e, once = points.z - 1, points.phi_less_one, points.inverse * points.weights
+            twice, misses = once * points.inverse, integrand.misses(points)
+            along, within = integrand.column_terms(points, misses)
+            e_once, e_twice = e * once, e * twice
+            mass += points.weights.real.sum()
+            sums[0] += real_products(d, once) - e_once.real.sum(axis=1)
+            sums[1] += real_products(d * d, twice) - 2 * real_products(d, e_twice) + (e * e_twice).real.sum(axis=1)
+            sums[2] += real_products(d * misses, once) - real_products(misses, e_once)
+            sums[2] += (e_once * along).real.sum(axis=1) - real_products(d, once * along)
+            sums[2] += real_products(points.z, once * within)
+        g, g_squared, cross = sums / mass
+        counts, pi = integrand.columns.counts, integrand.columns.pi
+        square = 1 + 2 * g + g_squared
+        with_rows = cross + integrand.precisions[:, None] * ((1 - pi) * (1 + g) - pi * square)
+        var = mean + counts * (counts * (g_squared - g * g - with_rows) - pi * square)
+        return mass / size, var / np.maximum(mean, _LEAST)
+
+    def _error(self, estimate: Estimate) -> float:
+        return float(np.nan_to_num((estimate.errors / np.maximum(estimate.values, 1e-30)).max(), nan=np.inf))

@@ -1,0 +1,126 @@
+"""The moments of a core to a tolerance: Z and the means, then any tiny means, then the second moments."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from hgm.arithmetic.arrays import Array
+from hgm.engines.qmc import means
+from hgm.engines.qmc.effort import Budget, Load, Task
+from hgm.engines.qmc.means import Sampler, best_sampler
+from hgm.engines.qmc.second_moments import Covariances, Variances
+from hgm.engines.quadrature.tiny import LEAST_RATIO, TinyMeans, count_problems
+from hgm.problem.moments import Moments, Wanted
+from hgm.problem.problem import Problem
+from hgm.problem.reduction import reduce_problem
+from hgm.runtime.arithmetic import one_blas_thread
+from hgm.runtime.context import Context
+from hgm.runtime.plan import Plan
+
+_METHOD = "quasi-Monte Carlo"
+_SETUP_POINTS = 4  # times the fewest; finding the saddle point and the contour, and the pilot, take this long
+_SHARE = 0.7  # of the tolerance, for each of two estimates that multiply
+
+
+@one_blas_thread()
+def prepare(core: Problem, wanted: Wanted, context: Context, to_beat: float = math.inf) -> Plan[Moments] | None:
+    """Planning runs a small lattice. A run that falls far behind `to_beat` raises VerificationError."""
+    m, n = sorted(core.shape)
+    load = means.load((m, n))
+    if load.work(_SETUP_POINTS * load.fewest) >= to_beat:
+        return None
+    sampler = best_sampler(core, wanted.rtol)
+    routes = [np.zeros(sampler.core.shape, dtype=bool), *[sampler.tiny] * bool(sampler.tiny.any())]
+    return min((_plan(sampler, tiny, wanted, context, to_beat) for tiny in routes), key=lambda plan: plan.work)
+
+
+def _plan(sampler: Sampler, tiny: Array, wanted: Wanted, context: Context, to_beat: float) -> Plan[Moments]:
+    """The `tiny` means come from problems of their own."""
+    rtol, shape = wanted.rtol * (_SHARE if tiny.any() else 1), sampler.core.shape
+    task = sampler.task(sampler.positive & ~tiny)
+    points = task.points_for(rtol, sampler.pilot)
+    parts: list[tuple[Load, float, int]] = [(task.load, points, 1), (task.load, task.load.fewest, _SETUP_POINTS)]
+    detail = f"about {points:.2g} points on {shape[0] - 1} axes"
+    if tiny.any():
+        rows, cols = tiny.nonzero()
+        count = count_problems(rows, cols, sampler.columns.leaders, wanted.second_moments)
+        for core in reduce_problem(sampler.core.lowered(rows[len(rows) // 2], cols[len(rows) // 2])).cores():
+            other, other_task = _large_means(core, rtol)
+            parts.append((other_task.load, other_task.points_for(rtol, other.pilot), count))
+        parts.append((task.load, task.load.fewest, count * _SETUP_POINTS))
+        detail += f"; {count} more problems for tiny means"
+    if wanted.second_moments:
+        whole = wanted.covariance or tiny.any()
+        parts.append((Covariances.load(shape, points) if whole else Variances.load(shape), points, 1))
+    work = sum(count * part.work(points) for part, points, count in parts)
+    seconds = sum(count * part.cost(points, context).seconds for part, points, count in parts)
+    memory = max(part.cost(points, context).bytes for part, points, _ in parts)
+
+    def run() -> Moments:
+        return _solve(sampler, tiny, wanted, Budget(context, to_beat, wanted.rtol))
+
+    return Plan(seconds, memory, _METHOD, work, run, detail)
+
+
+@one_blas_thread()
+def _solve(sampler: Sampler, tiny: Array, wanted: Wanted, budget: Budget) -> Moments:
+    rtol, cells = wanted.rtol * (_SHARE if tiny.any() else 1), sampler.positive & ~tiny
+    estimate = budget.refine(sampler.task(cells), rtol, sampler.pilot)
+    moments = sampler.moments(estimate, cells)
+    lowered: dict[int, Array] = {}
+    if tiny.any():
+        moments, lowered = _with_tiny_means(sampler, tiny, moments, wanted.second_moments, rtol, budget)
+    if wanted.second_moments:
+        moments = _with_second_moments(sampler, moments, lowered, wanted, estimate.points, budget)
+    return sampler.oriented(moments)
+
+
+def _large_means(core: Problem, rtol: float) -> tuple[Sampler, Task]:
+    """Z, and means whose errors are small beside one count and beside their margins."""
+    sampler = best_sampler(core, rtol)
+    least = np.minimum(LEAST_RATIO * np.minimum.outer(sampler.core.row_sums, sampler.core.col_sums), 1)
+    return sampler, sampler.task(sampler.positive, least)
+
+
+def _with_tiny_means(
+    sampler: Sampler, tiny: Array, moments: Moments, with_others: bool, rtol: float, budget: Budget
+) -> tuple[Moments, dict[int, Array]]:
+    errors = [0.0]
+
+    def solve(core: Problem) -> Moments:
+        other, task = _large_means(core, rtol)
+        estimate = budget.refine(task, rtol, other.pilot)
+        errors.append(task.error(estimate))
+        return other.oriented(other.moments(estimate, other.positive))
+
+    cells = np.flatnonzero(tiny[sampler.columns.followers]).tolist()
+    restore = TinyMeans(sampler.core, moments.z, solve).restore
+    lowered = restore(moments.mean, sampler.columns, cells, with_others, budget.context.progress)
+    error = max(moments.errors.mean, math.hypot(moments.errors.log_z, max(errors)))
+    return replace(moments, errors=moments.errors._replace(mean=error)), lowered
+
+
+def _with_second_moments(
+    sampler: Sampler, moments: Moments, lowered: dict[int, Array], wanted: Wanted, points: float, budget: Budget
+) -> Moments:
+    """Variances come from the covariances where those are likely to be quicker. `points` is what the means took."""
+    shape, context = sampler.core.shape, budget.context
+    whole = Covariances.load(shape, points)
+    if not wanted.covariance and not lowered:
+        variances = Variances(sampler.integrand, moments.mean)
+        task = variances.task()
+        estimate = budget.run(task, task.load.fewest)
+        work = task.load.work(task.points_for(wanted.rtol, estimate))
+        if work <= whole.work(points) or not whole.cost(points, context).fits(None):
+            estimate = budget.refine(task, wanted.rtol, estimate)
+            errors = moments.errors._replace(second=max(task.error(estimate), moments.errors.mean))
+            return replace(moments, var=variances.result(estimate), errors=errors)
+    covariances = Covariances(sampler.integrand, moments.mean, lowered)
+    task = covariances.task(points)
+    estimate = budget.refine(task, wanted.rtol, budget.run(task, task.load.fewest))
+    cov, errors = covariances.result(estimate), moments.errors
+    errors = errors._replace(second=max(task.error(estimate), errors.mean))
+    return Moments(
+        moments.z, moments.mean, cov if wanted.covariance else None, np.einsum("ijij->ij", cov).copy(), errors
+    )
