@@ -11,6 +11,7 @@ from hgm.errors import TooLargeError, option
 from hgm.runtime.arithmetic import default_arithmetic
 from hgm.runtime.context import Context
 from hgm.runtime.machine import available_bytes
+from hgm.significance import monte_carlo
 from hgm.significance.exact import tail as exact
 from hgm.significance.exact.budget import OverBudget
 from hgm.significance.inversion import tail as inversion
@@ -43,7 +44,7 @@ def tail_probability(event: Event, request: Request, context: Context) -> Tail:
     if request.method == "inversion":
         return _forced_inversion(event, request.rtol, limit, context)
     if request.method == "monte-carlo":
-        return _drawn(event, request, context)
+        return monte_carlo.tail(event, request.rtol, request.rng, context)
 
     if result := _exact(event, min(_QUICK, limit), context):
         return result
@@ -55,14 +56,14 @@ def tail_probability(event: Event, request: Request, context: Context) -> Tail:
     if request.rtol is None:
         if inverted and inverted.relative_error <= _ROUGH:
             return inverted
-        drawn = _drawn(event, request, context)
+        drawn = monte_carlo.tail(event, request.rtol, request.rng, context)
         return min(filter(None, [drawn, inverted]), key=lambda result: result.relative_error)
     if request.rtol < _ROUGH:
         with suppress(TooLargeError):
             return _forced_inversion(event, request.rtol, limit, context)
         with suppress(TooLargeError):
             return _forced_exact(event, limit, context)
-    return _drawn(event, request, context)
+    return monte_carlo.tail(event, request.rtol, request.rng, context)
 
 
 def _exact(event: Event, seconds: float, context: Context) -> Tail | None:
@@ -73,10 +74,6 @@ def _exact(event: Event, seconds: float, context: Context) -> Tail | None:
 
 def _inverted(event: Event, rtol: float | None, seconds: float, context: Context) -> Tail | None:
     return inversion.tail(event, inversion.Effort(rtol or _GOAL, rtol or _ENOUGH, _QUICK / 2, seconds), context)
-
-
-def _drawn(event: Event, request: Request, context: Context) -> Tail:
-    raise TooLargeError("the table is too large for an exact p-value or for inversion")
 
 
 def _forced_exact(event: Event, limit: float, context: Context) -> Tail:

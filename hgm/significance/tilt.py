@@ -159,16 +159,21 @@ class Cells:
         return np.linalg.solve(self.definite_covariance(1e-9), along)
 
     @cached_property
+    def residuals(self) -> Array:
+        """The terms of the window, less their means and their parts of that regression."""
+        m = len(self.variance)
+        residuals: Array = self._terms - np.add.outer(self.regression[:m], self.regression[m:]) * self._deviations
+        return residuals
+
+    @cached_property
     def moments(self) -> Array:
         """Roughly the mean and variance of T given the margins: the derivatives of `cumulant`."""
-        m = len(self.variance)
-        residuals = self._terms - np.add.outer(self.regression[:m], self.regression[m:]) * self._deviations
-        weighted = self.probabilities * residuals
+        m, weighted = len(self.variance), self.probabilities * self.residuals
         inverse, pivot = np.linalg.inv(self.definite_covariance(1 / (2 * math.pi))), self.covariance.diagonal().argmax()
         inverse[pivot, pivot] = 0
         leverage = np.add.outer(inverse.diagonal()[:m], inverse.diagonal()[m:]) + 2 * inverse[:m, m:]
         mean = (self.probabilities * self.window.terms - weighted * self._deviations**2 * leverage / 2).sum()
-        return np.array([mean, (weighted * residuals).sum()])
+        return np.array([mean, (weighted * self.residuals).sum()])
 
     def at(self, c: float) -> "Cells":
         """The balanced cells of another tilt."""
@@ -222,14 +227,16 @@ def degrees_of_freedom(table: Terms) -> int:
     return int(table.allowed.sum()) - sum(table.allowed.shape) + 1
 
 
-def find_tilt(event: Event) -> Tilt:
+def find_tilt(event: Event, guess: float = 0.0) -> Tilt:
     """The c > 0 that minimises M(c) exp(-c t) / c, the size of the integrand that gives P(T >= t).
 
     There the mean of T is t + 1 / c. Newton's method finds it, within a bracket.
     """
     tilt = Tilt(0.0, {untilted(table): copies for table, copies in event.parts.items()})
     curved = sum(n * degrees_of_freedom(table) for table, n in event.parts.items() if table.scores is None)
-    low, high = 0.0, math.inf
+    # A distance spreads as its mean grows, like a gamma variable. Allowing for that stops a step short of M's pole.
+    most_skew = skew = math.sqrt(2 / curved) if curved else 0.0
+    tilt, low, high = tilt.at(guess) if guess else tilt, 0.0, math.inf
     for _ in range(_MAX_STEPS):
         gap, spread = event.threshold - event.tolerance - tilt.mean, tilt.deviation
         if tilt.c:
@@ -240,10 +247,10 @@ def find_tilt(event: Event) -> Tilt:
             is_negligible = tilt.log_bound(event) < event.log_least * (1 + 1e-9) - _NEGLIGIBLE
             if is_found or is_extreme or is_negligible or high - low < 1e-14 * tilt.c:
                 break
-        # A distance spreads as its mean grows, like a gamma variable. That keeps the step short of the pole of M.
-        variance = spread * max(spread + (gap * math.sqrt(2 / curved) if curved else 0), spread / 2)
+        variance = spread * max(spread + gap * skew, spread / 2)
         plain = tilt.c + gap / variance  # c solves c = plain + 1 / (c variance)
         root = math.hypot(plain, 2 / math.sqrt(variance))
         c = (plain + root) / 2 if plain > 0 else 2 / variance / (root - plain)
-        tilt = tilt.at(c if low < c < high else (low + high) / 2)
+        mean, tilt = tilt.mean, tilt.at(c if low < c < high else (low + high) / 2)
+        skew = min(max((tilt.deviation - spread) / (tilt.mean - mean or math.inf), skew / 4), most_skew)
     return tilt

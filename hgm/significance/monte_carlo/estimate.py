@@ -1,0 +1,142 @@
+"""Independent populations, as many as the error calls for."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from hgm.arithmetic.arrays import Array
+from hgm.errors import Remedy, TooLargeError, option
+from hgm.runtime.arithmetic import one_blas_thread
+from hgm.runtime.context import Context
+from hgm.runtime.plan import Cost
+from hgm.runtime.progress import Advance, progress_bar
+from hgm.sampling.streams import map_chunks
+from hgm.significance.monte_carlo.jumps import Peaks
+from hgm.significance.monte_carlo.particles import Sampler, log_mean, setup_cost, tuned_sampler
+from hgm.significance.terms import Event, Tail
+from hgm.significance.tilt import find_tilt
+
+# Work is counted in seconds of one core. Without `rtol`, each error is sought until so much work has been done.
+_GOALS = (1e-3, 2.5), (1e-2, 7.0)
+_FIRST_ROUND, _PEAKS_SECONDS = 0.3, 2.5
+_FEWEST_POPULATIONS, _SMALLEST, _LARGEST = 32, 64, 4000  # and the tables in one
+_MOST_PEAKS, _LOWEST_PEAK = 8, 1e-4  # of the highest
+_NEGLIGIBLE = 12.0  # the logarithm of the ratio of `log_least` to a tail whose error does not matter
+_WHAT = "the Monte Carlo p-value"
+
+
+@dataclass(frozen=True)
+class _Source:
+    """A sampler for `copies` equal parts of the tail, which are expected to make up this share of it."""
+
+    sampler: Sampler
+    copies: int = 1
+    share: float = 1.0
+
+
+def tail(event: Event, rtol: float | None, rng: Generator, context: Context) -> Tail:
+    """With `rtol`, reach that relative error or refuse. Without it, do what a few seconds allow."""
+    limit = context.max_seconds or math.inf
+    setup_cost(event).require(context.max_seconds, _WHAT)
+    with one_blas_thread():
+        run = _Run(event, *_sources(event, min(_PEAKS_SECONDS, limit / 3), rng), limit)
+        more = _FEWEST_POPULATIONS
+        while more:
+            Cost(run.seconds_after(more), 2000.0 * more).require(context.max_seconds, _WHAT, *_remedies(rtol))
+            run.extend(more, rng, context)
+            more = _populations_to_add(run, rtol, limit)
+    return run.tail
+
+
+def _sources(event: Event, seconds: float, rng: Generator) -> tuple[list[_Source], float]:
+    """The samplers, and the share of the tail that is expected to lie at peaks which have none."""
+    peaks = Peaks.of(event)
+    if peaks is None:
+        return [_Source(tuned_sampler(event, find_tilt(event), rng))], 0.0
+    sources: list[_Source] = []
+    shares = peaks.shares
+    for index, share in enumerate(shares.tolist()):
+        is_spent = index == _MOST_PEAKS or sum(source.sampler.seconds for source in sources) > seconds
+        if is_spent or share < _LOWEST_PEAK * shares[0]:
+            return sources, float(shares[index:].sum())
+        if tilt := peaks.tilt(index):
+            sources.append(_Source(tuned_sampler(event, tilt, rng), peaks.copies(index), share))
+    return sources, 0.0
+
+
+def _populations_to_add(run: "_Run", rtol: float | None, limit: float) -> int:
+    noise, doubt = run.errors
+    if run.tail.log_pvalue < run.event.log_least - _NEGLIGIBLE and doubt <= 1:
+        return 0
+
+    def needed(error: float) -> int:
+        return 0 if noise <= error else math.ceil(run.populations * min(1.15 * (noise / error) ** 2 - 1, 1e30))
+
+    if rtol is None:
+        room = [(error, (min(seconds, limit) - run.seconds_after(0)) // run.seconds_each) for error, seconds in _GOALS]
+        return int(max(0, *(min(needed(max(error, doubt / 3)), most) for error, most in room)))
+    if doubt >= rtol:
+        raise TooLargeError(f"Monte Carlo cannot promise a relative error under {doubt:.1g} here", *_remedies(rtol))
+    return needed(math.sqrt(rtol**2 - doubt**2))
+
+
+def _remedies(rtol: float | None) -> list[Remedy]:
+    return [] if rtol is None else [option("rtol", phrase="raise {}")]
+
+
+class _Run:
+    """The estimates so far. One population has tables from every source, more of them where the share is larger."""
+
+    def __init__(self, event: Event, sources: list[_Source], unvisited: float, limit: float) -> None:
+        self.event, self._sources = event, sources
+        samplers, shares = [source.sampler for source in sources], np.array([source.share for source in sources])
+        self._unvisited = unvisited / (unvisited + shares.sum())
+        seconds = np.array([sampler.table_seconds for sampler in samplers])
+        budget = min(_FIRST_ROUND, limit / 3) / _FEWEST_POPULATIONS
+        self._sizes = np.clip(budget * shares / shares.sum() / seconds, _SMALLEST, _LARGEST).astype(int)
+        self.seconds_each = float(self._sizes @ seconds) + sum(sampler.call_seconds for sampler in samplers)
+        self._logs = np.empty((2, len(sources), 0))  # the tail and its mid-p, by source and by population
+
+    @property
+    def populations(self) -> int:
+        return self._logs.shape[-1]
+
+    def seconds_after(self, more: int) -> float:
+        return sum(source.sampler.seconds for source in self._sources) + (self.populations + more) * self.seconds_each
+
+    def extend(self, count: int, rng: Generator, context: Context) -> None:
+        def estimate(_: range, child: Generator, advance: Advance) -> Array:
+            def advance_all(share: float) -> None:
+                advance(share / len(self._sources))
+
+            pairs = zip(self._sources, self._sizes.tolist())
+            return np.array([s.sampler.estimate(size, child, advance_all) + math.log(s.copies) for s, size in pairs])
+
+        with progress_bar(context.progress, count, "Drawing tables") as advance:
+            logs = np.array(list(map_chunks(estimate, count, 1, rng, context.cores, advance)))
+        self._logs = np.concatenate([self._logs, logs.T], axis=-1)
+
+    @property
+    def tail(self) -> Tail:
+        logs = np.logaddexp.reduce(log_mean(self._logs), axis=-1) - math.log1p(-self._unvisited)
+        if logs[0] == -math.inf:  # no table reached the tail, which may be empty
+            logs[:] = self.event.log_least - 3 * _NEGLIGIBLE
+        return Tail(min(float(logs[0]), 0.0), min(float(logs[1]), 0.0), math.hypot(*self.errors), "monte-carlo")
+
+    @property
+    def errors(self) -> tuple[float, float]:
+        """The relative standard error that more draws would cut, and the one that they would not."""
+        totals, parts = np.logaddexp.reduce(self._logs, axis=1), log_mean(self._logs[0])
+        total, tables = float(log_mean(totals[0])), self.populations * self._sizes
+        main = self._sources[0].sampler
+        if total == -math.inf:
+            return 1.0, max(1.0, (main.tilt.log_bound(self.event) - self.event.log_least) / 3)
+        scatter = float(np.exp(totals - total).std(axis=1, ddof=1).max()) / math.sqrt(self.populations)
+        # Skewed estimates scatter too little just when they are too low. And the next table could be unlike all these.
+        noise = math.hypot(scatter * (1 + 2 * scatter), 2 / tables[0])
+        # The peaks that were visited show how far the expected shares can be trusted.
+        surprises = np.maximum(parts - total, -1e3) - np.log([source.share for source in self._sources])
+        guessed = self._unvisited * min(0.05 + 2 * np.ptp(surprises) if len(parts) > 1 else 1, 1)
+        return noise, guessed + main.proposal.error + main.log_unseen(total, int(tables[0])) / 3

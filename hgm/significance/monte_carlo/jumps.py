@@ -1,0 +1,111 @@
+"""Far in the tail of Pearson's statistic, where no one tilt serves.
+
+A cell's term (x - e)^2 / e grows faster than its cost, x log(x / e). So the likeliest way to a large T is a jump of one
+cell, with the others as independence would have them. Each cell's jump is then a separate peak of the tail. Near
+one, the terms are replaced by tangents with a little curvature, which have a good tilt.
+"""
+
+import math
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from hgm.arithmetic.arrays import Array
+from hgm.problem.probabilities import deviance
+from hgm.significance.terms import Event, Terms
+from hgm.significance.tilt import Tilt, degrees_of_freedom, find_tilt
+
+_APART = 30.0  # peaks are separate once the best is this far above an even spread of T, in the logarithm
+_LONG = 10.0  # counts; one tilt copes with shorter jumps, however unlikely
+_MINOR = 0.1  # of T; a cell that fills up with less than this does not make a peak of its own
+_MOST_MOVES = 6
+_SIGNS = np.array([1, -1, -1, 1])[:, None, None]
+
+
+class _Jumps:
+    """Each cell's jump, in the table collapsed to 2x2 around it, that adds `need` to T or else fills the cell."""
+
+    def __init__(self, table: Terms, need: float) -> None:
+        self.table, self.mean = table, np.maximum(table.mean, 1e-120)
+        rows, cols, e = table.row_sums[:, None], table.col_sums, self.mean
+        means = np.maximum([e, rows - e, cols - e, rows.sum() - rows - cols + e], 1e-120)
+        precision, room = (1 / means).sum(axis=0), np.maximum(table.high - e, 0) * (1 - 1e-9)
+        self.size = np.minimum(np.sqrt(need / precision), room)
+        self.is_full, self.gain = self.size == room, self.size**2 * precision
+        self.is_minor = self.gain < _MINOR * need
+        counts = np.maximum(means + _SIGNS * self.size, 1e-120)
+        logs = np.log(counts / means)
+        self.cost = deviance(counts, means, logs).sum(axis=0)
+        self.c = (_SIGNS * logs).sum(axis=0) / (2 * self.size * precision + 1e-120)  # d cost / d gain
+
+    def centre(self, i: int, j: int) -> Array:
+        down, across = self.mean[:, j].copy(), self.mean[i].copy()
+        for line, own in (down, i), (across, j):
+            line[own] = 0
+            line /= -line.sum()
+            line[own] = 1
+        return np.asarray(np.maximum(self.mean + self.size[i, j] * np.outer(down, across), self.mean / 100))
+
+    def near(self, centre: Array, c: float) -> Terms:
+        return replace(self.table, softened=partial(self._tangent, np.maximum(centre, 1e-120), c))
+
+    def _tangent(self, centre: Array, c: float, counts: Array) -> Array:
+        """The curvature is the true one, unless the tilt of that would cancel the curvature of the weights."""
+        assert self.table.softened
+        excess, bend = centre / self.mean - 1, 2 * c * centre / self.mean
+        curve = np.minimum(bend, 1 / bend) / c * deviance(counts + 0.0, centre, np.log(np.maximum(counts, 1) / centre))
+        tangent = excess * (excess * self.mean + 2 * (counts - centre)) + curve
+        return np.where(self.is_minor, self.table.softened(counts), tangent)
+
+
+class Peaks:
+    """One for each cell that can jump far enough, from the highest down. `shares` are their rough parts of the tail."""
+
+    def __init__(self, event: Event, parts: list[_Jumps]) -> None:
+        self._event, self._parts = event, parts
+        self._found: list[tuple[_Jumps, Array]] = []
+        cells = [(part, (i, j)) for part in parts for i, j in np.argwhere(~part.is_full).tolist()]
+        logs = np.array([math.log(event.parts[part.table]) - part.cost[cell] for part, cell in cells])
+        order = np.argsort(-logs, kind="stable")
+        self._cells = [cells[index] for index in order]
+        self.shares: Array = np.exp(logs[order] - np.logaddexp.reduce(logs))
+
+    @classmethod
+    def of(cls, event: Event) -> "Peaks | None":
+        """None unless the tail is made of separate peaks, each with one long jump."""
+        freedom = sum(copies * degrees_of_freedom(table) for table, copies in event.parts.items())
+        need = event.threshold - freedom
+        if need < 2 * _APART or not all(table.softened for table in event.parts):
+            return None
+        parts = [_Jumps(table, need) for table in event.parts]
+        if all(part.is_full.all() for part in parts):
+            return None
+        peaks = cls(event, parts)
+        best, cell = peaks._cells[0]
+        cost, even_cost = best.cost[cell], (need - freedom * math.log1p(need / freedom)) / 2
+        has_rival = any((part.is_full & ~part.is_minor & (part.cost * need < cost * part.gain)).any() for part in parts)
+        return None if has_rival or best.size[cell] < _LONG or even_cost - cost < _APART else peaks
+
+    def copies(self, index: int) -> int:
+        return self._event.parts[self._cells[index][0].table]
+
+    def tilt(self, index: int) -> Tilt | None:
+        """The tilt that covers a peak, or None if an earlier one turned out to be the same peak."""
+        jumper, cell = self._cells[index]
+        centre, c = jumper.centre(*cell), float(jumper.c[cell])
+        for _ in range(_MOST_MOVES):  # of the tangents, to the tilted means; under independence they start at rest
+            rest = {part.near(part.mean, c): self._event.parts[part.table] - (part is jumper) for part in self._parts}
+            parts = {jumper.near(centre, c): 1} | {table: copies for table, copies in rest.items() if copies}
+            tilt = find_tilt(replace(self._event, parts=parts), c)
+            earlier, centre, c = centre, next(iter(tilt.parts)).mean, tilt.c
+            if _distance(centre, earlier) < 1 + centre.size / 10:
+                break
+        is_new = all(part is not jumper or _distance(centre, other) > _APART for part, other in self._found)
+        self._found.append((jumper, centre))
+        return tilt if is_new else None
+
+
+def _distance(a: Array, b: Array) -> float:
+    """Squared, in Poisson standard deviations."""
+    return float((4 * (np.sqrt(np.abs(a)) - np.sqrt(np.abs(b))) ** 2).sum())

@@ -1,0 +1,206 @@
+"""Sequential Monte Carlo: a population of partial tables that grow together, and are resampled at checkpoints.
+
+A table is resampled by its weight, times the weight of the cells to come, times a guess at its chance of ending just
+past the threshold. It then sheds that factor, so the estimate is unbiased whatever the guesses.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.random import Generator
+
+from hgm.arithmetic.arrays import Array
+from hgm.runtime.plan import Cost
+from hgm.runtime.progress import Advance
+from hgm.significance.monte_carlo.proposal import Checkpoint, Proposal
+from hgm.significance.monte_carlo.records import FORECAST, LOG_WEIGHT, TERM, TILT, Population
+from hgm.significance.terms import Event
+from hgm.significance.tilt import POINTS, Tilt
+
+# Seconds on one core. A table pays for each cell, value looked up, term of its last cell, and row at a checkpoint.
+_CELL, _LOOKUP, _TERM, _ROW = 27e-9, 0.35e-9, 4.5e-9, 6e-9
+_CALLS = 1e-4  # of Python, for a population at a checkpoint
+_SETUP_PART, _SETUP_CELL, _SETUP_POINT = 1e-3, 1.5e-4, 1e-6  # for one tilt and its proposal
+
+_PILOT_CELLS, _LEAST_PILOT, _LARGEST_PILOT = 1_000_000, 100, 4000
+_MOST_TILTS, _SETUP_SECONDS = 4, 1.5
+_CENTRED = 0.7  # standard deviations of T between its mean and its aim
+_FREEDOM, _LEAST_LOG_CHANCE = 7, -5.0  # the guess has the heavy tails of Student's t, and a floor
+_WORTH_RESAMPLING = 0.15  # the relative variance of the weights
+_MOST_GROWTH = 32
+
+
+@dataclass(frozen=True)
+class Stage:
+    """The tables that go on from a checkpoint, as a multiple of the nominal size, and what the pilot saw there.
+
+    `drift` and `spread` are the mean and standard deviation of what T will have over its forecast.
+    """
+
+    checkpoint: Checkpoint
+    growth: float = 1.0
+    drift: float = 0.0
+    spread: float = math.inf
+
+
+@dataclass(frozen=True)
+class Visit:
+    """A population at a checkpoint or at its end: its weights, its forecasts of T, and its work since the last one."""
+
+    log_weights: Array
+    forecasts: Array
+    earlier_forecasts: Array
+    seconds: float
+
+
+class Sampler:
+    """Estimates of the tail of one event, from draws at one tilt. `seconds` counts the work that made it."""
+
+    def __init__(self, event: Event, tilt: Tilt) -> None:
+        self.event, self.tilt, self.proposal = event, tilt, Proposal(tilt)
+        self.seconds = setup_cost(event).seconds
+        self._stages, self._growth = [Stage(checkpoint) for checkpoint in self.proposal.checkpoints], 1.0
+        self._pilot = min(max(_PILOT_CELLS // len(self.proposal.steps), _LEAST_PILOT), _LARGEST_PILOT)
+        self.table_seconds = self.call_seconds = 0.0
+
+    def estimate(self, size: int, rng: Generator, advance: Advance) -> Array:
+        """The logarithms of the tail and of its mid-p, from one population."""
+        for visit in self._visits(size, rng):
+            advance(1 / (len(self._stages) + 1))
+            logs = visit.log_weights
+        return np.asarray(log_mean(logs) + self.proposal.log_constant)
+
+    def log_unseen(self, log_tail: float, tables: int) -> float:
+        """How much of the tail could lie where none of these tables went: log(1 + unseen / tail).
+
+        If the cells have valleys, the tail can be far under what the tilt predicts. Then a way through them that is
+        too rare to be drawn may yet outweigh the rest.
+        """
+        smooth = self.tilt.log_bound(self.event) - math.log1p(
+            math.sqrt(2 * math.pi) * self.tilt.c * self.tilt.deviation
+        )
+        gap = min(smooth - log_tail, 2 * self.proposal.valley)
+        return float(np.logaddexp(0, gap - math.log(tables))) if self.proposal.checkpoints and gap > 1 else 0.0
+
+    def survey(self, rng: Generator) -> tuple[float, float]:
+        """Learn from an unsteered pilot how the forecasts move. Return the mean and deviation of T at this tilt."""
+        moves = []
+        for visit in self._visits(self._pilot, rng, draws_last=True):
+            weights, change = _normalised(visit.log_weights), visit.forecasts - visit.earlier_forecasts
+            moves.append((weights @ change, weights @ (change - weights @ change) ** 2))
+            self.seconds += visit.seconds
+        if not weights.any():
+            return math.inf, math.inf
+        (_, variance), *later = np.cumsum(moves[::-1], axis=0)[::-1]
+        self._stages = [
+            replace(stage, drift=drift, spread=math.sqrt(rest) + 1e-6)
+            for stage, (drift, rest) in zip(self._stages, later)
+        ]
+        return float(weights @ visit.forecasts), math.sqrt(variance)
+
+    def schedule(self, rng: Generator) -> None:
+        """From a steered pilot, keep the checkpoints that pay, and put more tables where variance is cheap to cut."""
+        kept: list[Stage] = []
+        losses, costs = [0.0], [0.0]
+        for index, visit in enumerate(self._visits(self._pilot, rng)):
+            weights = _normalised(np.atleast_2d(visit.log_weights)[0])
+            loss = self._pilot * (weights @ weights if weights.any() else 1) - 1
+            losses[-1] += loss
+            costs[-1] += visit.seconds / self._pilot
+            self.seconds += visit.seconds
+            if index < len(self._stages) and (losses[-1] > _WORTH_RESAMPLING or index == len(self._stages) - 1):
+                kept, losses, costs = [*kept, self._stages[index]], [*losses, 0.0], [*costs, 0.0]
+        # The best sizes go as sqrt(variance / cost). The 1/2 allows for variance that shows only at a later stage.
+        shares, work = np.abs(losses) + 1e-3, np.array(costs) + _ROW * (self.proposal.lines + 5)
+        growths = np.minimum(np.sqrt(0.5 + shares / shares.sum() * work.sum() / work), _MOST_GROWTH)
+        self._growth, self._stages = growths[0], [replace(s, growth=growth) for s, growth in zip(kept, growths[1:])]
+        self.table_seconds, self.call_seconds = float(growths @ work), _CALLS * len(growths)
+
+    def _visits(self, size: int, rng: Generator, *, draws_last: bool = False) -> Iterator[Visit]:
+        """Take a population to its end. One that has died out goes on with weights of 0."""
+        from hgm.significance.monte_carlo import kernels, last_cell
+
+        steps, lookup, done = self.proposal.steps, self.proposal.lookup, 0
+        count = math.ceil(size * self._growth)
+        tables = Population(np.zeros((self.proposal.lines, count), np.int64), np.zeros((4, count)))
+        earlier = np.zeros(count)
+
+        def fill_to(end: int) -> float:
+            return kernels.fill(steps, done, end, lookup, tables, rng) * _LOOKUP + len(earlier) * (end - done) * _CELL
+
+        for stage in self._stages:
+            seconds, done = fill_to(stage.checkpoint.step), stage.checkpoint.step
+            logs, forecasts = kernels.look_ahead(stage.checkpoint.laws, lookup, tables.left)
+            forecasts += tables.sums[FORECAST]
+            logs += tables.sums[LOG_WEIGHT] + tables.sums[TILT] + self._log_chance(stage, forecasts)
+            yield Visit(logs, forecasts, earlier, seconds)
+            weights = _normalised(logs)
+            chosen = _resample(weights, math.ceil(size * stage.growth), rng)
+            tables, earlier = Population(*(rows.take(chosen, axis=1) for rows in tables)), forecasts[chosen]
+            tables.sums[LOG_WEIGHT] -= np.log(weights[chosen] * len(weights)) if weights.any() else np.inf
+        if draws_last:
+            seconds = fill_to(len(steps))
+            yield Visit(tables.sums[LOG_WEIGHT] + tables.sums[TILT], tables.sums[TERM], earlier, seconds)
+        else:
+            seconds, rest = fill_to(self.proposal.last), steps[self.proposal.last :]
+            logs, terms = last_cell.finish(rest, lookup, tables, self.event.threshold, self.event.tolerance, rng)
+            yield Visit(logs, earlier, earlier, seconds + terms * _TERM + len(earlier) * len(rest) * _CELL / 2)
+
+    def _log_chance(self, stage: Stage, forecasts: Array) -> Array | float:
+        """Roughly log E[exp(-c (T - t)); T >= t], given the forecasts, up to a constant."""
+        if stage.spread == math.inf:
+            return 0.0
+        short = self.event.threshold - forecasts - stage.drift
+        bell = np.maximum(-_FREEDOM / 2 * np.log1p((short / stage.spread) ** 2 / _FREEDOM), _LEAST_LOG_CHANCE)
+        return np.where(short < 0, np.maximum(bell, self.tilt.c * short), bell)
+
+
+def tuned_sampler(event: Event, tilt: Tilt, rng: Generator) -> Sampler:
+    """The tilt rests on a normal approximation. Where a pilot shows that to be off, Newton's method goes on."""
+    low, high, seconds = 0.0, math.inf, 0.0
+    for tilts_left in reversed(range(_MOST_TILTS)):
+        sampler = Sampler(event, tilt)
+        mean, deviation = sampler.survey(rng)
+        seconds += sampler.seconds
+        miss, scale = event.threshold + 1 / tilt.c - mean, math.hypot(deviation, 1 / tilt.c)
+        if abs(miss) < _CENTRED * scale or not tilts_left or seconds > _SETUP_SECONDS:
+            break
+        low, high = (tilt.c, high) if miss > 0 else (low, tilt.c)
+        c = tilt.c + _CENTRED * min(max(miss / scale, -3), 3) / scale if mean < math.inf else low
+        tilt = tilt.at(c if low < c < high else (low + high) / 2)
+    sampler.seconds = seconds
+    sampler.schedule(rng)
+    return sampler
+
+
+def setup_cost(event: Event) -> Cost:
+    """Of one tilt and its proposal. A cell's window has a point for each count, up to a limit."""
+    cells = sum(table.mean.size for table in event.parts)
+    points = sum(table.mean.size * min(int(table.high.max()) + 1, POINTS) for table in event.parts)
+    steps = sum(table.mean.size * copies for table, copies in event.parts.items())
+    seconds = _SETUP_PART * len(event.parts) + _SETUP_CELL * cells + _SETUP_POINT * points
+    return Cost(seconds, 5e3 * cells + 400.0 * points + 400.0 * steps)
+
+
+def log_mean(logs: Array) -> Array:
+    """Of exp(logs), along the last axis."""
+    top = np.maximum(logs.max(axis=-1, keepdims=True), -1e300)
+    with np.errstate(divide="ignore"):
+        return np.asarray(top[..., 0] + np.log(np.exp(logs - top).mean(axis=-1)))
+
+
+def _normalised(logs: Array) -> Array:
+    """Weights that add up to 1, unless all are 0."""
+    weights = np.exp(logs - max(logs.max(), -1e300))
+    return np.asarray(weights / max(weights.sum(), 1))
+
+
+def _resample(weights: Array, count: int, rng: Generator) -> Array:
+    """Systematic resampling: the indices whose shares of the unit interval hold a row of evenly spaced points."""
+    if not weights.any():
+        return np.zeros(count, int)
+    ends = np.cumsum(weights)
+    copies = np.diff((ends / ends[-1] * count + rng.random()).astype(int), prepend=0)
+    return np.repeat(np.arange(len(weights)), copies)

@@ -1,0 +1,66 @@
+"""The functions and the tilted law of each cell of one table, on grids fine enough to stand for them."""
+
+import numpy as np
+
+from hgm.arithmetic.arrays import Array
+from hgm.significance.monte_carlo.laws import Law
+from hgm.significance.tilt import Cells
+
+_CUBIC_ERROR = 0.05  # of interpolation, as a share of the fourth difference
+_MOVER = 0.5
+_FLOOD = 3  # a valley is filled until it weighs as much as this many points of its lower peak
+
+
+class Tabulation:
+    """With its rows and columns exchanged, if that makes the columns shorter. Cells are then named that way round.
+
+    Attributes
+    ----------
+    variance : array
+        Of the tilted cells. It is 0 only where no count is allowed.
+    mover : (row, column) or None
+        The cell that gives T most of its variance, in a table with no structural zeros.
+    valley : float
+        The greatest depth of a cell's tilted log weight between two peaks.
+    error : float
+        The relative error of a tail that comes of interpolating between the points of the grids.
+    """
+
+    def __init__(self, cells: Cells, points: int) -> None:
+        table, window, (m, n) = cells.table, cells.window, cells.variance.shape
+        low, high = window.counts[0], np.minimum(window.counts[-1] + window.step - 1, table.high)
+        shift = np.frexp((high - low) // points)[1].astype(np.int64)
+        length = 1 - ((low - high) >> shift)
+        index = np.arange(length.max())[:, None, None]
+        counts = low + (np.minimum(index, length - 1) << shift)
+        change = counts - np.rint(cells.mean).astype(np.int64)
+
+        log_weights, terms = table.log_weight(counts), table.statistic(counts)
+        tilts = cells.c * (table.softened(counts) if table.softened else terms)
+        logs = log_weights + tilts + np.add.outer(cells.lines[:m], cells.lines[m:]) * change
+        # A steep tilt can give a cell two peaks, while the tail needs a count between them. So fill the valley in part.
+        level = np.minimum(np.maximum.accumulate(logs), np.maximum.accumulate(logs[::-1])[::-1])
+        self.valley = float((level - logs).max())
+        logs = np.maximum(logs, level - np.log1p((level > logs).sum(axis=0) / _FLOOD))
+        mass = np.exp(logs - logs.max(axis=0)) * (index < length)
+        mass /= mass.sum(axis=0)
+        forecasts = terms - change * (cells.regression[m:] if m <= n else cells.regression[:m, None])
+        rough = np.abs(np.diff(log_weights + cells.c * terms, 4, axis=0)) * (index[4:] < length) * (shift > 0)
+        self.error = _CUBIC_ERROR * float((rough * (mass[:-4] + mass[4:])).sum()) / 2
+
+        def turned(values: Array) -> Array:
+            return values if m <= n else values.swapaxes(-1, -2)
+
+        self.row_sums, self.col_sums = (table.row_sums, table.col_sums) if m <= n else (table.col_sums, table.row_sums)
+        self.variance = turned((cells.variance + 1e-12) * table.allowed)
+        moves = turned((cells.probabilities * cells.residuals**2).sum(axis=0))
+        has_mover = table.allowed.all() and moves.max() > _MOVER * moves.sum()
+        self.mover = divmod(int(moves.argmax()), moves.shape[1]) if has_mover else None
+        self._bounds, self._mass = turned(np.array([low, high, shift, length])), turned(mass)
+        self._functions = turned(np.stack([log_weights, terms, logs - log_weights, forecasts], axis=1))
+
+    def cell(self, i: int, j: int) -> tuple[Law, Array]:
+        """The law, and the functions on its grid."""
+        low, high, shift, length = self._bounds[:, i, j].tolist()
+        mass, functions = self._mass[:length, i, j], self._functions[:length, :, i, j]
+        return Law(low, high, low, shift, mass, mass * functions[:, -1]), functions
