@@ -15,6 +15,10 @@ from .errors import VerificationError as VerificationError
 from .files.datasets import load_table as load_table
 from .files.datasets import table_names as table_names
 from .files.reader import read_table as read_table
+from .models.batch import OddsRatios as OddsRatios
+from .models.batch import odds_ratios as odds_ratios
+from .models.pooled.result import CommonOddsRatio as CommonOddsRatio
+from .models.pooled.result import common_odds_ratio as common_odds_ratio
 from .models.saturated.fitting import Fit as Fit
 from .models.saturated.fitting import fit as fit
 from .sampling.uniform import uniform_tables as uniform_tables

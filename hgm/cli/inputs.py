@@ -96,9 +96,27 @@ class Inputs:
         """Numbers for the cells of the table, written in the argument or in the file that it names."""
         if not is_file(argument):
             return split_matrix(argument, flag)
-        shape = len(self.margins[0]), len(self.margins[1])
         spelling: dict[str, Any] = {"decimal": self.decimal, "encoding": self.encoding, "sheet": sheet}
-        return hgm.read_table(as_source(argument), odds=True, shape=shape, **spelling)
+        return hgm.read_table(as_source(argument), odds=True, shape=self._shape, **spelling)
+
+    def scores(self, argument: str, flag: str) -> Any:
+        """The name of a term, or numbers of either sign for the cells. A file may list them for each stratum."""
+        from hgm.tables.scores import NAMED_SCORES
+
+        if argument in NAMED_SCORES and not os.path.isfile(argument):
+            return argument
+        if not is_file(argument):
+            return split_matrix(argument, flag)
+        if argument != STANDARD_INPUT and not os.path.exists(argument):
+            raise InputError(f"{flag} {argument} is neither a file nor one of {', '.join(NAMED_SCORES)}")
+        spelling: dict[str, Any] = {"decimal": self.decimal, "encoding": self.encoding}
+        return hgm.read_table(as_source(argument), scores=True, shape=self._shape, **spelling)
+
+    @property
+    def _shape(self) -> tuple[int, int]:
+        if self.source is None:
+            return len(self.margins[0]), len(self.margins[1])
+        return self.data.shape[-2], self.data.shape[-1]
 
     def cell(self, row: str, col: str) -> tuple["Position", "Position"]:
         return _position(row, self.names.row_axis), _position(col, self.names.col_axis)

@@ -12,23 +12,43 @@ from hgm.errors import InputError
 Command = Callable[..., int | None]  # it may return an exit status
 
 
-def for_each_table(command: Command) -> Command:
+def describing_input(command: Command) -> Command:
+    """The command runs once, and its first result is headed by what was read."""
+
     @wraps(command)
     def run(inputs: Inputs, output: Output, **options: Any) -> int | None:
         if inputs.source is not None:
             output.headings.append(description := inputs.data.describe())
             output.notice = description if inputs.data.dropped or inputs.data.missing else ""
-            if isinstance(inputs.data, hgm.Strata):
-                return _run_strata(command, inputs.data, inputs, output, options)
         return command(inputs=inputs, output=output, **options)
 
     return run
 
 
-def _run_strata(command: Command, strata: "hgm.Strata", inputs: Inputs, output: Output, options: dict[str, Any]) -> int:
+def for_each_table(command: Command) -> Command:
+    @wraps(command)
+    def run(inputs: Inputs, output: Output, **options: Any) -> int | None:
+        if inputs.source is not None and isinstance(inputs.data, hgm.Strata):
+            return run_strata(command, inputs, output, options)
+        return command(inputs=inputs, output=output, **options)
+
+    return describing_input(run)
+
+
+def are_two_by_two_strata(data: "hgm.Table | hgm.Strata") -> bool:
+    """Whether they have a common odds ratio, which needs counts."""
+    if not isinstance(data, hgm.Strata) or data.shape[1:] != (2, 2):
+        return False
+    return all(cell.denominator == 1 for table in data for row in table.cells for cell in row)
+
+
+def run_strata(command: Command, inputs: Inputs, output: Output, options: dict[str, Any], **overall: Any) -> int:
+    """`overall` joins the JSON."""
     from hgm.runtime.arguments import read_rng
     from hgm.tables.labels import name_of
 
+    strata = inputs.data
+    assert isinstance(strata, hgm.Strata)
     for_one_table = {
         "--csv": output.csv,
         "CSV of draws": options.get("tables") is False and not output.json,
@@ -52,5 +72,5 @@ def _run_strata(command: Command, strata: "hgm.Strata", inputs: Inputs, output: 
     if output.json:
         output.records = None
         results = [{"stratum": name_of(level), **record} for level, record in zip(strata.levels, records)]
-        output.write_json({"by": strata.variable, "strata": results})
+        output.write_json({**overall, "by": strata.variable, "strata": results})
     return status

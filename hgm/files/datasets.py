@@ -4,7 +4,7 @@ from pathlib import Path
 
 from hgm.errors import InputError
 from hgm.files.reader import read_table
-from hgm.tables.table import Table
+from hgm.tables.table import Strata, Table
 
 _PACKAGE = Path(__file__).parent.parent  # a wheel holds data/ inside it, and a checkout beside it
 _FOLDER = _PACKAGE / "data" if (_PACKAGE / "data").is_dir() else _PACKAGE.parent / "data"
@@ -21,7 +21,7 @@ def table_names() -> list[str]:
     return sorted(path.stem for path in _FOLDER.glob("*.csv"))
 
 
-def load_table(name: str) -> Table:
+def load_table(name: str) -> Table | Strata:
     """Load a published table by name. SOURCES.md, beside the tables, credits each.
 
     Examples
@@ -33,9 +33,7 @@ def load_table(name: str) -> Table:
     """
     if name not in table_names():
         raise InputError(f"there is no table named {name!r}; choose from {', '.join(table_names())}")
-    table = read_table(table_path(name))
-    assert isinstance(table, Table)
-    return table
+    return read_table(table_path(name))
 
 
 def table_path(name: str) -> Path:

@@ -36,7 +36,7 @@ def is_long(body: Body, shape: tuple[int, int] | None) -> bool:
 
 def read_cells(body: Body, options: Options, separator: str) -> Table | Strata:
     columns, width = body.columns, len(body.columns)
-    if width not in (3, 4 - options.odds):
+    if width not in (3, 3 if options.odds and not options.signed else 4):
         raise InputError(f"long form has row, column, perhaps stratum, and count, not {width} columns", SUBJECTS)
     body.require_explained()
     count = max(range(width), key=lambda j: (not is_text(columns[j]), share_of_grid(columns[:j] + columns[j + 1 :]), j))
@@ -54,7 +54,7 @@ def read_cells(body: Body, options: Options, separator: str) -> Table | Strata:
     numbers = read_numbers({cell: key for key, cell in listed.items()}, "row {!r}, column {!r}", options, separator)
     orders = [tuple(dict.fromkeys(labels)) for labels in zip(*listed)]
     if len(listed) < math.prod(map(len, orders)) and options.odds:
-        row, col = next(key for key in product(*orders) if key not in listed)
+        row, col, *_ = next(key for key in product(*orders) if key not in listed)
         raise InputError(f"row {row!r}, column {col!r} is not listed", "write 0 if that is meant")
     if len(listed) < math.prod(map(len, orders)) and options.form is None:  # as a second spelling would leave it
         require_one_spelling(orders)

@@ -8,7 +8,7 @@ from typing import Any
 
 from hgm.errors import InputError, option
 from hgm.files.options import Options
-from hgm.tables.numbers import Number, to_non_negative
+from hgm.tables.numbers import Number, to_non_negative, to_rational
 
 MISSING = re.compile(r"|\.|\?|NA|N/A|n/a|#N/A|#[A-Z/0]+[!?]|<NA>|NaN|nan|NULL|null")
 
@@ -50,7 +50,7 @@ def read_numbers(
         if (spelled := respell(cell, mark)) is None:
             fault = f"{cell[:40]!r}, not a number" + f" with the decimal mark {mark!r}" * is_numeral(cell)
             raise InputError(f"{place.format(*parts)} is {fault if cell else 'empty'}")
-        numbers[cell] = to_non_negative(spelled, place.format(*parts))
+        numbers[cell] = (to_rational if options.signed else to_non_negative)(spelled, place.format(*parts))
     return numbers
 
 

@@ -11,6 +11,7 @@ class Options:
     form: str | None
     totals: str | None
     decimal: str | None
+    signed: bool = False
 
     @property
     def may_doubt(self) -> bool:

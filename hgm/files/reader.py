@@ -25,6 +25,7 @@ def read_table(
     by: str | None = None,
     weight: str | None = None,
     odds: bool = False,
+    scores: bool = False,
     shape: tuple[int, int] | None = None,
     labels: str | None = None,
     form: str | None = None,
@@ -45,6 +46,8 @@ def read_table(
         The file has one line for each subject, and these headings name its columns, as in `tabulate`.
     odds : bool
         The cells are odds, not counts. Then ``1,234`` is not taken for 1234, and long form must list every cell.
+    scores : bool
+        The cells are scores: like odds, but of either sign, and long form may give them for each stratum.
     shape : (int, int), optional
         The shape expected, which tells numeric labels, and the margins of odds, from data.
     labels : {"both", "rows", "columns", "none"}, optional
@@ -76,7 +79,8 @@ def read_table(
     (9, 11)
     """
     require_choices(labels=labels, form=form, totals=totals, decimal=decimal)
-    options = Options(odds, shape, labels, form, totals, decimal)
+    odds = odds or scores
+    options = Options(odds, shape, labels, form, totals, decimal, scores)
     names = [name for name in (row, col, by, weight) if name is not None]
     with errors_named_after(source):
         if names and (row is None or col is None or labels or form == "wide" or (totals and weight is None)):

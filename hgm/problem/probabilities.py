@@ -63,10 +63,15 @@ class LogProbabilities:
         With y = u + 1 and x = r + 1, Stirling's formula makes the bracket (y - 1/2) log(y / x) - (y - x).
         """
         x, y = self._centre + 1.0, counts + 1.0
-        log_ratio = np.log(y / x)
-        bracket = deviance(y, x, log_ratio) - log_ratio / 2 + (_stirling_error(y) - _stirling_error(x))
-        terms: Array = (y - x) * self._slopes - bracket
+        terms: Array = (y - x) * self._slopes - log_factorial_bend(y, x)
         return terms
+
+
+def log_factorial_bend(y: Array, x: Array) -> Array:
+    """log Gamma(y) - log Gamma(x) - (y - x) log x, for floats that are whole."""
+    log_ratio = np.log(y / x)
+    bend: Array = deviance(y, x, log_ratio) - log_ratio / 2 + (_stirling_error(y) - _stirling_error(x))
+    return bend
 
 
 def deviance(y: Array, x: Array, log_ratio: Array) -> Array:

@@ -35,6 +35,12 @@ def format_ratio(log_ratio: float, log_error: float = math.inf) -> str:
     return format_estimate(ratio, ratio * log_error)
 
 
+def format_interval(estimate: float, low: float, high: float) -> list[str]:
+    """An estimate and its limits, with the digits that tell them apart."""
+    error = min(abs(float(limit) - float(estimate)) for limit in (low, high)) / 2
+    return [format_estimate(float(value), error) for value in (estimate, low, high)]
+
+
 def format_pvalue(log_pvalue: float, digits: int = 3) -> str:
     """However small it is.
 

@@ -1,5 +1,6 @@
-"""Scores for the cells of a table, of either sign."""
+"""Scores for the cells of a table, of either sign: a linear statistic, or a term of a model."""
 
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -8,34 +9,95 @@ from hgm.arithmetic.arrays import Array
 from hgm.errors import InputError
 from hgm.runtime.arguments import require_one_of
 from hgm.tables.counts import is_stack
-from hgm.tables.numbers import cell_name, to_rational
+from hgm.tables.labels import Axis, Labels, axis_of
+from hgm.tables.numbers import cell_name, to_list, to_rational
 from hgm.tables.strata import tables_of
 from hgm.tables.table import Strata, Table
 
 _LARGEST = 10**100
 
 
+def trend(labels: Labels, row_scores: Any = None, col_scores: Any = None) -> Array:
+    """A row's score times a column's. Both run 1, 2, 3, ... by default, which gives uniform association."""
+    return np.outer(line_scores(row_scores, labels.row_axis), line_scores(col_scores, labels.col_axis))
+
+
+def diagonal(labels: Labels) -> Array:
+    """1 where the row and the column agree: by label, or by position if they have no label in common."""
+    rows, cols = labels.row_axis, labels.col_axis
+    shared = set(rows.keys) & set(cols.keys) if rows.is_labelled and cols.is_labelled else set()
+    if len(shared) == min(labels.shape):
+        return np.array([[float(row == col) for col in cols.keys] for row in rows.keys])
+    if shared or len(rows) != len(cols):
+        cause = "the rows and columns share only some labels" if shared else "the table is not square"
+        raise InputError(f"the diagonal is unclear, since {cause}", "give it as a matrix of 0 and 1")
+    return np.eye(len(rows))
+
+
+def first_cell(labels: Labels) -> Array:
+    """Its parameter is the log odds ratio of a 2x2 table."""
+    if labels.shape != (2, 2):
+        raise InputError("odds-ratio is a term for 2x2 tables, not {}x{}".format(*labels.shape))
+    return np.array([[1.0, 0.0], [0.0, 0.0]])
+
+
+NAMED_SCORES: dict[str, Callable[[Labels], Array]] = {"trend": trend, "diagonal": diagonal, "odds-ratio": first_cell}
+
+
 def read_scores(scores: Any, data: Table | Strata, name: str) -> Array:
     """Floats of shape (K, m, n), from a name, a matrix, or a matrix for each stratum. Labels are matched."""
     tables = tables_of(data)
     labels = tables[0].labels
+    shape = len(tables), *labels.shape
     if isinstance(scores, str):
-        require_one_of(["trend"], scores, name)
-        scores = np.outer(*(np.arange(1, size + 1) for size in labels.shape))
-    matrices = list(scores) if is_stack(scores) else [scores]
-    if is_stack(scores) and len(matrices) != len(tables):
-        raise InputError(f"{name} has {len(matrices)} matrices, for {len(tables)} strata")
+        require_one_of(NAMED_SCORES, scores, name)
+        scores = NAMED_SCORES[scores](labels)
+    is_plain = type(scores) is np.ndarray and scores.dtype.kind in "biuf" and scores.shape in (shape, shape[1:])
+    if is_plain and (np.abs(scores := scores.astype(float)) <= _LARGEST).all():
+        return np.broadcast_to(scores, shape)
     cells = [
         [
-            [_read(value, name, i, j) for j, value in enumerate(row)]
+            [_read(value, cell_name(name, i, j)) for j, value in enumerate(row)]
             for i, row in enumerate(labels.align(matrix, name)[0])
         ]
-        for matrix in matrices
+        for matrix in matrices_for(data, scores, name)
     ]
-    return np.broadcast_to(np.array(cells), (len(tables), *labels.shape))
+    return np.broadcast_to(np.array(cells), shape)
 
 
-def _read(value: Any, name: str, i: int, j: int) -> float:
-    if abs(number := to_rational(value, cell_name(name, i, j))) > _LARGEST:
-        raise InputError(f"{cell_name(name, i, j)} is past the limit of 1e100")
+def matrices_for(data: Table | Strata, given: Any, name: str) -> list[Any]:
+    """One matrix for all the strata, or one for each. Those of Strata or of a dict are matched by label."""
+    if not is_stack(given) and not isinstance(given, Mapping):
+        return [given]
+    if len(given) != len(tables_of(data)):
+        raise InputError(f"{name} has {len(given)} matrices, for {len(tables_of(data))} strata")
+    if isinstance(given, Strata):
+        given = dict(zip(given.levels, given))
+    if not isinstance(given, Mapping):
+        return list(given)
+    matrices = list(given.values())
+    if isinstance(data, Table):
+        return matrices
+    return [matrices[k] for k in Axis("stratum", data.levels).order_in(Axis("stratum", tuple(given)), name)]
+
+
+def line_scores(scores: Any, axis: Axis) -> Array:
+    """A score for each row, or for each column. A dict or a Series is matched by label."""
+    name = f"the {axis.kind} scores"
+    if scores is None:
+        return np.arange(1.0, len(axis) + 1)
+    values = to_list(list(scores.values()) if isinstance(scores, Mapping) else scores, name)
+    if len(values) != len(axis):
+        raise InputError(f"there are {len(values)} {axis.kind} scores, for {len(axis)} {axis.kind}s")
+    if isinstance(scores, Mapping) or hasattr(scores, "iloc"):
+        own = axis_of(axis.kind, tuple(scores) if isinstance(scores, Mapping) else scores.index)
+        values = [values[i] for i in axis.order_in(own, name)]
+    return np.array([_read(value, f"{axis.kind} score {i + 1}") for i, value in enumerate(values)])
+
+
+def _read(value: Any, place: str) -> float:
+    if isinstance(value, bool | np.bool_):  # an indicator
+        return float(value)
+    if abs(number := to_rational(value, place)) > _LARGEST:
+        raise InputError(f"{place} is past the limit of 1e100")
     return float(number)

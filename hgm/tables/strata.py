@@ -1,7 +1,8 @@
 """One table or several, as users pass them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from hgm.tables.table import Strata, Table
 def read_tables(tables: Any, totals: str | None = None) -> Table | Strata:
     """A Table from whatever `read_counts` takes. Strata from a (K, m, n) array, or from a list or a dict of tables.
 
-    Labelled tables are put in the order of the first. A bad one is named by its key, or by its position from 1.
+    Labelled tables are put in the order of the first. A bad one is named by its key, or by its position.
     """
     require_choices(totals=totals)
     if isinstance(tables, Strata):
@@ -33,7 +34,7 @@ def read_tables(tables: Any, totals: str | None = None) -> Table | Strata:
     if totals is None and (cells := plain_counts(tables)) is not None:
         rows, cols = (range(1, size + 1) for size in cells.shape[1:])
         return Strata(tuple([Table(tuple(map(tuple, table)), rows, cols) for table in cells.tolist()]), levels)
-    titles = [f"table {name_of(level)}" for level in levels]
+    titles = [f"table {name_of(key)}" for key in tables] if isinstance(tables, Mapping) else map(title_at, count())
     return Strata(_read_each(tables.values() if isinstance(tables, Mapping) else tables, titles, totals), levels)
 
 
@@ -73,19 +74,27 @@ def plain_counts(tables: Any) -> Array | None:
     return cells if tables.dtype.kind != "f" or (cells == tables).all() else None
 
 
-def _read_each(tables: Any, titles: Sequence[str], totals: str | None) -> tuple[Table, ...]:
-    read: list[Table] = []
-    for table, title in zip(tables, titles):
-        try:
-            read.append(read_counts(table, totals))
-        except HGMError as error:
-            error.locate(title)
-            raise
-    first = next((table for table in read if not isinstance(table.index, range)), read[0])
-    return tuple(_in_order_of(first, table, title) for table, title in zip(read, titles))
+def title_at(index: int) -> str:
+    return f"table {index + 1} (index {index})"
+
+
+def _read_each(tables: Any, titles: Iterable[str], totals: str | None) -> tuple[Table, ...]:
+    read = [(read_titled(table, title, totals), title) for table, title in zip(tables, titles)]
+    first = next((table for table, _ in read if not isinstance(table.index, range)), read[0][0])
+    return tuple(_in_order_of(first, table, title) for table, title in read)
+
+
+def read_titled(table: Any, title: str, totals: str | None = None) -> Table:
+    try:
+        return read_counts(table, totals)
+    except HGMError as error:
+        error.locate(title)
+        raise
 
 
 def _in_order_of(first: Table, table: Table, title: str) -> Table:
+    if (table.index, table.columns) == (first.index, first.columns):
+        return table
     if sorted(table.shape) != sorted(first.shape):
         raise InputError("{} is {}x{} but another is {}x{}".format(title, *table.shape, *first.shape))
     return replace(first, cells=tuple(map(tuple, first.labels.align(table, title)[0])))

@@ -85,9 +85,10 @@ WRITERS = {
     "xlsx": lambda t: workbook(t),
     "xlsx, offset": lambda t: workbook(with_totals(t, "Total"), startrow=2, startcol=1),
 }
+TWO_WAY = [name for name in table_names() if len(load_table(name).shape) == 2]
 
 
-@pytest.mark.parametrize("name", table_names())
+@pytest.mark.parametrize("name", TWO_WAY)
 @pytest.mark.parametrize("writer", WRITERS)
 def test_every_form_gives_the_clean_table(name, writer):
     clean = frame(name)
@@ -96,7 +97,7 @@ def test_every_form_gives_the_clean_table(name, writer):
     assert (table.index, table.columns) == (tuple(clean.index), tuple(clean.columns))
 
 
-@pytest.mark.parametrize("name", table_names())
+@pytest.mark.parametrize("name", TWO_WAY)
 @pytest.mark.parametrize("labels", ["both", "rows", "columns", "none"])
 @pytest.mark.parametrize("sep", ",\t")
 def test_missing_labels_give_the_clean_table_or_name_the_flag(name, labels, sep):
@@ -112,7 +113,7 @@ def test_missing_labels_give_the_clean_table_or_name_the_flag(name, labels, sep)
     assert np.array_equal(table, clean)
 
 
-@pytest.mark.parametrize("name", table_names())
+@pytest.mark.parametrize("name", TWO_WAY)
 def test_tables_load_by_name(name):
     table, clean = load_table(name), frame(name)
     assert np.asarray(table).dtype == np.int64

@@ -24,11 +24,11 @@ def test_labelled_tables_follow_the_first():
 @pytest.mark.parametrize(
     ("second", "message"),
     [
-        ([[1, -2], [3, 4]], "table 2: .*row 1, column 2 is negative"),
-        ([[1, 2], [True, 4]], "table 2: .*boolean"),
-        ([[1, 2], [np.nan, 4]], "table 2: .*not a finite number"),
+        ([[1, -2], [3, 4]], "table 2 .index 1.: .*row 1, column 2 is negative"),
+        ([[1, 2], [True, 4]], "table 2 .*.*boolean"),
+        ([[1, 2], [np.nan, 4]], "table 2 .*.*not a finite number"),
         ([[1, 2], [3, 4.5]], "2 at row 2, column 2 is not a whole number"),
-        ([[1, 2, 3], [3, 4, 5]], "table 2 is 2x3"),
+        ([[1, 2, 3], [3, 4, 5]], "table 2 .* is 2x3"),
     ],
 )
 def test_a_bad_table_is_named(second, message):

@@ -101,14 +101,13 @@ def _first_ratio(result: "Fit", has_no_reference: bool) -> tuple[Sequence[int], 
 
 
 def _ratio_grid(result: "Fit", rows: Sequence[int], cols: Sequence[int], level: float, sides: str, method: str) -> Grid:
-    from hgm.report.estimates import format_estimate
+    from hgm.report.estimates import format_interval
 
     values = result.odds_ratio(rows, cols), *result.confidence_interval(rows, cols, level, sides, method=method)
-    error = min(abs(limit - values[0]) for limit in values[1:]) / 2
     row_names, col_names = [result.labels.rows[i] for i in rows], [result.labels.cols[j] for j in cols]
     return Grid(
         f"Odds of column {' against column '.join(col_names)}, with its {method} interval (alternative: {sides})",
         [f"row {' against row '.join(row_names)}"],
         ["conditional", f"{100 * level:.12g}% low", f"{100 * level:.12g}% high"],
-        [[format_estimate(value, error) for value in values]],
+        [format_interval(*values)],
     )

@@ -46,6 +46,8 @@ def _run(
     context: Context,
 ) -> Array:
     """`shape` is that of one table's result, which takes about so many sums."""
+    if not len(tables):
+        return np.empty((0, *shape))
     sample = tables[:: 1 + len(tables) // _SAMPLED_TABLES]
     deviations = np.minimum((1 / (sample + 1.0)).sum(axis=1) ** -0.5, SMOOTH_SCALE)
     seconds = len(tables) * sums * _TERM_SECONDS * (_FIXED_TERMS + 17 * float(deviations.mean()))

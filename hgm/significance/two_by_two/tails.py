@@ -2,10 +2,10 @@
 
 import math
 
+from hgm.significance.terms import TIE
 from hgm.significance.two_by_two.weights import Counts, falling_sums, log_step, log_weight, moments, moved, swapped
 
 SIDES = {"two-sided": 0, "less": -1, "greater": 1}
-TIE = 1e-7  # in log-probability, as in R
 
 
 def log_pvalue(counts: Counts, log_psi: float, side: int, mid: bool) -> float:
@@ -49,6 +49,11 @@ def log_probability(counts: Counts, log_psi: float) -> float:
     return log_peak + log_weight(moved(counts, mode), log_psi, -mode)
 
 
+def tie_tolerance(log_probability: float) -> float:
+    """Outcomes this close to it count as equally likely, as in R. A logarithm past 1e8 is rounded by more than TIE."""
+    return TIE - 4e-15 * log_probability
+
+
 def _log_no_likelier(counts: Counts, log_psi: float, strict: bool) -> float:
     """The log-probability of the tables that are no likelier than this one, or strictly less likely."""
     mode, log_peak, _, _ = moments(counts, log_psi)
@@ -56,7 +61,7 @@ def _log_no_likelier(counts: Counts, log_psi: float, strict: bool) -> float:
     if mode > 0:
         centre, log_psi = swapped(centre), -log_psi
     observed = log_weight(centre, log_psi, k)
-    tie = TIE - 4e-15 * observed  # a logarithm past 1e8 is itself rounded by more than TIE
+    tie = tie_tolerance(observed)
     level = observed - tie if strict else observed + tie
     if level >= 0:
         return 0.0
