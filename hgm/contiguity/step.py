@@ -1,4 +1,4 @@
-"""The Goto-Matsumoto step, over any field or ring that numpy can hold. See docs/method.md.
+"""The Goto-Matsumoto step, over any field or ring that numpy can hold. See docs/method/walk.md.
 
 A state has one entry y_R = phi(pivot, R) for each k-subset R of the hyperplanes, rows first. Moving a unit
 from the pivot to a column is x = D y, then y' = (left + K) x, where D_R = det(column, R) / det(pivot, R).
