@@ -52,7 +52,7 @@ def breadth(rng):
             for index in range(k * n)
         ]
         x, alpha = sympy.Matrix(k, n, cells), one_symbolic_exponent(k, n, i)
-        cost = contiguity_cost(Sizes(k, n, i).of(list(map(sympy.sympify, alpha)), cells), down)
+        cost = contiguity_cost(Sizes(k, n).of(list(map(sympy.sympify, alpha)), cells), i, down)
         taken = seconds(symbolic.contiguity_matrix, k, n, i, alpha, x, down=down)
         yield f"{k + 1}x{n + 1}", f"{i} {'down' if down else 'up'}", len(x.free_symbols), taken, cost.seconds
 

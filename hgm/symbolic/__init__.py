@@ -4,6 +4,7 @@ from hgm.symbolic.contiguity import contiguity_matrix
 from hgm.symbolic.factorial import Factorial, FactorialLeg, matrix_factorial
 from hgm.symbolic.forms import BasisForm, Form, basis
 from hgm.symbolic.gauss_manin import gauss_manin_vector, parameters
+from hgm.symbolic.pfaffian import pfaffian_matrix
 from hgm.symbolic.polynomial import z_polynomial
 from hgm.symbolic.theorem import TheoremFactors, theorem_factors
 
@@ -18,6 +19,7 @@ __all__ = [
     "gauss_manin_vector",
     "matrix_factorial",
     "parameters",
+    "pfaffian_matrix",
     "theorem_factors",
     "z_polynomial",
 ]

@@ -1,13 +1,15 @@
-"""The hyperplanes and exponents in the published numbering, and one direction to move in."""
+"""The hyperplanes and exponents in the published numbering."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import combinations
 from numbers import Integral
 from typing import Any
 
+import numpy as np
 import sympy
 
-from hgm.contiguity.step import minors
+from hgm.arithmetic.arrays import Array
+from hgm.contiguity.step import Step, minors
 from hgm.contiguity.subsets import position
 from hgm.errors import InputError, Remedy, option
 from hgm.report.numbers import format_number
@@ -16,32 +18,42 @@ from hgm.runtime.context import Context
 from hgm.runtime.plan import Cost
 from hgm.symbolic.costs import Sizes
 from hgm.symbolic.expressions import to_expression, to_expressions
+from hgm.symbolic.linear import unknowns
 from hgm.symbolic.rational import FunctionField, RationalFunction, as_text
 from hgm.tables.numbers import to_list
 
 Planes = tuple[int, ...]
 
 
+def read_direction(k: Any, n: Any, i: Any) -> tuple[int, int, int]:
+    k, n = positive_integer(k, "k"), positive_integer(n, "n")
+    return k, n, read_index(i, "the direction i", "k + n + 1", k + n + 1)
+
+
+def read_index(value: Any, name: str, last_name: str, last: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not 1 <= int(value) <= last:
+        raise InputError(f"{name} must be an integer from 1 to {last_name} = {format_number(last)}, not {shown(value)}")
+    return int(value)
+
+
+def place(planes: Iterable[int], pivot: int) -> int:
+    """Where sorted hyperplanes stand in a state that leaves out the pivot."""
+    return position([plane - (plane > pivot) for plane in planes])
+
+
 class Arrangement:
     """Hyperplanes 0..k are the unit vectors, k + j is (1, x_1j, ..., x_kj), and the last is all ones.
 
-    Making one validates the user's input, and refuses it if `cost` is past the limits.
+    Making one validates the user's alpha and x, and refuses it if `cost` is past the limits.
     """
 
-    def __init__(
-        self, k: Any, n: Any, i: Any, alpha: Any, x: Any, cost: Callable[[Sizes], Cost], context: Context
-    ) -> None:
-        self.k, self.n = k, n = positive_integer(k, "k"), positive_integer(n, "n")
-        self.last: int = k + n + 1
-        if isinstance(i, bool) or not isinstance(i, Integral) or not 1 <= int(i) <= self.last:
-            last, given = format_number(self.last), shown(i)
-            raise InputError(f"the direction i must be an integer from 1 to k + n + 1 = {last}, not {given}")
-        self.i = int(i)
+    def __init__(self, k: int, n: int, alpha: Any, x: Any, cost: Callable[[Sizes], Cost], context: Context) -> None:
+        self.k, self.n, self.last = k, n, k + n + 1
 
         def require(sizes: Sizes, *remedies: Remedy) -> None:
             cost(sizes).require(context.max_seconds, "the matrix", *remedies, "use a smaller k or n")
 
-        shape = Sizes(k, n, self.i)
+        shape = Sizes(k, n)
         require(shape)  # before k n symbols are made
         exponents, odds = self._read_alpha(alpha), to_expressions(x, "x", (k, n))
         cells = [cell for row in odds for cell in row]
@@ -55,10 +67,21 @@ class Arrangement:
             text = format_number(value) if value.is_Rational else as_text(value)
             raise InputError(f"alpha must add up to 0, not {text}")
 
-    @property
-    def others(self) -> list[int]:
-        """The hyperplanes whose exponents stay."""
-        return [plane for plane in range(1, self.last + 1) if plane != self.i]
+    def without(self, *planes: int) -> list[int]:
+        return [plane for plane in range(self.last + 1) if plane not in planes]
+
+    def weights(self, planes: Iterable[int]) -> list[RationalFunction]:
+        """The exponents of a step. The last is 1, because entries that hold its hyperplane are scaled by it."""
+        return [self.field.one if plane == self.last else self.alpha[plane] for plane in planes]
+
+    def state(self, scale: RationalFunction) -> Array:
+        """scale * phi(0, R) in the basis, for all R. If R holds the last hyperplane, its exponent replaces `scale`.
+
+        Relation (B) gives those entries only times that exponent. They stay so, and an exponent of 0 does no harm.
+        """
+        basis = [place(planes, 0) for planes in combinations(range(1, self.last), self.k)]
+        start = unknowns(len(basis), self.field.one)[np.argsort(basis)]
+        return Step(self.k, self.alpha[1:-1]).join_pivot(start, scale)
 
     def exponent(self, plane: int, shift: int = 0) -> RationalFunction:
         """a_plane + shift, as a divisor: it must not be 0."""
@@ -69,7 +92,7 @@ class Arrangement:
         return value
 
     def ratios(self, source: int, target: int) -> dict[Planes, RationalFunction]:
-        """det(target, R) / det(source, R), for the k-subsets R of `others` in lexicographic order."""
+        """det(target, R) / det(source, R), for the k-subsets R of the other hyperplanes in lexicographic order."""
         one = self.field.one
         columns = [*([one, *column] for column in zip(*self._x)), [one] * (self.k + 1)]
         vectors = [
@@ -78,7 +101,7 @@ class Arrangement:
         ]
         table = minors(vectors, columns)
         ratios = {}
-        for planes in combinations(self.others, self.k):
+        for planes in combinations(self.without(source, target), self.k):
             denominator, numerator = table[position(planes)]
             if self.field.vanishes(denominator):
                 raise InputError(f"x is singular: {self._describe_minor(sorted((source, *planes)))} is 0")

@@ -1,8 +1,6 @@
-"""The engines' step in the published basis. See docs/symbolic.md.
+"""The engines' step in the published basis. See docs/method/walk.md.
 
-The basis is y_R = phi(0, R) for the R without the last hyperplane: a state whose pivot is hyperplane 0. Relation (B)
-gives an entry whose R holds the last hyperplane only times that exponent. Such entries stay so scaled, and the last
-hyperplane takes the weight 1 in return, so that a last exponent of 0 needs no division.
+The basis is y_R = phi(0, R) for the R without the last hyperplane: a state whose pivot is hyperplane 0.
 """
 
 from collections.abc import Iterator
@@ -17,7 +15,7 @@ from hgm.contiguity.step import Step
 from hgm.contiguity.subsets import position
 from hgm.runtime.context import DEFAULT_MAX_SECONDS, Context
 from hgm.runtime.progress import progress_bar
-from hgm.symbolic.arrangement import Arrangement, Planes
+from hgm.symbolic.arrangement import Arrangement, Planes, place, read_direction
 from hgm.symbolic.costs import contiguity_cost
 from hgm.symbolic.linear import LinearForm, as_matrix, unknowns
 from hgm.symbolic.rational import RationalFunction
@@ -72,19 +70,20 @@ def contiguity_matrix(
     [1/5,  6/5],
     [1/5, -9/5]])
     """
-    arrangement = Arrangement(k, n, i, alpha, x, partial(contiguity_cost, down=down), Context(max_seconds=max_seconds))
-    k, i, last, one = arrangement.k, arrangement.i, arrangement.last, arrangement.field.one
+    k, n, i = read_direction(k, n, i)
+    cost = partial(contiguity_cost, i=i, down=down)
+    arrangement = Arrangement(k, n, alpha, x, cost, Context(max_seconds=max_seconds))
+    last = arrangement.last
     basis = list(combinations(range(1, last), k))
-    start = unknowns(len(basis), one)[sorted(range(len(basis)), key=lambda index: position(_from_0(basis[index])))]
-    step = Step(k, [one if plane == last else arrangement.alpha[plane] for plane in arrangement.others])
-    moved, ending, scale = (_down if down else _up)(arrangement, step, start)
+    step = Step(k, arrangement.weights(arrangement.without(0, i)))
+    moved, ending, scale = (_down if down else _up)(arrangement, i, step)
 
     def rows() -> Iterator[LinearForm]:
         with progress_bar(progress, len(basis), "matrix") as advance:
             for planes in basis:
                 # After the step, hyperplane i is the last of the state.
                 later = sum(plane > i for plane in planes) if i in planes else 0
-                yield ending[_place(planes, i, last)].of(moved) * (scale * (-1) ** later)
+                yield ending[_place_after(planes, i, last)].of(moved) * (scale * (-1) ** later)
                 advance(1)
 
     return as_matrix(rows(), len(basis), arrangement.field.write)
@@ -93,46 +92,37 @@ def contiguity_matrix(
 Move = tuple[list[LinearForm], Array, RationalFunction]  # x from the basis, the next state from x, and its scale
 
 
-def _up(arrangement: Arrangement, step: Step, start: Array) -> Move:
+def _up(arrangement: Arrangement, i: int, step: Step) -> Move:
     """Hyperplane 0 is the pivot, and i is the column that takes a unit from it."""
-    i, one = arrangement.i, arrangement.field.one
+    one = arrangement.field.one
     left = arrangement.exponent(0, -1)
     divisor = left * arrangement.exponent(i, 1) if i > arrangement.k else left  # Z is the constant term over J!
-    y = _with_last(arrangement, start, one)
+    y = arrangement.state(one)
     x = _times_ratios(arrangement, 0, i, y, y)
     return x, step.join_column(unknowns(len(x), one), left), one / divisor
 
 
-def _down(arrangement: Arrangement, step: Step, start: Array) -> Move:
+def _down(arrangement: Arrangement, i: int, step: Step) -> Move:
     """Hyperplane i is the pivot, and 0 is the column that takes a unit from it and is the pivot again."""
-    k, i, last, one = arrangement.k, arrangement.i, arrangement.last, arrangement.field.one
+    k, last, one = arrangement.k, arrangement.last, arrangement.field.one
     left = one if i == last else arrangement.exponent(i, -1)
     # Relation (A) is a step whose only exponent is -1 at i: phi(i, R) = y_R - sum_s (-1)^s y_(i, R - R[s]).
     change_pivot = Step(k, [-int(plane == i) for plane in range(1, last + 1)])
-    scaled = change_pivot(_with_last(arrangement, start, arrangement.alpha[last]), 1)
-    plain = scaled if i == last else change_pivot(_with_last(arrangement, start, one), 1)
+    scaled = change_pivot(arrangement.state(arrangement.alpha[last]), 1)
+    plain = scaled if i == last else change_pivot(arrangement.state(one), 1)
     x = _times_ratios(arrangement, i, 0, plain, scaled)
     multiplier = arrangement.alpha[i] if k < i < last else one  # for the last direction, `scaled` holds it
     return x, step.join_pivot(unknowns(len(x), one), left), multiplier / left
-
-
-def _with_last(arrangement: Arrangement, start: Array, exponent: RationalFunction) -> Array:
-    """The start times `exponent`, then the entries that hold the last hyperplane, times the last exponent."""
-    return Step(arrangement.k, arrangement.alpha[1:-1]).join_pivot(start, exponent)
 
 
 def _times_ratios(arrangement: Arrangement, source: int, target: int, plain: Array, scaled: Array) -> list[LinearForm]:
     """x = D y, in the order of the step. An R that holds the last hyperplane is read from `scaled`."""
     ratios = arrangement.ratios(source, target)
     return [
-        (scaled if arrangement.last in planes else plain)[position(_from_0(planes))] * ratios[planes]
+        (scaled if arrangement.last in planes else plain)[place(planes, 0)] * ratios[planes]
         for planes in sorted(ratios, key=position)
     ]
 
 
-def _from_0(planes: Planes) -> list[int]:
-    return [plane - 1 for plane in planes]
-
-
-def _place(planes: Planes, i: int, last: int) -> int:
+def _place_after(planes: Planes, i: int, last: int) -> int:
     return position(sorted(last - 1 if plane == i else plane - 1 - (plane > i) for plane in planes))

@@ -27,7 +27,6 @@ class Sizes:
 
     k: int
     n: int
-    i: int
     bits: int = 0  # of the longest number
     alpha_terms: float = 1  # of a typical exponent
     cells: int = 0  # the entries of x that are not numbers
@@ -42,7 +41,6 @@ class Sizes:
         return type(self)(
             self.k,
             self.n,
-            self.i,
             bits=max((number.p.bit_length() + number.q.bit_length() for number in numbers), default=0),
             alpha_terms=fmean(_expanded(exponent)[0] for exponent in alpha),
             cells=sum(not cell.is_Rational for cell in x),
@@ -66,9 +64,9 @@ def expression_cost(entries: float, terms: float, bits: float = 0) -> Cost:
     return Cost(terms * _TERM_SECONDS + 4 * entries * gcd_seconds(bits), terms * (_TERM_BYTES + bits / 4))
 
 
-def contiguity_cost(sizes: Sizes, down: bool) -> Cost:
+def contiguity_cost(sizes: Sizes, i: int, down: bool) -> Cost:
     """Most entries are one ratio of minors, but some on the diagonal are sums of such ratios, and far longer."""
-    k, n, i = min(sizes.k, _HUGE), min(sizes.n, _HUGE), sizes.i
+    k, n = min(sizes.k, _HUGE), min(sizes.n, _HUGE)
     last = i == sizes.k + sizes.n + 1
     per_row = 1 + k * n * (1 if last else (n + 1) / (k + n))
     terms = 0.0
@@ -79,6 +77,18 @@ def contiguity_cost(sizes: Sizes, down: bool) -> Cost:
             terms += forms * share_with_i * _product_terms(sizes, j, j, n + 1 - j, j * n, summands=n + 1)
         elif not last:  # a form without i has a ratio for each of its own; measured, their sum is twice as long
             terms += forms * (1 - share_with_i) * _product_terms(sizes, j, j + 1, k - j, j * k, summands=2 * k + 2)
+    return _with_minors(sizes, subsets(k + n, k) * per_row, terms * sizes.alpha_terms)
+
+
+def pfaffian_cost(sizes: Sizes) -> Cost:
+    """If a form's minor holds the cell, its diagonal entry is a sum of k + n ratios. Other entries are short."""
+    k, n = min(sizes.k, _HUGE), min(sizes.n, _HUGE)
+    per_row = 2 + k * ((k + 2) * n * n + k * (k + n)) / (k + n) ** 2  # k n entries if the minor holds the cell
+    terms = 0.0
+    for j, forms in _forms_by_columns(sizes):
+        terms += 2 * forms * per_row * _product_terms(sizes, j, 1, 0, j * j)
+        longest = _product_terms(sizes, j, 2 * j - 1, k + n + 1 - 2 * j, j * (k + n - j), summands=k + n)
+        terms += forms * (j / k) * (j / n) * longest
     return _with_minors(sizes, subsets(k + n, k) * per_row, terms * sizes.alpha_terms)
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import sympy
 
 from hgm.runtime.context import DEFAULT_MAX_SECONDS, Context
-from hgm.symbolic.arrangement import Arrangement, Planes
+from hgm.symbolic.arrangement import Arrangement, Planes, read_direction
 from hgm.symbolic.costs import theorem_cost
 from hgm.symbolic.forms import BasisForm, Form, basis
 from hgm.symbolic.rational import FunctionField, RationalFunction
@@ -60,12 +60,13 @@ def theorem_factors(
     >>> factors.D.diagonal(), factors.q_forms
     (Matrix([[-1/x_1_1, -1]]), [phi<0,2>, phi<0,3>])
     """
-    arrangement = Arrangement(k, n, i, alpha, x, theorem_cost, Context(max_seconds=max_seconds))
-    k, i, field = arrangement.k, arrangement.i, arrangement.field
+    k, n, i = read_direction(k, n, i)
+    arrangement = Arrangement(k, n, alpha, x, theorem_cost, Context(max_seconds=max_seconds))
+    field = arrangement.field
     now = [arrangement.exponent(plane) for plane in range(arrangement.last + 1)]
     after = [arrangement.exponent(plane, (plane == i) - (plane == 0)) for plane in range(arrangement.last + 1)]
     ratios = arrangement.ratios(0, i)
-    forms = basis(k, arrangement.n, max_seconds=max_seconds)
+    forms = basis(k, n, max_seconds=max_seconds)
     columns = [form.planes for form in forms]
     p_rows, q_rows = [tuple(sorted((i, *rest))) for rest in ratios], [(0, *rest) for rest in ratios]
     diagonal = {

@@ -11,7 +11,7 @@ from gmpy2 import mpq, mpz
 from scipy.stats.contingency import odds_ratio
 
 import hgm
-from tests.truth import all_tables, direct_cov, direct_gradient, direct_law, direct_mean, direct_z
+from tests.truth import all_tables, direct_cov, direct_gradient, direct_law, direct_mean, direct_z, reference
 
 ROWS, COLS, P = [4, 5], [2, 4, 3], [[1, Fraction(1, 10), Fraction(1, 3)], [1, 1, 0]]
 MARGINS = "--rows 4,5 --cols 2,4,3"
@@ -140,6 +140,13 @@ def test_matrix(shell):
     assert r"\frac{1}{5} & - \frac{9}{5}" in shell(f"{line} --latex").out
 
 
+def test_pfaffian_matrix(shell):
+    case = reference("pfaffian")[2]
+    line = f"hgm matrix 1 2 1 2 --pfaffian --alpha {','.join(case['alpha'])} --x 1/2,1/3"
+    assert shell(f"{line} --json").json["matrix"] == case["matrix"]
+    assert "A[1, 2] = a_2/x_1_1\n" in shell("hgm matrix --pfaffian 1 1 1 1").out
+
+
 def test_labels_stay_text(shell):
     table = ',=1+1,"a,b"\n@x,1,2\n\x1b[31m-y,3,5'
     rows = list(csv.reader(shell("hgm eval - --csv", table).out.splitlines()))
@@ -153,6 +160,9 @@ def test_labels_stay_text(shell):
     ("line", "message"),
     [
         ("hgm evaluate", "No such command"),
+        ("hgm matrix 1 1 1 --pfaffian", "K N I J"),
+        ("hgm matrix 1 1 1 1", "add --pfaffian"),
+        ("hgm matrix 1 1 1 1 --pfaffian --down", "not both"),
         ("hgm eval --line 1", "No such option"),
         ("hgm eval --rows 1 --cols 1 --totals row", "--totals describes a table"),
         ("hgm eval drugs --row outcome", "--row and --col"),

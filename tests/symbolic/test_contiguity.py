@@ -11,28 +11,13 @@ from sympy import Matrix, Rational, eye, symbols
 
 from hgm import InputError, TooLargeError
 from hgm.symbolic import basis, contiguity_matrix, theorem_factors
-from tests.symbolic.identities import same_products
+from tests.symbolic.identities import free_alpha, moved, same_products, values
 from tests.truth import reference
 
 CASES = pytest.mark.parametrize("case", reference("contiguity"), ids=lambda case: "{k}-{n}-{i}".format(**case))
 SHAPES = [(1, 1), (1, 2), (2, 1), (2, 2)]
 DIRECTIONS = pytest.mark.parametrize(("k", "n", "i"), [(k, n, i) for k, n in SHAPES for i in range(1, k + n + 2)])
 s = sympy.Symbol("s")
-
-
-def free_alpha(k, n):
-    free = symbols(f"a_:{k + n + 1}")
-    return [*free, -sum(free)]
-
-
-def moved(alpha, i, by=1):
-    return [value + by * ((plane == i) - (plane == 0)) for plane, value in enumerate(alpha)]
-
-
-def values(alpha, x):
-    names = {f"a_{plane}": value for plane, value in enumerate(alpha)}
-    names |= {f"x_{i + 1}_{j + 1}": value for i, row in enumerate(x) for j, value in enumerate(row)}
-    return {sympy.Symbol(name): Rational(value) for name, value in names.items()}
 
 
 @CASES
