@@ -17,6 +17,7 @@ from hgm.significance.tilt import Cells
 
 _SCANNED = 1.5e6  # entries of Fourier transforms in one scan
 _AT_ONCE = 2**17
+_NOT_POISSON = 0.7  # allows for cells that fall off more slowly
 _FAR = 1e6  # a frequency that tells all values of T apart, and at which ties are still in phase
 _SPACING = 0.8  # of the scan, in widths of a peak
 
@@ -80,13 +81,12 @@ class Spectrum:
         return near, shares
 
 
-def _leverages(cells: Cells) -> tuple[Array, Array]:
-    """The share of each cell's variance that the margins take away, and the inverse of the margins' covariance."""
+def _leverages(cells: Cells) -> Array:
+    """The share of each cell's variance that the margins take away."""
     m, inverse = len(cells.variance), np.linalg.inv(cells.definite_covariance(1e-6))
     pivot = cells.covariance.diagonal().argmax()
     inverse[pivot, pivot] = 0
-    resistances = np.add.outer(inverse.diagonal()[:m], inverse.diagonal()[m:]) + 2 * inverse[:m, m:]
-    return cells.variance * resistances, inverse
+    return np.asarray(cells.variance * (np.add.outer(inverse.diagonal()[:m], inverse.diagonal()[m:]) + 2 * inverse[:m, m:]))
 
 
 def _curved(cells: Cells) -> _Part:
@@ -95,7 +95,7 @@ def _curved(cells: Cells) -> _Part:
         waves = _pairs(cells)
         leverages = waves.variance / (waves.variance.sum() + 1e-300)
     else:
-        waves, leverages = Waves.of_cells(cells), _leverages(cells)[0]
+        waves, leverages = Waves.of_cells(cells), _leverages(cells)
     leverages = np.clip(leverages, 0.04, 1)
     powers = (2 / leverages[..., None]).astype(np.float32)
 
@@ -132,17 +132,18 @@ def _pairs(cells: Cells) -> Waves:
 
 
 def _linear(cells: Cells) -> _Part:
-    """exp(-sum of v (1 - cos d)), where d is what the line angles leave of each cell's phase, taken modulo 2 pi."""
-    scores, variance, m = cells.table.scores, cells.variance, len(cells.variance)
+    """A cell of variance v whose phase is d gives exp(-v (1 - cos d)), if it is Poisson.
+
+    The line angles change the phases. Whatever they are, the mean of cos d is under the largest singular value of
+    the matrix of v exp(i d), with its rows and columns scaled to norm 1.
+    """
+    scores, variance = cells.table.scores, cells.variance + 1e-100
     assert scores is not None
-    inverse = _leverages(cells)[1]
+    scaled = variance / np.sqrt(np.outer(variance.sum(axis=1), variance.sum(axis=0)))
 
     def size(frequencies: Array) -> Array:
-        phases = (np.multiply.outer(frequencies, scores) + math.pi) % (2 * math.pi) - math.pi
-        weighted = phases * variance
-        angles = np.hstack([weighted.sum(axis=2), weighted.sum(axis=1)]) @ inverse
-        left = phases - angles[:, :m, None] - angles[:, None, m:]
-        return np.asarray(np.exp(-2 * (variance * np.sin(left / 2) ** 2).sum(axis=(1, 2))))
+        cosines = np.linalg.norm(scaled * np.exp(1j * np.multiply.outer(frequencies, scores)), 2, axis=(1, 2))
+        return np.asarray(np.exp(-_NOT_POISSON * variance.sum() * np.maximum(1 - 1e-15 - cosines, 0)))
 
     revivals = np.outer(2 * math.pi / np.unique(np.abs(scores[scores != 0])), np.arange(1, 6)).ravel()
-    return _Part(size, 4 * scores.size, revivals)
+    return _Part(size, 30 * scores.size, revivals)
