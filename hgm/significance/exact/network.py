@@ -17,6 +17,7 @@ from hgm.significance.exact.weights import weight_of
 from hgm.significance.terms import Event
 
 _EDGE_BYTES = 24
+_WITH_LISTS = 4  # with many columns, the lists multiply the work on an edge by at least this
 _AFTER_FIRST = 8  # each edge of the first column leads to at least this much more work
 _ENTRY_STEPS, _ENTRY_BYTES = 30, 150  # to tabulate one term
 START = np.array([[math.inf, 0.0], [math.inf, 0.0]])  # the ranges of the sum over the empty path
@@ -70,6 +71,7 @@ def _table_network(
         least, greatest = np.nan_to_num(ranges, posinf=0.0, neginf=0.0)
         nodes = Nodes(rows_left, ceiling - least, (floor if j == len(columns) - 2 else -math.inf) - greatest)
         rounds = max(1.0, (len(columns) - j) / 2) * (1 if j else _AFTER_FIRST)
+        rounds *= min(max(len(columns) - 2, 1), _WITH_LISTS)
         edges = _edges_from(nodes, column, rounds, in_logs or has_odds, budget)
         targets, keys = budget.loop(_number_nodes)(edges.targets, len(rows_left))
         total -= column.total
