@@ -15,7 +15,7 @@ from hgm.significance.terms import Event
 from hgm.significance.tilt import Tilt
 
 _LOOSEST_CUTOFF = 0.02
-_TRUST = 0.03  # a frequency is left out only if its estimated size is this far under the accuracy
+_TRUST = 0.3  # a frequency is left out only if its estimated size is this far under the accuracy
 _BATCH_ENTRIES = 4e5  # in the arrays of one task
 _THREADED_SECONDS = 0.02
 _POINT_SECONDS = 2e-9  # at least, for each point of a grid and each column
