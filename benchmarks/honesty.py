@@ -16,7 +16,9 @@ STATISTICS = "fisher", "fisher", "pearson", "likelihood-ratio", "linear"
 def generate(rng, kind):
     m = rng.choice([2, 2, 3, 3, 4, 5] if kind == "sparse" else [2, 2, 3, 3, 4])
     n = rng.integers(max(m, 3), {2: 17, 3: 9, 4: 7, 5: 7}[m])
-    per_cell = rng.uniform(0.5, 2.5) if kind == "sparse" else math.exp(rng.uniform(1, 1 + 14 / ((m - 1) * n + 1) ** 0.8))
+    per_cell = (
+        rng.uniform(0.5, 2.5) if kind == "sparse" else math.exp(rng.uniform(1, 1 + 14 / ((m - 1) * n + 1) ** 0.8))
+    )
     strength = rng.uniform(2, 6) if kind == "deep" else rng.uniform(0, 1.5)
     odds = np.ones((m, n))
     if kind == "odds":
@@ -45,7 +47,12 @@ def cases(seed):
             while True:
                 table, options = generate(rng, kind)
                 try:
-                    yield kind, table, options, hgm.exact_test(table, method="exact", max_seconds=1, **options).log_pvalue
+                    yield (
+                        kind,
+                        table,
+                        options,
+                        hgm.exact_test(table, method="exact", max_seconds=1, **options).log_pvalue,
+                    )
                     break
                 except hgm.TooLargeError:
                     pass

@@ -72,7 +72,9 @@ def main(seed=2028):
         gains = []
         print_table(title, header, rows(tables, gains))
         mean = math.exp(np.log(gains).mean())
-        print(f"\nWhere a peer is right and takes over 0.1 s ({len(gains)}): {min(gains):.1f}x at least, {mean:.0f}x in the")
+        print(
+            f"\nWhere a peer is right and takes over 0.1 s ({len(gains)}): {min(gains):.1f}x at least, {mean:.0f}x in the"
+        )
         print(f"geometric mean. Peak memory so far: {peak_megabytes():.0f} MB.")
 
 

@@ -35,7 +35,9 @@ def plot_residuals(test: ExactTest, *, ax: "Axes | None" = None) -> "Axes":
     ax.figure.colorbar(image, ax=ax, label="standardized residual")
     for axis, labels, variable in zip((ax.yaxis, ax.xaxis), (rows, table.labels.cols), table.variables):
         shown = range(0, len(labels), -(len(labels) // -_MOST_LABELS))
-        axis.set_ticks(shown, [short(labels[k]) for k in shown], parse_math=False, fontsize=10 if len(shown) < 15 else 7)
+        axis.set_ticks(
+            shown, [short(labels[k]) for k in shown], parse_math=False, fontsize=10 if len(shown) < 15 else 7
+        )
         axis.set_label_text(short(variable or ""), parse_math=False)
     if width * max(map(len, table.labels.cols)) > 50:
         ax.tick_params("x", labelrotation=90 if width > 8 else 30)

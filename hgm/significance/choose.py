@@ -1,6 +1,7 @@
 """From an event to its probability: exactly if that is quick, and otherwise by inversion or by weighted draws."""
 
 import math
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -9,20 +10,23 @@ from numpy.random import Generator
 
 from hgm.errors import TooLargeError, option
 from hgm.runtime.arithmetic import default_arithmetic
-from hgm.runtime.context import Context
+from hgm.runtime.context import DEFAULT_MAX_SECONDS, Context
 from hgm.runtime.machine import available_bytes
 from hgm.significance import monte_carlo
 from hgm.significance.exact import tail as exact
 from hgm.significance.exact.budget import OverBudget
-from hgm.significance.inversion import tail as inversion
+from hgm.significance.inversion.grain import without_grain
+from hgm.significance.inversion.integral import Inversion
 from hgm.significance.terms import Event, Tail
 
 METHODS = "auto", "exact", "inversion", "monte-carlo"
 
 # Work is counted in seconds of one core.
-_QUICK, _LONG = 0.6, 4.0
+_QUICK, _LONG = 0.6, 3.0
 _EXACT_BYTES = 1.2e9
-_GOAL, _ENOUGH, _ROUGH = 1e-5, 8e-5, 1e-3  # relative errors; draws seldom do better than the last
+_GOAL, _ENOUGH, _ROUGH = 1e-5, 8e-5, 1e-3  # relative errors; draws alone seldom do better than the last
+_LOG_TINY = -25.0  # a p-value under this is not worth long work for more digits
+_USE_AUTO = option("method", "auto")
 
 
 @dataclass(frozen=True)
@@ -41,39 +45,54 @@ def tail_probability(event: Event, request: Request, context: Context) -> Tail:
     limit = math.inf if context.max_seconds is None else context.max_seconds
     if request.method == "exact":
         return _forced_exact(event, limit, context)
-    if request.method == "inversion":
-        return _forced_inversion(event, request.rtol, limit, context)
     if request.method == "monte-carlo":
         return monte_carlo.tail(event, request.rtol, request.rng, context)
-
-    if result := _exact(event, min(_QUICK, limit), context):
-        return result
-    inverted = _inverted(event, request.rtol, min(_LONG, limit), context)
-    if inverted and inverted.relative_error <= (request.rtol or _ENOUGH):
-        return inverted
-    if result := _exact(event, min(_LONG, limit), context):
-        return result
-    if request.rtol is None:
-        if inverted and inverted.relative_error <= _ROUGH:
-            return inverted
-        drawn = monte_carlo.tail(event, request.rtol, request.rng, context)
-        return min(filter(None, [drawn, inverted]), key=lambda result: result.relative_error)
-    if request.rtol < _ROUGH:
-        with suppress(TooLargeError):
-            return _forced_inversion(event, request.rtol, limit, context)
-        with suppress(TooLargeError):
-            return _forced_exact(event, limit, context)
-    return monte_carlo.tail(event, request.rtol, request.rng, context)
+    inversion = Inversion(event, min(request.rtol or 1, _GOAL), context)
+    if request.method == "inversion":
+        return _forced_inversion(inversion, request, limit, context)
+    best = None
+    for result in _attempts(inversion, request, limit, context):
+        if result and (best is None or result.relative_error < best.relative_error):
+            best = result
+        if best and best.relative_error <= (request.rtol or _ENOUGH):
+            return best
+    if best and request.rtol is None and best.relative_error <= _ROUGH:
+        return best
+    drawn = monte_carlo.tail(event, request.rtol, request.rng, context)
+    return best if best and best.relative_error < drawn.relative_error else drawn
 
 
-def _exact(event: Event, seconds: float, context: Context) -> Tail | None:
+def _attempts(inversion: Inversion, request: Request, limit: float, context: Context) -> Iterator[Tail | None]:
+    """What to try before plain draws, the quickest first. The exact method can do most just where T is grainy."""
+    event, error = inversion.event, request.rtol or _ENOUGH
+    quick, long = min(_QUICK, limit), min(_LONG, limit)
+    yield _exact(event, quick, context)
+    inversion.refine(request.rtol or _GOAL, quick / 2)
+    yield inversion.refine(error, quick)
+    is_worth_digits = request.rtol is not None or (inversion.could_start(long) and inversion.log_guess > _LOG_TINY)
+    if is_worth_digits:
+        yield inversion.refine(error, long)
+    yield _exact(event, long, context)
+    if is_worth_digits:
+        yield _polished(inversion, error, long, request.rng, context)
+    if request.rtol is not None and request.rtol < _ROUGH:
+        yield inversion.refine(error, limit)
+        yield _exact(event, limit, context, math.inf)
+        yield _polished(inversion, error, min(limit, DEFAULT_MAX_SECONDS), request.rng, context)
+
+
+def _exact(event: Event, seconds: float, context: Context, size: float = _EXACT_BYTES) -> Tail | None:
     with suppress(OverBudget):
-        return exact.tail(event, seconds, min(_EXACT_BYTES, available_bytes() / 2), context)
+        return exact.tail(event, seconds, min(size, available_bytes() / 2), context)
     return None
 
 
-def _inverted(event: Event, rtol: float | None, seconds: float, context: Context) -> Tail | None:
-    return inversion.tail(event, inversion.Effort(rtol or _GOAL, rtol or _ENOUGH, _QUICK / 2, seconds), context)
+def _polished(inversion: Inversion, error: float, seconds: float, rng: Generator, context: Context) -> Tail | None:
+    """The variance falls as the frequencies times the draws, so both get a part of the work."""
+    if inversion.best is None:
+        return None
+    inversion.sharpen(seconds / 3)
+    return without_grain(inversion, error, seconds * 2 / 3, rng, context)
 
 
 def _forced_exact(event: Event, limit: float, context: Context) -> Tail:
@@ -85,19 +104,20 @@ def _forced_exact(event: Event, limit: float, context: Context) -> Tail:
         raise _too_slow("the exact p-value", limit) from None
 
 
-def _forced_inversion(event: Event, rtol: float | None, limit: float, context: Context) -> Tail:
-    result = _inverted(event, rtol, limit if rtol else min(_LONG, limit), context)
-    if result is None and not rtol and limit > _LONG:
-        result = _inverted(event, 0.5, limit, context)
+def _forced_inversion(inversion: Inversion, request: Request, limit: float, context: Context) -> Tail:
+    rtol = request.rtol
+    inversion.refine(rtol or _GOAL, min(_QUICK, limit) / 2)
+    inversion.refine(rtol or _ENOUGH, limit if rtol else min(_LONG, limit))
+    result = inversion.refine(math.inf, limit)
     if result is None:
         raise _too_slow("inversion", limit)
+    for seconds in min(_QUICK, limit), min(limit, DEFAULT_MAX_SECONDS if rtol else _LONG):
+        if result.relative_error > (rtol or 10 * _ROUGH if seconds > _QUICK else rtol or _ROUGH):
+            result = _polished(inversion, rtol or _ROUGH, seconds, request.rng, context) or result
     if rtol and result.relative_error > rtol:
         cause = f"inversion reaches a relative error of {result.relative_error:.1e} here, not {rtol:g}"
         raise TooLargeError(cause, _USE_AUTO)
     return result
-
-
-_USE_AUTO = option("method", "auto")
 
 
 def _too_slow(what: str, limit: float) -> TooLargeError:

@@ -15,6 +15,7 @@ from hgm.runtime.machine import available_bytes
 from hgm.significance.exact.budget import OverBudget
 from hgm.significance.exact.tail import distribution
 from hgm.significance.inversion.lattice import tilted_probabilities
+from hgm.significance.inversion.transform import least_seconds
 from hgm.significance.linear import Linear, linear_statistic
 from hgm.significance.null import observe
 from hgm.significance.tilt import find_tilt
@@ -48,6 +49,8 @@ def _listed(linear: Linear, seconds: float, context: Context) -> tuple[Array, Ar
 
 def _inverted(linear: Linear, context: Context) -> tuple[Array, Array] | None:
     """Each value takes its probability from the tilt under which it is likeliest."""
+    if sum(map(least_seconds, linear.greater.parts)) > _INVERSION_SECONDS:
+        return None
     pieces, deviation = [], 0.0
     for shift in _SHIFTS:
         sign = 1 if linear.excess + shift * deviation > 0 else -1

@@ -10,7 +10,7 @@ from hgm.runtime.context import Context
 from hgm.runtime.progress import Advance
 from hgm.runtime.tasks import Monitor, run_tasks
 from hgm.significance.inversion.spectrum import Spectrum
-from hgm.significance.inversion.transform import Grid, TooFine, Transform
+from hgm.significance.inversion.transform import Grid, Transform
 from hgm.significance.terms import Event
 from hgm.significance.tilt import Tilt
 
@@ -18,27 +18,23 @@ _LOOSEST_CUTOFF = 0.02
 _TRUST = 0.3  # a frequency is left out only if its estimated size is this far under the accuracy
 _BATCH_ENTRIES = 4e5  # in the arrays of one task
 _THREADED_SECONDS = 0.02
-_POINT_SECONDS = 2e-9  # at least, for each point of a grid and each column
 
 
 class Samples:
     """`values` are at the frequencies (k + 1/2) `spacing`, for T - `origin`. Each is good to about `accuracy`."""
 
-    def __init__(
-        self, event: Event, tilt: Tilt, origin: float, accuracy: float, most_seconds: float, stretch: int = 1
-    ) -> None:
+    def __init__(self, event: Event, tilt: Tilt, accuracy: float, stretch: int = 1) -> None:
+        self.origin = math.ceil(event.threshold - event.tolerance) if event.is_whole else event.threshold
         self.tilt, self.accuracy, self._copies = tilt, accuracy, list(tilt.parts.values())
         lines = sum(copies * sum(cells.mean.shape) for cells, copies in tilt.parts.items())
         self._transforms = [Transform(cells, math.log(lines / accuracy)) for cells in tilt.parts]
-        if max(transform.log_points for transform in self._transforms) > math.log(most_seconds / _POINT_SECONDS / 30):
-            raise TooFine
         self.period = stretch * _period(event, tilt, -math.log(accuracy))
         if event.is_whole:
             self.period = 2 * math.ceil(self.period / 2)
         self.spacing = 2 * math.pi / self.period
         self._spectrum = Spectrum(tilt.parts, tilt.deviation, event.is_whole)
-        self._shift = math.fsum([-origin, *(n * own.mean_term for n, own in zip(self._copies, self._transforms))])
-        self._origin, self._at_zero = origin, np.empty(0)
+        self._shift = math.fsum([-self.origin, *(n * own.mean_term for n, own in zip(self._copies, self._transforms))])
+        self._at_zero = np.empty(0)
         self.values = np.empty(0, complex)
         self.seconds = 0.0
 
@@ -50,12 +46,14 @@ class Samples:
     def log_scale(self) -> float:
         """log E[exp(c (T - origin))]."""
         scales = [cells.log_scale for cells in self.tilt.parts] + np.log(self._at_zero)
-        return float(scales @ self._copies - self.tilt.c * self._origin)
+        return float(scales @ self._copies - self.tilt.c * self.origin)
 
     def extend(self, count: int, most_seconds: float, context: Context, advance: Advance) -> bool:
         """Go on to `count` frequencies, unless that would bring the work past `most_seconds`."""
         frequencies = (np.arange(len(self.values), count) + 0.5) * self.spacing
-        tasks, seconds = [], 0.0
+        tasks, seconds = [], self._spectrum.seconds * len(frequencies)
+        if self.seconds + seconds > most_seconds:
+            return False
         for task in self._tasks(frequencies):
             tasks.append(task)
             seconds += task[2].seconds

@@ -16,6 +16,7 @@ from hgm.significance.inversion.waves import Waves
 from hgm.significance.tilt import Cells
 
 _SCANNED = 1.5e6  # entries of Fourier transforms in one scan
+_ENTRY_SECONDS = 1.5e-8
 _AT_ONCE = 2**17
 _NOT_POISSON = 0.7  # allows for cells that fall off more slowly
 _FAR = 1e6  # a frequency that tells all values of T apart, and at which ties are still in phase
@@ -34,6 +35,7 @@ class Spectrum:
     def __init__(self, parts: Mapping[Cells, int], deviation: float, is_whole: bool) -> None:
         self._parts = [((_curved if cells.table.scores is None else _linear)(cells), n) for cells, n in parts.items()]
         self._entries = sum(part.entries for part, _ in self._parts)
+        self.seconds = _ENTRY_SECONDS * self._entries  # for each frequency
         self._spacing, self._highest = _SPACING / deviation, math.pi if is_whole else math.inf
         self._scale = math.exp(-sum(part.log_coarseness * copies for part, copies in self._parts))
         self._scan: tuple[Array, Array] = np.zeros(1), np.ones(1)
@@ -86,7 +88,9 @@ def _leverages(cells: Cells) -> Array:
     m, inverse = len(cells.variance), np.linalg.inv(cells.definite_covariance(1e-6))
     pivot = cells.covariance.diagonal().argmax()
     inverse[pivot, pivot] = 0
-    return np.asarray(cells.variance * (np.add.outer(inverse.diagonal()[:m], inverse.diagonal()[m:]) + 2 * inverse[:m, m:]))
+    return np.asarray(
+        cells.variance * (np.add.outer(inverse.diagonal()[:m], inverse.diagonal()[m:]) + 2 * inverse[:m, m:])
+    )
 
 
 def _curved(cells: Cells) -> _Part:
@@ -123,7 +127,7 @@ def _pairs(cells: Cells) -> Waves:
     low, high, step = (array.take(0, axis - 1) for array in (table.low, table.high, cells.window.step))
     first = cells.window.counts.take(0, axis)
     both = np.stack([np.clip(first, low, high), sums - np.clip(first, low, high)], axis)
-    terms = (table.softened or table.statistic)(both).sum(axis)
+    terms = table.statistic(both).sum(axis)
     slope = -np.diff(cells.lines[:2] if m == 2 else cells.lines[m:])
     logs = table.log_weight(both).sum(axis) + cells.c * terms + slope * (first - first[0])
     logs[first > high] = -math.inf

@@ -12,14 +12,16 @@ from functools import reduce
 import numpy as np
 
 from hgm.arithmetic.arrays import Array
+from hgm.runtime.limits import capped_exp
 from hgm.significance.inversion.waves import Waves
+from hgm.significance.terms import Terms
 from hgm.significance.tilt import Cells, line_sums
 
 _SLOPES = np.array([0.05, 0.25, 0.7, 1.5, 2.5, 4, 6])  # tried in Chernoff's bound, per standard deviation
 _BLOCK = 2**15  # points of the grid at a time, so that they stay in the cache
 _MOST_ANGLES = 4096  # for one line
 # Seconds for a complex product within a matrix product, for one elsewhere, for an exponential, and for a cell's calls.
-_RATES = np.array([1e-10, 1.5e-9, 2e-8, 3e-5])
+_RATES = np.array([1.2e-10, 2e-9, 3e-8, 6e-5])
 
 
 class TooFine(Exception):
@@ -52,6 +54,12 @@ class Grid:
         )
 
 
+def least_seconds(table: Terms) -> float:
+    """For a dozen frequencies, with as few angles as the margins could need."""
+    log_points = min(_log_points(np.minimum(sums + 3, 12)) for sums in (table.row_sums, table.col_sums))
+    return float(12 * max(table.mean.shape) * _RATES[1] * capped_exp(log_points))
+
+
 class Transform:
     """The wrong margins that the angles let through have a total share of about exp(-depth) for each line."""
 
@@ -65,7 +73,6 @@ class Transform:
         lines = np.append(rows[self._order], cols)
         self._sums, self._periods, self._finer = sums[lines], periods[lines], [self._waves(cells)]
         self.mean_term = float(self._finer[0].mean_term.sum())
-        self.log_points = _log_points(np.minimum(periods[rows], 12))  # even the lowest frequencies need so many
 
     def _waves(self, cells: Cells) -> Waves:
         return Waves(*(array[self._order] for array in vars(Waves.of_cells(cells, self._is_turned)).values()))

@@ -72,6 +72,12 @@ class Sampler:
             logs = visit.log_weights
         return np.asarray(log_mean(logs) + self.proposal.log_constant)
 
+    def draws(self, size: int, rng: Generator) -> tuple[Array, Array]:
+        """The values of T in one population, and log weights whose sum with any function of T estimates its mean."""
+        *_, end = self._visits(size, rng, draws_last=True)
+        logs = end.log_weights - self.tilt.c * end.forecasts + self.proposal.log_constant
+        return end.forecasts, logs - math.log(len(logs))
+
     def log_unseen(self, log_tail: float, tables: int) -> float:
         """How much of the tail could lie where none of these tables went: log(1 + unseen / tail).
 

@@ -1,0 +1,200 @@
+"""P(T > t) + P(T = t) / 2 is the integral over omega > 0 of Re[M(s) exp(-s t) / s] / pi, with s = c + i omega.
+
+A smooth window cuts the integral off. If T is a whole number, 1 / (1 - exp(-s)) - 1/2 stands for 1 / s, and the
+integral ends at pi.
+"""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from hgm.arithmetic.arrays import Array
+from hgm.runtime.arithmetic import one_blas_thread
+from hgm.runtime.context import Context
+from hgm.runtime.progress import Advance, progress_bar
+from hgm.significance.inversion.samples import Samples
+from hgm.significance.inversion.spectrum import Spectrum
+from hgm.significance.inversion.transform import TooFine, least_seconds
+from hgm.significance.terms import Event, Tail
+from hgm.significance.tilt import Tilt, find_tilt
+
+_FIRST_BAND = 10  # over the standard deviation of T
+_GROWTH = 1.3
+_MOST_FREQUENCIES = 30_000
+_NARROWER = 0.9, 0.8  # the windows whose results are compared with the full one's
+_HALF_OPEN = 0.55  # the share of the band at which the window is 1/2
+_SAFETY = 2.0  # on the estimate of the graininess
+_FINEST = 1e-13
+
+
+@dataclass(frozen=True)
+class Integral:
+    """The result of one band of frequencies. Probabilities are shares of E[exp(c (T - origin))].
+
+    Attributes
+    ----------
+    smooth : float
+        The mean of the blurred step, whose Fourier coefficients are `coefficients`.
+    tail, ties : float
+    blur, floor : float
+        The error that more frequencies would cut, and the one that they would not.
+    """
+
+    samples: Samples
+    coefficients: Array
+    smooth: float
+    tail: float
+    ties: float
+    least: float  # the observed tables' share
+    blur: float
+    floor: float
+
+    @property
+    def relative_error(self) -> float:
+        """Over the least that the tail may well be, so that it is honest even where it is large."""
+        error = math.hypot(self.blur, self.floor)
+        return error / max(self.tail - 2 * error, self.least)
+
+    def result(self) -> Tail:
+        shares = max(self.tail, self.least), max(self.tail - self.ties / 2, self.least / 2)
+        log_p, log_mid = (self.samples.log_scale + math.log(share) for share in shares)
+        return Tail(log_p, log_mid, self.relative_error, "inversion")
+
+
+class Inversion:
+    """Takes more and more frequencies, each precise enough for the relative error `goal`, and keeps the `best`."""
+
+    def __init__(self, event: Event, goal: float, context: Context) -> None:
+        parts = {replace(table, statistic=table.softened or table.statistic): n for table, n in event.parts.items()}
+        self.event, self._goal, self._context = replace(event, parts=parts), goal, context
+        self.best: Integral | None = None
+        self._samples: Samples | None = None
+        self._spent = 0.0
+
+    @cached_property
+    def saddle(self) -> Tilt:
+        return find_tilt(self.event)
+
+    @cached_property
+    def _spectrum(self) -> Spectrum:
+        return Spectrum(self.saddle.parts, self.saddle.deviation, self.event.is_whole)
+
+    @property
+    def log_guess(self) -> float:
+        """The saddle point's approximation to the tail."""
+        return _log_guess(self.event, self.saddle)
+
+    def could_start(self, seconds: float) -> bool:
+        return sum(map(least_seconds, self.event.parts)) <= seconds
+
+    def refine(self, error: float, seconds: float) -> Tail | None:
+        """Go on until the relative error is reached, or cannot be, or the work so far would pass these seconds."""
+        with self._working(seconds) as advance:
+            while not self._has_reached(error) and self._widen(seconds, advance):
+                pass
+        return self.best.result() if self.best else None
+
+    def sharpen(self, seconds: float) -> None:
+        """Go on for as long as the work allows, whatever the error."""
+        with self._working(seconds) as advance:
+            while self._widen(seconds, advance):
+                pass
+
+    def _has_reached(self, error: float) -> bool:
+        best = self.best
+        return best is not None and not self._is_too_rough and (best.relative_error <= error or best.blur < best.floor)
+
+    @property
+    def _is_too_rough(self) -> bool:
+        """Whether the tail proved so much smaller than expected that the samples need more digits."""
+        if self.best is None:
+            return False
+        accuracy = self.best.samples.accuracy
+        return accuracy > max(_FINEST, self._goal * self.best.tail, self.best.floor / 2, self.best.blur)
+
+    @contextmanager
+    def _working(self, seconds: float) -> Iterator[Advance]:
+        with (
+            one_blas_thread(),
+            progress_bar(self._context.progress, seconds, "Inverting") as advance,
+            suppress(TooFine),
+        ):
+            yield advance
+
+    def _widen(self, seconds: float, advance: Advance) -> bool:
+        """False if there is no more to do within these seconds."""
+        if not self.could_start(seconds):
+            return False
+        if self._samples is None:
+            tilt, share = _cheapest_tilt(self.event, self.saddle, -math.log(self._goal))
+            self._samples = Samples(self.event, tilt, max(self._goal * share / 3, _FINEST))
+        elif self._is_too_rough and self.best and self.best.samples is self._samples:
+            self._spent += self._samples.seconds
+            accuracy = max(self._goal * self.best.tail / 6, self._samples.accuracy / 1e4, _FINEST)
+            self._samples = Samples(self.event, self._samples.tilt, accuracy)
+        samples = self._samples
+        count = math.ceil(max(_FIRST_BAND / samples.tilt.deviation / samples.spacing, _GROWTH * len(samples.values)))
+        count = min(count, int(samples.period) // 2) if self.event.is_whole else count
+        if not len(samples.values) < count <= _MOST_FREQUENCIES:
+            return False
+        if not samples.extend(count, seconds - self._spent, self._context, advance):
+            return False
+        self.best = self._integral(samples)
+        return True
+
+    def _integral(self, samples: Samples) -> Integral:
+        event, saddle, count = self.event, self.saddle, len(samples.values)
+        is_complete = event.is_whole and 2 * count == samples.period
+
+        def weights(band: float = 1.0) -> Array:
+            shares = (np.arange(0.5, count) / (band * count)).tolist()
+            window = [1.0 if is_complete else math.erfc(8 * (share - _HALF_OPEN)) / 2 for share in shares]
+            return np.asarray(np.array(window) * samples.spacing / math.pi)
+
+        s = samples.tilt.c + 1j * samples.frequencies
+        kernel = -1 / np.expm1(-s) if event.is_whole else 1 / s
+        smooth, *others = (float((samples.values * kernel).real @ weights(band)) for band in (1.0, *_NARROWER))
+        blur = max(abs(other - smooth) for other in others)
+        floor = samples.accuracy + abs(smooth) * 1e-15 * abs(saddle.c * event.threshold)
+        least = math.exp(np.clip(event.log_least - samples.log_scale, -690, 0))
+        scale = math.exp(saddle.log_bound(event) - samples.tilt.log_bound(event))  # of the spectrum's shares
+        if event.is_whole:
+            is_tie = samples.origin < event.threshold + event.tolerance
+            tail, ties = smooth, max(float(samples.values.real @ weights()), 0.0) * is_tie
+        else:  # no band can tell the ties, so take a typical value of T for them
+            ties = max(self._spectrum.atom * scale, least)
+            tail, floor = smooth + min(ties / 2, max(smooth, least)), floor + ties
+        if not is_complete:
+            density = max(0.6 / saddle.deviation, saddle.c * smooth / scale)
+            energy = self._spectrum.energy(_HALF_OPEN * count * samples.spacing)
+            blur = math.hypot(blur, _SAFETY * scale * math.sqrt(density * energy / math.pi))
+        return Integral(samples, kernel * weights(), smooth, tail, ties, least, blur, floor)
+
+
+def _log_guess(event: Event, saddle: Tilt) -> float:
+    return saddle.log_bound(event) - math.log1p(math.sqrt(2 * math.pi) * saddle.c * saddle.deviation)
+
+
+def _cheapest_tilt(event: Event, saddle: Tilt, depth: float) -> tuple[Tilt, float]:
+    """A tilt, and the share of M(c) exp(-c t) that the tail should have there.
+
+    Under the saddle point that share is smaller and needs more digits, but the cells are narrower. The angles of each
+    line grow as the variance times digits^(3/2), and the frequencies as the period.
+    """
+    axes = max(min(cells.mean.shape) for cells in saddle.parts)
+    log_tail = _log_guess(event, saddle)
+
+    def log_cost(tilt: Tilt) -> float:
+        loss = tilt.log_bound(event) - log_tail
+        variance = sum(float(cells.variance.sum()) for cells in tilt.parts) + 1
+        period = max(min((depth - log_tail) / tilt.c, 40 * saddle.deviation), 12 * tilt.deviation)
+        is_affordable = tilt is saddle or depth + loss < -math.log(_FINEST) - 3
+        return axes * math.log(variance * max(depth + loss, 1) ** 1.5) + math.log(period) if is_affordable else math.inf
+
+    lower = {max(saddle.c - steps / saddle.deviation, saddle.c / 2) for steps in (1, 2, 4, 8)}
+    tilt = min([saddle, *map(saddle.at, sorted(lower))], key=log_cost)
+    return tilt, math.exp(min(log_tail - tilt.log_bound(event), 0.0))
