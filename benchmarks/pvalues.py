@@ -72,10 +72,8 @@ def main(seed=2028):
         gains = []
         print_table(title, header, rows(tables, gains))
         mean = math.exp(np.log(gains).mean())
-        print(
-            f"\nWhere a peer is right and takes over 0.1 s ({len(gains)}): {min(gains):.1f}x at least, {mean:.0f}x in the"
-        )
-        print(f"geometric mean. Peak memory so far: {peak_megabytes():.0f} MB.")
+        print(f"\nOn the {len(gains)} where a peer is right and takes over 0.1 s, the least gain is {min(gains):.1f}")
+        print(f"and the geometric mean is {mean:.0f}. Peak memory so far: {peak_megabytes():.0f} MB.")
 
 
 if __name__ == "__main__":

@@ -4,5 +4,6 @@ from hgm.plots.canvas import new_axes
 from hgm.plots.check import plot_check
 from hgm.plots.expected import plot_expected
 from hgm.plots.likelihood import plot_likelihood
+from hgm.plots.residuals import plot_residuals
 
-__all__ = ["new_axes", "plot_check", "plot_expected", "plot_likelihood"]
+__all__ = ["new_axes", "plot_check", "plot_expected", "plot_likelihood", "plot_residuals"]

@@ -53,6 +53,7 @@ class Visit:
     forecasts: Array
     earlier_forecasts: Array
     seconds: float
+    untilted: Array  # the log weights under the null hypothesis
 
 
 class Sampler:
@@ -75,8 +76,7 @@ class Sampler:
     def draws(self, size: int, rng: Generator) -> tuple[Array, Array]:
         """The values of T in one population, and log weights whose sum with any function of T estimates its mean."""
         *_, end = self._visits(size, rng, draws_last=True)
-        logs = end.log_weights - self.tilt.c * end.forecasts + self.proposal.log_constant
-        return end.forecasts, logs - math.log(len(logs))
+        return end.forecasts, end.untilted + self.proposal.log_constant - math.log(len(end.forecasts))
 
     def log_unseen(self, log_tail: float, tables: int) -> float:
         """How much of the tail could lie where none of these tables went: log(1 + unseen / tail).
@@ -141,18 +141,19 @@ class Sampler:
             logs, forecasts = kernels.look_ahead(stage.checkpoint.laws, lookup, tables.left)
             forecasts += tables.sums[FORECAST]
             logs += tables.sums[LOG_WEIGHT] + tables.sums[TILT] + self._log_chance(stage, forecasts)
-            yield Visit(logs, forecasts, earlier, seconds)
+            yield Visit(logs, forecasts, earlier, seconds, tables.sums[LOG_WEIGHT])
             weights = _normalised(logs)
             chosen = _resample(weights, math.ceil(size * stage.growth), rng)
             tables, earlier = Population(*(rows.take(chosen, axis=1) for rows in tables)), forecasts[chosen]
             tables.sums[LOG_WEIGHT] -= np.log(weights[chosen] * len(weights)) if weights.any() else np.inf
         if draws_last:
             seconds = fill_to(len(steps))
-            yield Visit(tables.sums[LOG_WEIGHT] + tables.sums[TILT], tables.sums[TERM], earlier, seconds)
+            logs = tables.sums[LOG_WEIGHT]
+            yield Visit(logs + tables.sums[TILT], tables.sums[TERM], earlier, seconds, logs)
         else:
             seconds, rest = fill_to(self.proposal.last), steps[self.proposal.last :]
             logs, terms = last_cell.finish(rest, lookup, tables, self.event.threshold, self.event.tolerance, rng)
-            yield Visit(logs, earlier, earlier, seconds + terms * _TERM + len(earlier) * len(rest) * _CELL / 2)
+            yield Visit(logs, earlier, earlier, seconds + terms * _TERM + len(earlier) * len(rest) * _CELL / 2, logs)
 
     def _log_chance(self, stage: Stage, forecasts: Array) -> Array | float:
         """Roughly log E[exp(-c (T - t)); T >= t], given the forecasts, up to a constant."""
