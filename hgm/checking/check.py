@@ -48,7 +48,7 @@ def crosscheck(
     Parameters
     ----------
     row_sums, col_sums, p
-        As for `TableDistribution`. The count is of all tables with these margins, whatever p is.
+        As for `TableDistribution`. The count is of the tables that have no count where p is 0.
     rng : None, int or numpy.random.Generator
         The same seed gives the same result, whatever the number of workers.
     samples : int, optional

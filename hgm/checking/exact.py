@@ -31,11 +31,17 @@ class ExactValues:
 
     @cached_property
     def count(self) -> int:
-        return self.count_with(self.problem.row_sums, self.problem.col_sums)
+        return self.count_with(self.problem.row_sums, self.problem.col_sums, self.upper)
 
-    def count_with(self, row_sums: object, col_sums: object) -> int:
+    @property
+    def upper(self) -> Array:
+        return np.where(np.array(self.problem.odds, dtype=bool), self.problem.total, 0)
+
+    def count_with(self, rows: object, cols: object, upper: object = None) -> int:
         run = self.context
-        return count_tables(row_sums, col_sums, workers=run.workers, progress=run.progress, max_seconds=run.max_seconds)
+        return count_tables(
+            rows, cols, upper=upper, workers=run.workers, progress=run.progress, max_seconds=run.max_seconds
+        )
 
     @cached_property
     def moments(self) -> Moments:

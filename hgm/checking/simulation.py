@@ -31,6 +31,7 @@ def simulate_count(exact: ExactValues, samples: int | None, rng: Generator) -> I
         exact.problem.row_sums,
         exact.problem.col_sums,
         method="importance",
+        upper=exact.upper,
         samples=max(samples or DEFAULT_SAMPLES, _LEAST_COUNT_SAMPLES),
         rng=rng,
         workers=context.workers,

@@ -3,7 +3,9 @@
 import math
 from typing import Any
 
+from hgm.bounded.fiber import read_fiber
 from hgm.counting import importance, reduction
+from hgm.counting.bounded import as_two_rows
 from hgm.counting.margins import simplify
 from hgm.counting.result import CountEstimate
 from hgm.counting.stages import Stage, rough_size
@@ -12,7 +14,6 @@ from hgm.runtime.arguments import positive_integer, read_probability, read_rng, 
 from hgm.runtime.arithmetic import default_arithmetic
 from hgm.runtime.context import DEFAULT_MAX_SECONDS, Context
 from hgm.sampling.heat_bath import require_machine_integers
-from hgm.tables.arguments import read_margins
 
 METHODS = ("importance", "kijima-matsui", "dyer-greenhill")
 DEFAULT_SAMPLES = 10_000
@@ -26,6 +27,7 @@ def estimate_count(
     samples: int | None = None,
     rng: Any = None,
     *,
+    upper: Any = None,
     epsilon: float | None = None,
     delta: float | None = None,
     steps: int | None = None,
@@ -47,6 +49,8 @@ def estimate_count(
         Tables to draw; in the reduction schemes, at each stage. The default is 10,000.
     rng : None, int or numpy.random.Generator
         The same seed gives the same result, whatever the number of workers.
+    upper : int or matrix, optional
+        Bounds on the cells, as for `count_tables`. Only "importance" takes them.
     epsilon, delta : float, optional
         In place of `samples`, for "kijima-matsui": use the paper's sample size for a relative error within
         `epsilon` with probability 1 - `delta`. The proof assumes independent, nearly uniform samples.
@@ -71,31 +75,41 @@ def estimate_count(
     >>> result.reliable, abs(result.estimate - 9_162_736) < 3 * result.stderr
     (True, True)
     """
-    bounded = epsilon is not None or delta is not None
+    guaranteed = epsilon is not None or delta is not None
     if method is None:
-        method = "kijima-matsui" if bounded or steps is not None else "importance"
+        method = "kijima-matsui" if guaranteed or steps is not None else "importance"
     require_one_of(METHODS, method, "method")
-    rows, cols = read_margins(row_sums, col_sums)
+    rows, cols, fiber = read_fiber(row_sums, col_sums, upper)
     generator, context = read_rng(rng), Context(workers=workers, progress=progress, max_seconds=max_seconds)
-    if bounded:
+    if guaranteed:
         epsilon, delta = _read_bounds(method, samples, epsilon, delta)
     size = DEFAULT_SAMPLES if samples is None else positive_integer(samples, "samples")
     sweeps = reduction.SWEEPS_APART if steps is None else positive_integer(steps, "steps")
+    fewer = option("samples", phrase="lower {}")
+    if method == "importance" and steps is not None:
+        raise InputError("importance sampling has no chain", option("steps", phrase="leave out {}"))
+    if fiber:
+        if method != "importance":
+            raise InputError("the reduction schemes take no bounds on the cells", option("method", "importance"))
+        if (fiber := fiber.without_empty_lines()).table is None:
+            return CountEstimate(method, 0, 0, -math.inf, 0.0, known=0)
+        if 2 not in fiber.upper.shape:
+            plan = importance.prepare_bounded(fiber, size, generator, context)
+            plan.require(max_seconds, "the estimate", fewer)
+            return plan.run()
+        rows, cols = as_two_rows(fiber)
     if method == "importance":
-        if steps is not None:
-            raise InputError("importance sampling has no chain", option("steps", phrase="leave out {}"))
         rows, cols = simplify(rows, cols)
     first = Stage.of(rows, cols)
     if first.known:
         return CountEstimate(method, 0, 0, math.log(first.known), 0.0, known=first.known)
-    fewer = option("samples", phrase="lower {}")
     if method == "importance":
         plan = importance.prepare(rows, cols, size, generator, context)
         plan.require(max_seconds, "the estimate", fewer)
         return plan.run()
 
     require_machine_integers(rows)
-    remedies = option("epsilon", phrase="raise {}") if bounded else fewer, option("method", "importance")
+    remedies = option("epsilon", phrase="raise {}") if guaranteed else fewer, option("method", "importance")
     if epsilon is not None and delta is not None:
         # Listing the stages of a large table takes long, so first try the size for a third of their rough number.
         size = reduction.published_samples(first, rough_size(first)[0] / 3, epsilon, delta)

@@ -2,11 +2,14 @@
 
 import math
 from collections import Counter
+from dataclasses import replace
+from functools import partial
 from typing import Any, Protocol
 
 from gmpy2 import divexact, fac
 
-from hgm.counting import grid, histogram, residues, two_rows
+from hgm.bounded.fiber import Fiber, read_fiber
+from hgm.counting import bounded, grid, histogram, residues, two_rows
 from hgm.counting.margins import simplify
 from hgm.counting.plans import CALL_SECONDS, plan_at_once
 from hgm.errors import InputError, Remedy, TooLargeError, option
@@ -15,7 +18,6 @@ from hgm.runtime.arguments import require_one_of
 from hgm.runtime.arithmetic import default_arithmetic
 from hgm.runtime.context import DEFAULT_MAX_SECONDS, Context
 from hgm.runtime.plan import Cost, Plan, cheapest
-from hgm.tables.arguments import read_margins
 
 
 class Prepare(Protocol):
@@ -29,6 +31,7 @@ METHODS: dict[str, Prepare] = {  # those that are quickest to plan come first
     "residues": residues.prepare,
     "histogram": histogram.prepare,
 }
+_EXCLUSION = "inclusion-exclusion"
 _QUICK_SECONDS = 5e-4  # planning the other methods would cost more than they could save
 _AUTO = option("method", "auto")
 _ESTIMATE = Remedy("use {} for an estimate", "estimate_count", "hgm count --estimate")
@@ -38,6 +41,7 @@ def count_tables(
     row_sums: Any,
     col_sums: Any,
     *,
+    upper: Any = None,
     method: str = "auto",
     workers: int | None = None,
     progress: bool = False,
@@ -49,9 +53,13 @@ def count_tables(
     ----------
     row_sums, col_sums : sequences of non-negative integers
         The margins, with equal totals.
-    method : {"auto", "two-rows", "residues", "grid", "histogram"}
+    upper : int or matrix, optional
+        The most that a cell may hold: 1 for 0/1 tables, or a bound for each cell, with 0 for a structural zero and
+        None or inf for no bound.
+    method : {"auto", "two-rows", "residues", "grid", "histogram", "inclusion-exclusion"}
         "auto" takes the one estimated to be quickest. "residues" suits few rows and columns with margins of any size,
         "grid" three or four rows with many columns, and "histogram" many rows with small margins.
+        With bounds, "inclusion-exclusion" takes the place of "residues", and suits a few of them.
     workers : int, optional
         Cores to use; by default all that the process may use.
     progress : bool
@@ -73,13 +81,18 @@ def count_tables(
     >>> import hgm
     >>> hgm.count_tables([220, 215, 93, 64], [108, 286, 71, 127])
     1225914276768514
+    >>> hgm.count_tables([2] * 12, [2] * 12, upper=1)
+    21959547410077200
     """
-    plan = _choose(row_sums, col_sums, Context(method, workers, progress=progress, max_seconds=max_seconds))
+    context = Context(method, workers, progress=progress, max_seconds=max_seconds)
+    plan = _choose(*read_fiber(row_sums, col_sums, upper), context)
     plan.require(max_seconds, "the exact count", *[_AUTO] * (method != "auto"), _ESTIMATE)
     return plan.run()
 
 
-def plan_count(row_sums: Any, col_sums: Any, *, method: str = "auto", workers: int | None = None) -> Plan[int]:
+def plan_count(
+    row_sums: Any, col_sums: Any, *, upper: Any = None, method: str = "auto", workers: int | None = None
+) -> Plan[int]:
     """What `count_tables` would run with these arguments, with its estimated time and memory.
 
     Examples
@@ -88,7 +101,7 @@ def plan_count(row_sums: Any, col_sums: Any, *, method: str = "auto", workers: i
     >>> hgm.plan_count([10] * 10, [10] * 10).method
     'histogram'
     """
-    return _choose(row_sums, col_sums, Context(method, workers))
+    return _choose(*read_fiber(row_sums, col_sums, upper), Context(method, workers))
 
 
 def _multinomial(parts: Margin) -> int:
@@ -101,9 +114,32 @@ def _out_of_reach() -> int:
 
 
 @default_arithmetic()
-def _choose(row_sums: Any, col_sums: Any, context: Context) -> Plan[int]:
-    require_one_of(("auto", *METHODS), context.method, "method")
-    rows, cols = simplify(*read_margins(row_sums, col_sums))
+def _choose(rows: Margin, cols: Margin, fiber: Fiber | None, context: Context) -> Plan[int]:
+    require_one_of(("auto", *METHODS, _EXCLUSION), context.method, "method")
+    if fiber:
+        return _choose_bounded(fiber.without_empty_lines(), context)
+    return _choose_plain(rows, cols, replace(context, method="auto") if context.method == _EXCLUSION else context)
+
+
+def _choose_bounded(fiber: Fiber, context: Context) -> Plan[int]:
+    method, shape = context.method, fiber.upper.shape
+    if fiber.table is None:
+        return Plan(0.0, 0.0, "no table", 0.0, lambda: 0)
+    if 2 in shape and method in ("auto", "two-rows", "residues"):
+        return _choose_plain(*bounded.as_two_rows(fiber), context)
+    if method in ("two-rows", "residues"):
+        raise InputError(f"with bounds, that method needs two rows or two columns, not {shape[0]} by {shape[1]}", _AUTO)
+    methods = {"grid": bounded.prepare_grid, "histogram": bounded.prepare_histogram}
+    plans = [prepare(fiber, context) for name, prepare in methods.items() if method in ("auto", name)]
+    if method in ("auto", _EXCLUSION):
+        to_beat = min((plan.work for plan in plans if plan.fits(None)), default=math.inf)
+        plain = partial(_choose_plain, context=replace(context, method="auto", progress=False))
+        plans += filter(None, [bounded.prepare_exclusion(fiber, context, plain, to_beat)])
+    return _best(plans, context)
+
+
+def _choose_plain(rows: Margin, cols: Margin, context: Context) -> Plan[int]:
+    rows, cols = simplify(rows, cols)
     if len(rows) < 2:
         return Plan(0.0, 0.0, "one table", 0.0, lambda: 1)
     if context.method == "auto" and cols[-1] == 1:  # each column picks a row
@@ -120,6 +156,10 @@ def _choose(row_sums: Any, col_sums: Any, context: Context) -> Plan[int]:
                     to_beat = plan.work
         if to_beat < _QUICK_SECONDS:
             break
+    return _best(plans, context)
+
+
+def _best(plans: list[Plan[int]], context: Context) -> Plan[int]:
     return (
         cheapest(plans, context.max_seconds)
         if plans

@@ -1,11 +1,14 @@
 """Sequential importance sampling: the count is the mean, over random tables, of one over their probability."""
 
 import math
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 from numpy.random import Generator
 
+from hgm.bounded.fiber import Fiber
+from hgm.counting.bounded_proposal import BoundedProposal
 from hgm.counting.proposal import Floats, Proposal
 from hgm.counting.result import FEWEST_SAMPLES, CountEstimate
 from hgm.errors import TooLargeError
@@ -23,6 +26,8 @@ _LEAST_CHUNK = 250  # the overhead of a chunk's calls to numpy, as a number of s
 _PILOT_ROUNDS = 5
 _WORTH_TUNING = 0.3  # the log of samples per effective sample, above which a pilot round pays
 _REAL_GAIN = 0.75  # a pilot must cut the loss to this share, since a smaller gain may be luck
+_BOUNDED_PILOT, _MOST_PROPOSALS = 300, 6
+_UNSEEN_DEAD_ENDS = 3  # a run may well miss dead ends that it should have met this often
 _COLLAPSED_SHARE, _SAFE_EFFECTIVE = 0.05, 1000  # weights have collapsed when their effective number is below both
 
 
@@ -47,6 +52,34 @@ def _estimate(rows: Margin, cols: Margin, samples: int, rng: Generator, context:
             return proposal.draw(len(part), tilts, child, advance)
 
         return summarize(np.concatenate(list(map_chunks(draw, samples, _CHUNK, rng, context.cores, advance))))
+
+
+def prepare_bounded(fiber: Fiber, samples: int, rng: Generator, context: Context) -> Plan[CountEstimate]:
+    (m, n), size = fiber.upper.shape, capped(samples)
+    threads = min(context.cores, math.ceil(size / _CHUNK))
+    work = m * n * (size + _MOST_PROPOSALS * (_BOUNDED_PILOT + _LEAST_CHUNK)) * _CELL_SECONDS * 2
+    memory = 8.0 * (3 * size + 50 * m * n + 4 * (m + n) ** 2 + threads * _CHUNK * (15 * max(m, n) + 200))
+    run = partial(_estimate_bounded, fiber, samples, rng, context)
+    return Plan(work / math.sqrt(threads), memory, "importance", work, run)
+
+
+def _estimate_bounded(fiber: Fiber, samples: int, rng: Generator, context: Context) -> CountEstimate:
+    """With the proposal whose pilot run has the most even weights. The pilots are thrown away."""
+    candidates = BoundedProposal.candidates(fiber)
+    with progress_bar(context.progress, samples + len(candidates) * _BOUNDED_PILOT, "Drawing tables") as advance:
+
+        def pilot(proposal: BoundedProposal) -> float:
+            return _effective_number(proposal.draw(_BOUNDED_PILOT, rng, lambda share: advance(share * _BOUNDED_PILOT)))
+
+        best = max(candidates, key=pilot)
+        chunks = map_chunks(
+            lambda part, *rest: best.draw(len(part), *rest), samples, _CHUNK, rng, context.cores, advance
+        )
+        log_weights = np.concatenate(list(chunks))
+    if not _effective_number(log_weights):
+        return CountEstimate("importance", samples, 1, -math.inf, math.inf, "every sample met a dead end")
+    result = summarize(log_weights)
+    return replace(result, relative_stderr=max(result.relative_stderr, _UNSEEN_DEAD_ENDS / samples))
 
 
 def _pilot_size(rows: Margin) -> int:
@@ -74,6 +107,8 @@ def _tune(proposal: Proposal, size: int, rng: Generator, advance: Advance) -> Fl
 
 
 def _effective_number(log_weights: Floats) -> float:
+    if log_weights.max() == -math.inf:
+        return 0.0
     weights = np.exp(log_weights - log_weights.max())
     return float(weights.sum() ** 2 / np.square(weights).sum())
 

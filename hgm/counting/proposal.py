@@ -123,13 +123,13 @@ class Proposal:
         # keeps its digits when the margins are huge.
         denominator_less_1 = in_row + in_col + in_row * in_col
         changes = (in_block * np.exp(slope) + np.expm1(slope) - denominator_less_1) / (1 + denominator_less_1)
-        piece, offset, log_weight, probabilities = _draw_piecewise_geometric(widths, changes, rng)
+        piece, offset, log_weight, probabilities = draw_piecewise_geometric(widths, changes, rng)
         if scores is not None:  # each piece counts at its middle on both sides, so the scores still have mean 0
             scores[[cell[0], -2, -1]] += features * (middles[piece] - (probabilities * middles).sum(axis=0))
         return np.minimum(least + edges[piece] + offset, most), log_weight
 
 
-def _draw_piecewise_geometric(widths: Floats, changes: Floats, rng: Generator) -> tuple[Any, Floats, Floats, Floats]:
+def draw_piecewise_geometric(widths: Floats, changes: Floats, rng: Generator) -> tuple[Any, Floats, Floats, Floats]:
     """One draw per column of the arrays, where the probability grows by a factor 1 + change at each step in a piece.
 
     Returns the index of its piece, its place there, minus its log-probability, and the probability of every piece.

@@ -38,7 +38,7 @@ def prepare(
 ) -> Plan[CountEstimate]:
     (stages, all_cells), m, n = rough_size(first), len(first.rows), len(first.cols)
     visits = all_cells * (capped(samples) * capped(sweeps) + heat_bath.default_sweeps(m, n))
-    chunk = heat_bath.tables_per_call(m, n, sweeps)
+    chunk = heat_bath.tables_per_call(m * n, sweeps)
     runs = -(-samples // chunk)  # in each stage
     one_task = method == "dyer-greenhill" and runs == 1  # its stages follow one another
     workers = 1 if one_task or samples * sweeps * m * n < _THREADED_VISITS else context.cores

@@ -57,6 +57,8 @@ class CountEstimate(Reportable):
 
     @property
     def stderr(self) -> Any:
+        if math.isinf(self.relative_stderr):
+            return math.inf
         return _exp(self.log_estimate + math.log(self.relative_stderr)) if self.relative_stderr else 0.0
 
     def confidence_interval(self, confidence_level: float = 0.95) -> tuple[Any, Any]:
@@ -64,6 +66,8 @@ class CountEstimate(Reportable):
         tail = (1 - read_probability(confidence_level, "confidence_level")) / 2
         if not self.relative_stderr:
             return self.estimate, self.estimate
+        if math.isinf(self.relative_stderr):
+            return 0.0, math.inf
         reach = -NormalDist().inv_cdf(tail) * self.relative_stderr
         return _exp(self.log_estimate - reach), _exp(self.log_estimate + reach)
 

@@ -58,20 +58,24 @@ def varying_cells(problem: Problem) -> Array:
     return varies
 
 
-def find_table(problem: Problem) -> Table:
-    """One table that fits the margins and the zeros of p, filled greedily and then by shortest augmenting paths."""
+def find_table(problem: Problem, upper: Table | None = None) -> Table:
+    """One table that fits the margins and the zeros of p, filled greedily and then by shortest augmenting paths.
+
+    Bounds on the cells, if given, take the place of the zeros.
+    """
     m, n = problem.shape
+    upper = upper or [[count + 1 if odds else 0 for odds in row] for count, row in zip(problem.row_sums, problem.odds)]
     table = [[0] * n for _ in range(m)]
     room = list(problem.col_sums)
     for start, unplaced in enumerate(problem.row_sums):
-        for j, odds in enumerate(problem.odds[start]):
-            if odds:
-                table[start][j] = amount = min(unplaced, room[j])
+        for j, bound in enumerate(upper[start]):
+            if bound:
+                table[start][j] = amount = min(unplaced, room[j], bound)
                 room[j] -= amount
                 unplaced -= amount
         while unplaced:
             came_from: dict[int, int] = {}
-            end = next((v for v in _search(problem, table, start, came_from) if v >= m and room[v - m]), None)
+            end = next((v for v in _search(upper, table, start, came_from) if v >= m and room[v - m]), None)
             if end is None:
                 raise NoTableError(_describe_shortage(problem, came_from))
             path = [end]
@@ -79,7 +83,8 @@ def find_table(problem: Problem) -> Table:
                 path.append(came_from[path[-1]])
             raised = [(i, j - m) for j, i in zip(path[::2], path[1::2])]
             lowered = [(i, j - m) for i, j in zip(path[1::2], path[2::2])]
-            amount = min(unplaced, room[end - m], *(table[i][j] for i, j in lowered))
+            slack = [table[i][j] for i, j in lowered] + [upper[i][j] - table[i][j] for i, j in raised]
+            amount = min(unplaced, room[end - m], *slack)
             for cells, change in (raised, amount), (lowered, -amount):
                 for i, j in cells:
                     table[i][j] += change
@@ -88,14 +93,14 @@ def find_table(problem: Problem) -> Table:
     return table
 
 
-def _search(problem: Problem, table: Table, start: int, came_from: dict[int, int]) -> Iterator[int]:
+def _search(upper: Table, table: Table, start: int, came_from: dict[int, int]) -> Iterator[int]:
     """Visit rows 0..m-1 and columns m..: a row leads to cells that may rise, a column to cells that may fall."""
     m = len(table)
     came_from[start] = start
     queue = [start]
     for node in queue:
         if node < m:
-            neighbours = [m + j for j, odds in enumerate(problem.odds[node]) if odds]
+            neighbours = [m + j for j, bound in enumerate(upper[node]) if table[node][j] < bound]
         else:
             neighbours = [i for i in range(m) if table[i][node - m]]
         for neighbour in neighbours:

@@ -19,7 +19,7 @@ from hgm.runtime.context import Context
 from hgm.runtime.progress import Advance, ignore
 from hgm.sampling.streams import Tables
 
-_VISIT_SECONDS = 8e-9  # a sweep visits each cell once, and a visit draws one random number
+VISIT_SECONDS = 8e-9  # a sweep visits each cell once, and a visit draws one random number
 _PLAIN_SLOWDOWN = 150  # without numba
 _VISITS_PER_CALL = 10_000_000  # about 0.1 s, which Ctrl-C has to wait for
 
@@ -30,14 +30,14 @@ def default_sweeps(m: int, n: int) -> int:
 
 
 def chain_seconds(visits: float, cores: int, context: Context) -> float:
-    seconds = visits * _VISIT_SECONDS
+    seconds = visits * VISIT_SECONDS
     return min(seconds * _PLAIN_SLOWDOWN, seconds / cores + load_seconds(context))
 
 
-def choose_sweeper(visits: float, context: Context) -> Loop:
+def choose_sweeper(visits: float, context: Context, loop: Loop | None = None) -> Loop:
     """Plain or compiled, for this many visits in all. Both give the same tables."""
-    seconds = visits * _VISIT_SECONDS
-    return compiled(_sweep) if worth_compiling(seconds * _PLAIN_SLOWDOWN, seconds, context) else _sweep
+    seconds, loop = visits * VISIT_SECONDS, loop or _sweep
+    return compiled(loop) if worth_compiling(seconds * _PLAIN_SLOWDOWN, seconds, context) else loop
 
 
 def require_machine_integers(rows: Margin) -> None:
@@ -45,9 +45,13 @@ def require_machine_integers(rows: Margin) -> None:
         raise TooLargeError("the total is past the chain's limit of 2^63 - 1")
 
 
-def tables_per_call(m: int, n: int, sweeps: int) -> int:
-    """How many tables to make at a time."""
-    return max(1, _VISITS_PER_CALL // (max(sweeps, 8) * m * n))  # 8 keeps them within 10 MB
+def tables_per_call(visits: float, sweeps: int) -> int:
+    """How many tables to make at a time, when a sweep makes this many visits."""
+    return max(1, sweeps_per_call(visits) // max(sweeps, 8))  # 8 keeps them within 10 MB
+
+
+def sweeps_per_call(visits: float) -> int:
+    return max(1, int(_VISITS_PER_CALL // visits))
 
 
 @dataclass(frozen=True)
@@ -78,7 +82,7 @@ class HeatBath:
         return corner
 
     def _run(self, tables: Tables, sweeps: int, linked: bool, rng: Generator, advance: Advance) -> None:
-        most = max(1, _VISITS_PER_CALL // math.prod(tables.shape[1:]))  # only a lone table ever needs more
+        most = sweeps_per_call(math.prod(tables.shape[1:]))  # only a lone table ever needs more
         for done in range(0, sweeps, most):
             self.sweeper(tables, self.rows.index(max(self.rows)), min(most, sweeps - done), linked, rng)
             advance(min(most, sweeps - done) / sweeps)
@@ -113,12 +117,16 @@ def _sweep(tables: Tables, hub_row: int, sweeps: int, linked: bool, rng: Generat
                     least = max(0, row_sum - most)
                     choices = min(row_sum, col_sum) - least + 1
                     if choices > 1 and j != hub:
-                        if choices < 2**20:  # a double's 53 bits favour no value by more than 1e-10
-                            cell = least + int(rng.random() * choices)
-                        else:  # 63 random bits, redrawn if they fall past the last multiple of `choices`
-                            bits = 2**63 - 1
-                            while bits >= (2**63 - 1) // choices * choices:
-                                bits = int(rng.random() * 2**32) << 31 | int(rng.random() * 2**31)
-                            cell = least + bits % choices
+                        cell = least + uniform_below(choices, rng)
                         table[i, j], table[hub_row, j], held = cell, col_sum - cell, row_sum - cell
                 table[i, hub], table[hub_row, hub] = held, most - held
+
+
+def uniform_below(choices: int, rng: Generator) -> int:
+    """Only `random` gives the same numbers in plain and in compiled code."""
+    if choices < 2**20:  # a double's 53 bits favour no value by more than 1e-10
+        return int(rng.random() * choices)
+    bits = 2**63 - 1
+    while bits >= (2**63 - 1) // choices * choices:  # 63 random bits, redrawn if past the last multiple of `choices`
+        bits = int(rng.random() * 2**32) << 31 | int(rng.random() * 2**31)
+    return bits % choices

@@ -297,3 +297,11 @@ def test_variances_of_a_large_independent_table_are_judged():
 def test_bad_arguments(options, cause):
     with pytest.raises(InputError, match=cause):
         crosscheck(ROWS, COLS, **options)
+
+
+def test_the_count_leaves_out_tables_that_break_a_zero_of_p():
+    problem = [6, 5, 6, 4], [5, 6, 4, 6], 1 - np.eye(4, dtype=int)
+    assert crosscheck(*problem, estimate=833, stderr=0, quantity="count").ok
+    assert not crosscheck(*problem, estimate=43_702, stderr=100, quantity="count").ok
+    check = crosscheck(*problem, rng=0, samples=2000)
+    assert (check.ok, check.comparisons[0].exact) == (True, 833)

@@ -1,0 +1,1 @@
+"""Tables with upper bounds on their cells: what counts, draws and the cross-check share."""

@@ -1,0 +1,90 @@
+"""Probabilities and exact draws from a network: a move is as likely as the paths that start with it are heavy."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from hgm.arithmetic.arrays import Array
+from hgm.bounded.effort import network_cost
+from hgm.bounded.network import Network
+from hgm.runtime.plan import Cost
+from hgm.runtime.progress import Advance, ignore
+
+_BYTES_KEPT = 64  # for each move, in the steps and then in the layers
+
+
+class _Layer(NamedTuple):
+    """The moves that fill one cell. Those from state s run from starts[s] to starts[s + 1]."""
+
+    starts: Array
+    values: Array
+    targets: Array
+    probabilities: Array  # given the state
+
+
+def paths_cost(network: Network) -> Cost:
+    cost = network_cost(network, _BYTES_KEPT)
+    return Cost(1.5 * cost.seconds, cost.bytes)
+
+
+def log_factorials(largest: int) -> Array:
+    return np.array([math.lgamma(count + 1) for count in range(largest + 1)])
+
+
+class Paths:
+    """`log_total` is the logarithm of the count, or of Z if the network has odds."""
+
+    def __init__(self, network: Network, advance: Advance = ignore) -> None:
+        self._network, upper, steps = network, network.fiber.upper, []
+        for step in network.steps():
+            steps.append(step)
+            advance(1 / upper.size)
+        self._layers: list[_Layer] = []
+        onward, factorials = np.zeros(1), log_factorials(int(upper.max()))  # the log weight from each state to the end
+        while steps:
+            choices, sources, values, order, firsts = steps.pop()
+            targets = np.empty_like(order)
+            targets[order] = np.repeat(np.arange(len(firsts)), np.diff(firsts, append=len(order)))
+            logs = onward[targets]
+            if network.log_odds is not None:
+                logs += values * network.log_odds.flat[len(steps)] - factorials[values]
+            starts, onward = np.append(0, np.cumsum(choices)), np.full(len(choices), -math.inf)
+            onward[choices > 0] = np.logaddexp.reduceat(logs, starts[:-1][choices > 0])
+            probabilities = np.exp(logs - np.where(np.isfinite(logs), onward[sources], 0))
+            self._layers.append(_Layer(starts, values, targets, probabilities))
+        self._layers.reverse()
+        self.log_total = float(onward[0])
+
+    def first_row(self) -> list[Array]:
+        """P(U = 0), P(U = 1), ... for each cell of the row that is filled first, in the original order of columns.
+
+        No column has yet changed places when its cell in that row is filled.
+        """
+        reached: Array = np.ones(1)
+        laws = []
+        for layer in self._layers[: len(self._network.col_order)]:
+            flows = np.repeat(reached, np.diff(layer.starts)) * layer.probabilities
+            laws.append(np.bincount(layer.values, flows))
+            reached = np.bincount(layer.targets, flows)
+        return [laws[position] for position in np.argsort(self._network.col_order)]
+
+    def draw(self, size: int, rng: Generator, advance: Advance = ignore) -> Array:
+        """Independent tables, with their lines in the original order."""
+        network, layers = self._network, iter(self._layers)
+        tables, each = np.zeros((size, *network.fiber.upper.shape), np.int64), np.arange(size)
+        left, states = np.tile(network.fiber.cols, (size, 1)), np.zeros(size, np.int64)
+        for row, groups in zip(network.row_order, network.groups):
+            sorted_cols = np.argsort(left + groups * (left.max(initial=0) + 1), axis=1, kind="stable")
+            for cols in sorted_cols.T:
+                layer = next(layers)
+                ends = np.append(0, np.cumsum(layer.probabilities))
+                low, high = ends[layer.starts[states]], ends[layer.starts[states + 1]]
+                points = np.minimum(low + rng.random(size) * (high - low), np.nextafter(high, 0))
+                moves = np.searchsorted(ends, points, side="right") - 1
+                tables[each, row, network.col_order[cols]] = values = layer.values[moves]
+                left[each, cols] -= values
+                states = layer.targets[moves]
+            advance(1 / len(network.row_order))
+        return tables
