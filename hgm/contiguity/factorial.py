@@ -32,10 +32,10 @@ class MatrixFactorial:
     def denominator(self) -> int:
         return int(gmpy2.lcm(*self.denominators))
 
-    def pencil(self) -> tuple[Array, Array]:
-        """Integer matrices with denominator * M(t) = t * slope + constant."""
+    def pencil(self) -> Array:
+        """Two integer matrices, with denominator * M(t) = constant + t * slope."""
         slope = np.diag(np.frompyfunc(int, 1, 1)(self.numerators * (mpz(self.denominator) // self.denominators)))
-        return slope, self.step(slope, 0)
+        return np.array([self.step(slope, 0), slope])
 
 
 def matrix_factorials(walk: Walk) -> list[MatrixFactorial]:
@@ -52,17 +52,17 @@ def matrix_factorials(walk: Walk) -> list[MatrixFactorial]:
     return factorials
 
 
-def polynomial_length(rank: int, steps: int) -> int:
+def polynomial_length(rank: int, steps: int, degree: int = 1) -> int:
     """How many steps to multiply out as polynomials in t, whose values are then the leaves of binary splitting.
 
     Doubling a block costs rank^3 products and halves the leaves. A leaf costs rank^2 evaluations.
     """
     length = 1
-    while length < _LONGEST_POLYNOMIAL and length**2 * rank**3 < steps:
+    while length * max(degree, 1) < _LONGEST_POLYNOMIAL and length**2 * rank**3 < steps:
         length *= 2
     return length if 2 * length > rank**2 else 1
 
 
 def block_length(rank: int, primes: int) -> int:
     """How many steps to multiply out over the integers, which pays when many primes share the rank^3 cost."""
-    return 1 if rank > 10 or primes < rank**2 else 256 // rank
+    return 1 if rank > 10 or primes < rank**2 else max(256 // rank, primes // rank**2)

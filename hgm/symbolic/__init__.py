@@ -6,6 +6,7 @@ from hgm.symbolic.forms import BasisForm, Form, basis
 from hgm.symbolic.gauss_manin import gauss_manin_vector, parameters
 from hgm.symbolic.pfaffian import pfaffian_matrix
 from hgm.symbolic.polynomial import z_polynomial
+from hgm.symbolic.product import multiply
 from hgm.symbolic.theorem import TheoremFactors, theorem_factors
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "contiguity_matrix",
     "gauss_manin_vector",
     "matrix_factorial",
+    "multiply",
     "parameters",
     "pfaffian_matrix",
     "theorem_factors",

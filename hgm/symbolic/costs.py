@@ -37,12 +37,12 @@ class Sizes:
     def of(self, alpha: Sequence[sympy.Expr], x: Sequence[sympy.Expr]) -> Self:
         """The sizes of this shape with these entries."""
         numbers = (number for entry in (*alpha, *x) for number in entry.atoms(sympy.Rational))
-        cells = [_expanded(cell) for cell in x if not cell.is_Rational] or [(1, 0)]
+        cells = [_within_degree(cell) for cell in x if not cell.is_Rational] or [(1, 0)]
         return type(self)(
             self.k,
             self.n,
             bits=max((number.p.bit_length() + number.q.bit_length() for number in numbers), default=0),
-            alpha_terms=fmean(_expanded(exponent)[0] for exponent in alpha),
+            alpha_terms=fmean(_within_degree(exponent)[0] for exponent in alpha),
             cells=sum(not cell.is_Rational for cell in x),
             variables=len({part for cell in x for part in variables(cell)}),
             cell_terms=fmean(terms for terms, _ in cells),
@@ -134,16 +134,21 @@ def _product_terms(sizes: Sizes, j: int, small: int, large: int, block: int, sum
     return math.exp(min(by_expanding, by_total_degree, by_each_degree, math.log(_HUGE)))
 
 
-def _expanded(expression: sympy.Expr) -> tuple[float, int]:
+def _within_degree(entry: sympy.Expr) -> tuple[float, int]:
+    terms, degree = expanded_size(entry)
+    if degree > MAX_DEGREE:
+        raise TooLargeError(f"an entry of alpha or x has a degree past the limit of {MAX_DEGREE}; substitute it later")
+    return terms, degree
+
+
+def expanded_size(expression: sympy.Expr) -> tuple[float, int]:
     """The terms and the degree of an expression once it is multiplied out, counting a divisor as a factor."""
     if expression.is_Add or expression.is_Mul:
-        counts, degrees = zip(*map(_expanded, expression.args))
+        counts, degrees = zip(*map(expanded_size, expression.args))
         terms, degree = (sum(counts), max(degrees)) if expression.is_Add else (math.prod(counts), sum(degrees))
     elif is_whole_power(expression):
-        (terms, degree), power = _expanded(expression.base), abs(int(expression.exp))
+        (terms, degree), power = expanded_size(expression.base), abs(int(expression.exp))
         terms, degree = subsets(int(terms) + power - 1, power), degree * power
     else:
         terms, degree = 1, int(not expression.is_Rational)
-    if degree > MAX_DEGREE:
-        raise TooLargeError(f"an entry of alpha or x has a degree past the limit of {MAX_DEGREE}; substitute it later")
     return min(terms, _HUGE), degree

@@ -15,7 +15,7 @@ from hgm.runtime.context import Context
 from hgm.runtime.plan import Plan
 from hgm.runtime.processes import PROCESS_BYTES, START_SECONDS, ProcessPool, process_count
 
-_WORD_SECONDS = 1e-9  # for FLINT to multiply and add, or to reduce, one word of a matrix
+WORD_SECONDS = 1e-9  # for FLINT to multiply and add, or to reduce, one word of a matrix
 _WORDS_PER_CALL = 150  # what a call from Python costs
 _TASK_SECONDS = 5.0  # each task builds the integer matrices anew
 
@@ -26,15 +26,11 @@ def prime_ceiling(k: int) -> int:
 
 
 def prepare(job: Job, context: Context) -> Plan[list[mpz]]:
-    """python-flint holds the GIL, so a run that is long enough to pay for starting processes uses them."""
     route, ceiling = job.route, prime_ceiling(job.route.k)
     primes = prime_count(job.bits, ceiling)
     building = sum((2 * route.k + 6) * rank**2 + 500 for rank, _ in route.legs) * OPERATION_SECONDS
-    walking = primes * _words_per_prime(job, primes) * _WORD_SECONDS
-    processes = 1
-    if context.executor is None and walking > 2 * START_SECONDS:
-        processes = min(process_count(context), primes, math.ceil(walking / START_SECONDS))
-    tasks = processes * math.ceil(walking / max(_TASK_SECONDS, 10 * building) / processes)
+    walking = primes * _seconds_per_prime(job, primes)
+    processes, tasks = share_out(building, walking, primes, context)
 
     def run() -> list[mpz]:
         from hgm.engines.walk.modular_kernel import residues
@@ -49,11 +45,25 @@ def prepare(job: Job, context: Context) -> Plan[list[mpz]]:
     return Plan(seconds, size, "modular", building + walking + lifting_work, run)
 
 
-def _words_per_prime(job: Job, primes: int) -> float:
-    """A step, or a block of steps, makes two calls. Each passes over a matrix, whose entries may be long."""
-    words = 2.0 * _WORDS_PER_CALL * job.outputs * (job.route.k + 1)
-    for j, (rank, steps) in enumerate(job.route.legs):
-        length, limbs = block_length(rank, primes), job.route.denominator_bits(j) / 64
-        words += 20 * _WORDS_PER_CALL + rank**2 * (15 + limbs)
-        words += steps * (2 * _WORDS_PER_CALL + 1.5 * rank**2 if length == 1 else 6 * rank + rank**2 * (limbs + 0.4))
-    return words
+def share_out(building: float, walking: float, primes: int, context: Context) -> tuple[int, int]:
+    """How many processes and tasks. python-flint holds the GIL, so a run that pays for starting processes uses them."""
+    processes = 1
+    if context.executor is None and walking > 2 * START_SECONDS:
+        processes = min(process_count(context), primes, math.ceil(walking / START_SECONDS))
+    return processes, processes * math.ceil(walking / max(_TASK_SECONDS, 10 * building) / processes)
+
+
+def leg_seconds(rank: int, steps: int, primes: int, entry_bits: float, degree: int = 1) -> float:
+    """For one prime. A step makes a call for each power of t, and a block ten. Each passes over a matrix."""
+    length, limbs = block_length(rank, primes), entry_bits / 64
+    if length == 1:
+        words = steps * (degree + 1) * (_WORDS_PER_CALL + 0.75 * rank**2)
+    else:
+        words = steps * (10 * _WORDS_PER_CALL / length + rank**2 * (limbs + 0.4))
+    return (words + 20 * _WORDS_PER_CALL + degree * rank**2 * (15 + limbs)) * WORD_SECONDS
+
+
+def _seconds_per_prime(job: Job, primes: int) -> float:
+    route = job.route
+    legs = (leg_seconds(rank, steps, primes, route.denominator_bits(j)) for j, (rank, steps) in enumerate(route.legs))
+    return sum(legs) + 2 * _WORDS_PER_CALL * job.outputs * (route.k + 1) * WORD_SECONDS

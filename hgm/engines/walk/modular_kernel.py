@@ -4,14 +4,12 @@ import numpy as np
 from flint import fmpz_mat, nmod_mat
 
 from hgm.arithmetic.arrays import Array
-from hgm.contiguity.factorial import MatrixFactorial, block_length, matrix_factorials
+from hgm.contiguity.factorial import MatrixFactorial, matrix_factorials
 from hgm.contiguity.step import start_state
 from hgm.contiguity.walk import Walk
 from hgm.engines.walk.step_products import StepProducts
 from hgm.runtime.progress import Advance
 from hgm.runtime.tasks import Monitor
-
-_STEPS_PER_REPORT = 128
 
 
 def residues(walk: Walk, primes: list[int], monitor: Monitor) -> tuple[list[int], Array]:
@@ -26,26 +24,7 @@ def residues(walk: Walk, primes: list[int], monitor: Monitor) -> tuple[list[int]
 
 
 def _run_leg(factorial: MatrixFactorial, states: list[nmod_mat], primes: list[int], advance: Advance) -> list[nmod_mat]:
-    products, lefts, leg = StepProducts(factorial), factorial.lefts, factorial.leg
-    length = block_length(leg.rank, len(primes))
-    if length > 1:  # a block is multiplied out once, and serves every prime
-        for piece in products.split(lefts, length):
-            block = products.product(piece)
-            states = [nmod_mat(block, prime) * state for prime, state in zip(primes, states)]
-            advance(leg.rank * len(piece) * len(primes))
-    else:
-        states = [_run_steps(products, lefts, prime, state, advance) for prime, state in zip(primes, states)]
-    last = fmpz_mat(leg.finish(factorial.step, factorial.pencil()[0]).tolist())
-    denominator = factorial.denominator
+    pencil, leg, denominator = factorial.pencil(), factorial.leg, factorial.denominator
+    states = StepProducts(pencil, factorial.lefts).apply_modulo(states, advance)
+    last = fmpz_mat(leg.finish(factorial.step, pencil[1]).tolist())
     return [nmod_mat(last, prime) * state * pow(denominator, -leg.steps, prime) for prime, state in zip(primes, states)]
-
-
-def _run_steps(products: StepProducts, lefts: range, prime: int, state: nmod_mat, advance: Advance) -> nmod_mat:
-    slope = nmod_mat(products.slope, prime)
-    matrix = slope * lefts.start + nmod_mat(products.constant, prime)
-    for piece in products.split(lefts, _STEPS_PER_REPORT):
-        for _ in piece:
-            state = matrix * state
-            matrix -= slope
-        advance(state.nrows() * len(piece))
-    return state

@@ -28,8 +28,7 @@ def find_integers(
     background: bool = False,
 ) -> list[mpz]:
     """`residues` gives the walk's readout, modulo those primes that divide no det(pivot, R) that the walk needs."""
-    if context.executor is not None:
-        workers, tasks = context.executor, max(tasks, _LEAST_REMOTE_TASKS)
+    workers, tasks = prefer_executor(context, workers, tasks)
     product = job.scale
     numerator, denominator = product.fraction()
     if ceiling <= 2 * job.route.problem.total:  # primes this small can divide the factorials
@@ -41,6 +40,10 @@ def find_integers(
     return from_residues(
         task, job.bits, ceiling, context, workers, tasks=tasks, lanes=lanes, background=background, scale=scale
     )
+
+
+def prefer_executor(context: Context, workers: int | Executor, tasks: int) -> tuple[int | Executor, int]:
+    return (workers, tasks) if context.executor is None else (context.executor, max(tasks, _LEAST_REMOTE_TASKS))
 
 
 def _require_free_pivot(residues: Residues, primes: list[int], monitor: Monitor) -> tuple[list[int], Array]:

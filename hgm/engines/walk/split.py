@@ -50,16 +50,27 @@ def _plan_leg(
     single = steps * (k + 1.5) * (12 + rank * (1 + middle_bits / _BITS_PER_OPERATION)) * OPERATION_SECONDS
     if single < _BLOCK_SETUP_OPERATIONS * OPERATION_SECONDS:
         return single, 1
-    # Building a block and applying it balance when its entries have middle_bits / rank.
-    block_growth, leaf = growth + denominator_bits, polynomial_length(rank, steps)
-    length = max(2, min(steps, int(max(middle_bits / rank, _LEAST_BLOCK_BITS) / block_growth)))
-    block_bits = length * block_growth
-    build = rank**3 * product_seconds(block_bits / 2) * (1 + math.log2(length) / 5)
-    apply = rank * (rank + 2) * product_seconds(block_bits) * max(middle_bits / block_bits, 0.3)
-    setup = _BLOCK_SETUP_OPERATIONS + 12 * rank**3 * math.log2(leaf) + 2 * k * rank**2
-    leaves = steps / leaf * (10 + rank**3 / 10 + (leaf > 1) * 3 * rank**2)
-    blocked = (setup + leaves) * OPERATION_SECONDS + steps / length * (build + apply)
+    blocked, length = plan_blocks(rank, steps, middle_bits, growth + denominator_bits)
+    blocked += 2 * k * rank**2 * OPERATION_SECONDS  # to write the step as a matrix
     return (single, 1) if single <= blocked else (blocked, length)
+
+
+def plan_blocks(rank: int, steps: int, state_bits: float, growth: float) -> tuple[float, int]:
+    """The time of so many steps in blocks, and their length. A step adds `growth` bits to its block."""
+    # Building a block and applying it balance when its entries have state_bits / rank.
+    length = max(2, min(steps, int(max(state_bits / rank, _LEAST_BLOCK_BITS) / growth)))
+    block_bits = length * growth
+    apply = rank * (rank + 2) * product_seconds(block_bits) * max(state_bits / block_bits, 0.3)
+    return block_seconds(rank, steps, length, growth) + steps / length * apply, length
+
+
+def block_seconds(rank: int, steps: int, length: int, growth: float) -> float:
+    """The time to multiply out so many steps as blocks of this length."""
+    leaf = polynomial_length(rank, steps)
+    build = rank**3 * product_seconds(length * growth / 2) * (1 + math.log2(length) / 5)
+    setup = _BLOCK_SETUP_OPERATIONS + 12 * rank**3 * math.log2(leaf)
+    leaves = steps / leaf * (10 + rank**3 / 10 + (leaf > 1) * 3 * rank**2)
+    return (setup + leaves) * OPERATION_SECONDS + steps / length * build
 
 
 def _multiply(job: Job, context: Context) -> list[mpz]:
@@ -95,6 +106,6 @@ def _run_leg(factorial: MatrixFactorial, y: Array, advance: Advance) -> Array:
     else:
         from hgm.engines.walk.step_products import StepProducts
 
-        y = StepProducts(factorial).apply(lefts, length, y, advance)
+        y = StepProducts(factorial.pencil(), lefts).apply(y, factorial.denominator, length, advance)
     advance(leg.rank)
     return leg.finish(factorial.step, y // factorial.denominators * factorial.numerators)

@@ -1,49 +1,93 @@
-"""Products of consecutive matrices of a matrix factorial, over the integers."""
+"""Products of consecutive matrices of a matrix factorial: over the integers, and modulo primes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
-from flint import fmpz, fmpz_mat, fmpz_poly
+from flint import fmpz, fmpz_mat, fmpz_poly, nmod_mat
 from gmpy2 import mpz
 
 from hgm.arithmetic.arrays import Array
-from hgm.contiguity.factorial import MatrixFactorial, polynomial_length
+from hgm.contiguity.factorial import block_length, polynomial_length
 from hgm.runtime.progress import Advance
+
+_STEPS_PER_REPORT = 128
 
 
 class StepProducts:
-    """Multiplies denominator * M(t) over ranges of t."""
+    """Multiplies M(t) = sum of coefficients[d] t^d, a matrix of integers, over `values` of t. A range is quickest."""
 
-    def __init__(self, factorial: MatrixFactorial) -> None:
-        slope, constant = factorial.pencil()
-        self.slope, self.constant = fmpz_mat(slope.tolist()), fmpz_mat(constant.tolist())
-        self._rank, self._denominator = len(slope), fmpz(factorial.denominator)
+    def __init__(self, coefficients: Array, values: Sequence[int]) -> None:
+        self._coefficients = [fmpz_mat(matrix.tolist()) for matrix in coefficients]
+        self._rank, self._values = len(coefficients[0]), values
         self._length, self._polynomials = 1, []
-        if (length := polynomial_length(self._rank, len(factorial.lefts))) > 1:
-            block = np.frompyfunc(lambda low, high: fmpz_poly([low, high]), 2, 1)(constant, slope)
+        length = polynomial_length(self._rank, len(values), len(coefficients) - 1)
+        if length > 1 and isinstance(values, range):
+            block = np.empty((self._rank, self._rank), dtype=object)
+            for index in np.ndindex(block.shape):
+                block[index] = fmpz_poly(coefficients[:, *index].tolist())
             while self._length < length:  # a block of steps as a matrix of polynomials in its first t
-                later = np.frompyfunc(lambda entry: entry(fmpz_poly([-self._length, 1])), 1, 1)(block)
+                later = np.frompyfunc(lambda entry: entry(fmpz_poly([self._length * values.step, 1])), 1, 1)(block)
                 block, self._length = later.dot(block), 2 * self._length
             self._polynomials = list(block.flat)
 
-    def split(self, lefts: range, length: int) -> Iterator[range]:
-        """Cut a range into pieces of about this length that `product` takes efficiently."""
+    def pieces(self, length: int) -> Iterator[Sequence[int]]:
+        """Cut the values into pieces of about this length that `product` takes efficiently."""
         length = max(1, round(length / self._length)) * self._length
-        return (lefts[start : start + length] for start in range(0, len(lefts), length))
+        return (self._values[start : start + length] for start in range(0, len(self._values), length))
 
-    def apply(self, lefts: range, length: int, y: Array, advance: Advance) -> Array:
-        """M(lefts[-1]) ... M(lefts[0]) y, in blocks of about this length. Every state must be integral."""
+    def at(self, t: int) -> fmpz_mat:
+        matrix = self._coefficients[-1]
+        for coefficient in self._coefficients[-2::-1]:
+            matrix = matrix * t + coefficient
+        return matrix
+
+    def product(self, piece: Sequence[int]) -> fmpz_mat:
+        """M(piece[-1]) ... M(piece[0]), by binary splitting."""
+        if len(piece) == 1:
+            return self.at(piece[0])
+        if len(piece) == self._length:
+            return fmpz_mat(self._rank, self._rank, [entry(piece[0]) for entry in self._polynomials])
+        middle = -(-len(piece) // (2 * self._length)) * self._length if len(piece) > self._length else len(piece) // 2
+        return self.product(piece[middle:]) * self.product(piece[:middle])
+
+    def apply(self, y: Array, denominator: int, length: int, advance: Advance) -> Array:
+        """Take y through every M(t) / denominator, in blocks of about this length. Every state must be integral."""
         state = fmpz_mat(self._rank, 1, list(map(int, y)))
-        for piece in self.split(lefts, length):
-            state = self.product(piece) * state / self._denominator ** len(piece)
+        for piece in self.pieces(length):
+            state = self.product(piece) * state / fmpz(denominator) ** len(piece)
             advance(self._rank * len(piece))
         return np.array([mpz(int(value)) for value in state.entries()], dtype=object)
 
-    def product(self, lefts: range) -> fmpz_mat:
-        """M(lefts[-1]) ... M(lefts[0]), by binary splitting."""
-        if len(lefts) == 1:
-            return self.slope * lefts[0] + self.constant
-        if len(lefts) == self._length:
-            return fmpz_mat(self._rank, self._rank, [entry(lefts[0]) for entry in self._polynomials])
-        middle = -(-len(lefts) // (2 * self._length)) * self._length if len(lefts) > self._length else len(lefts) // 2
-        return self.product(lefts[middle:]) * self.product(lefts[:middle])
+    def apply_modulo(self, states: list[nmod_mat], advance: Advance) -> list[nmod_mat]:
+        """Take each state through every M(t), modulo its own prime."""
+        length = block_length(self._rank, len(states))
+        if length == 1 and isinstance(self._values, range):
+            differences = self._differences(self._values)
+            return [self._step_by_step(state, differences, advance) for state in states]
+        primes = [state.modulus() for state in states]
+        for piece in self.pieces(length):  # a block is multiplied out once, and serves every prime
+            block = self.product(piece)
+            states = [nmod_mat(block, prime) * state for prime, state in zip(primes, states)]
+            advance(self._rank * len(piece) * len(states))
+        return states
+
+    def _differences(self, values: range) -> list[fmpz_mat]:
+        """M and its forward differences at the first value. The last is constant."""
+        row = [self.at(values.start + index * values.step) for index in range(len(self._coefficients))]
+        differences = []
+        while row:
+            differences.append(row[0])
+            row = [later - earlier for earlier, later in pairwise(row)]
+        return differences
+
+    def _step_by_step(self, state: nmod_mat, differences: list[fmpz_mat], advance: Advance) -> nmod_mat:
+        """Making a matrix costs many products, so M(t) is updated by additions."""
+        matrices, orders = [nmod_mat(matrix, state.modulus()) for matrix in differences], range(len(differences) - 1)
+        for piece in self.pieces(_STEPS_PER_REPORT):
+            for _ in piece:
+                state = matrices[0] * state
+                for order in orders:
+                    matrices[order] += matrices[order + 1]
+            advance(self._rank * len(piece))
+        return state
