@@ -17,6 +17,10 @@ from .files.datasets import table_names as table_names
 from .files.reader import read_table as read_table
 from .models.batch import OddsRatios as OddsRatios
 from .models.batch import odds_ratios as odds_ratios
+from .models.evaluation import Evaluation as Evaluation
+from .models.evaluation import evaluate as evaluate
+from .models.loglinear.result import ModelFit as ModelFit
+from .models.loglinear.result import fit_model as fit_model
 from .models.pooled.result import CommonOddsRatio as CommonOddsRatio
 from .models.pooled.result import common_odds_ratio as common_odds_ratio
 from .models.saturated.fitting import Fit as Fit

@@ -10,7 +10,7 @@ from hgm.errors import InputError
 from hgm.models.confidence import Confidence, ConfidenceInterval
 from hgm.models.roots import find_root
 
-DEEPEST_LOGIT = 37.5  # a law holds the values that matter to tails down to 5e-17
+DEEPEST_LOGIT = 37.5  # unless it says otherwise, a law holds the values that matter to tails down to 5e-17
 _TOLERANCE = 1e-8  # of Newton's last step, in standard errors; it leaves an error near its square
 
 
@@ -26,11 +26,15 @@ class Law:
     values: Array
     log_weights: Array
     theta: float = 0.0
+    deepest_logit: float = DEEPEST_LOGIT
 
     def limits(self, confidence: Confidence, mid: bool = False) -> ConfidenceInterval:
         """Each is the theta at which one tail has the stated probability. `mid` counts the observed value by half."""
-        if confidence.logit > DEEPEST_LOGIT:
-            raise InputError("confidence_level must be at least 1e-16 for this interval")
+        if abs(confidence.logit) > self.deepest_logit:
+            raise InputError(
+                f"this interval needs tails of at least {math.exp(-self.deepest_logit):.0e}",
+                "ask for a less extreme confidence level",
+            )
         return confidence.limits(
             lambda side: Law(side * self.values, self.log_weights, side * self.theta)._lower_limit(
                 confidence.logit, mid

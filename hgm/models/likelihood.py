@@ -55,6 +55,7 @@ class Likelihood:
     observed: Observed
     support: Array
     context: Context
+    rtol: float = 0.0  # of each trial; 0 asks for 12 digits
 
     def at(self, log_odds: Array, bits: int = ALL_BITS, *, covariance: bool = False) -> Trial:
         plan, problem, rounded = self.plan(log_odds, bits, covariance=covariance)
@@ -65,7 +66,11 @@ class Likelihood:
         """Also the problem with its odds rounded to so many bits, and their logs."""
         odds, rounded = round_odds(log_odds, self.support, bits)
         problem = Problem(self.observed.row_sums, self.observed.col_sums, odds)
-        return plan_moments(problem, Wanted(exact=False, covariance=covariance), self.context), problem, rounded
+        return (
+            plan_moments(problem, Wanted(False, covariance=covariance, rtol=self.rtol), self.context),
+            problem,
+            rounded,
+        )
 
 
 def round_odds(log_odds: Array, support: Array, bits: int) -> tuple[Odds, Array]:

@@ -14,7 +14,7 @@ from gmpy2 import mpq
 
 from hgm.arithmetic.arrays import Array
 from hgm.errors import VerificationError
-from hgm.problem.problem import Problem
+from hgm.problem.problem import Odds, Problem
 from hgm.problem.tree import LEAST_COUPLING, Tree, heaviest_tree
 
 _DECREMENT = 1e-6  # the squared miss of the row sums, in standard deviations
@@ -37,7 +37,7 @@ class Saddle:
 
 def find_saddle(problem: Problem) -> Saddle:
     """The saddle point of a block (see `split_into_blocks`), for odds of any size."""
-    log_p = np.array([list(map(_log, row)) for row in problem.odds])
+    log_p = log_odds_of(problem.odds)
     rows, cols = np.array(problem.row_sums, dtype=float), np.array(problem.col_sums, dtype=float)
     if len(rows) <= len(cols):
         log_w = _solve(log_p, rows, cols)
@@ -53,6 +53,11 @@ def proportional_fitting(log_p: Array, rows: Array, cols: Array) -> Iterator[tup
         log_w = _scale_rows(log_p + (log_cols - log_totals), rows)
         log_totals = np.logaddexp.reduce(log_p + log_w[:, None])
         yield log_w, log_totals
+
+
+def log_odds_of(odds: Odds) -> Array:
+    """-inf for a zero."""
+    return np.array([list(map(_log, row)) for row in odds])
 
 
 def _log(odds: mpq) -> float:

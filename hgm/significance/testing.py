@@ -89,7 +89,7 @@ def exact_test(
     elif slopes is None:
         tail = _tail(distance_event(statistic, observed), observed, request, context)
     else:
-        tail = _linear_tail(linear_statistic(observed, slopes), alternative, observed, request, context)
+        tail = linear_tail(linear_statistic(observed, slopes), alternative, observed, request, context)
     return ExactTest(data, counts, statistic, alternative, null_odds is not None, slopes, observed, tail)
 
 
@@ -126,7 +126,7 @@ def _tail(event: Event, observed: Sequence[Observed], request: Request, context:
     return tail_probability(event, request, context).within(event.log_least)
 
 
-def _linear_tail(
+def linear_tail(
     linear: Linear, alternative: str, observed: Sequence[Observed], request: Request, context: Context
 ) -> Tail:
     if alternative != "two-sided" or not linear.greater.parts:
