@@ -3,9 +3,10 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import hypergeom
 
 import hgm
-from hgm.plots import new_axes, plot_check, plot_expected, plot_likelihood
+from hgm.plots import new_axes, plot_check, plot_expected, plot_forest, plot_likelihood
 
 
 @pytest.fixture
@@ -19,18 +20,38 @@ def points(ax, label):
     return next(line for line in ax.lines if line.get_label() == label).get_xdata().tolist()
 
 
-def test_expected_counts_follow_the_labels(ax):
-    table = pd.DataFrame([[1, 3], [2, 6]], [r"$\nonsense$", "b"], ["x", "y"]) + np.eye(2, dtype=int)
+def test_expected_counts_keep_the_layout_and_follow_the_labels(ax):
+    table = pd.DataFrame([[2, 3], [2, 7]], [r"$\nonsense$", "b"], ["x", "y"])
     plot_expected(table.iloc[::-1], hgm.TableDistribution(table.sum(axis=1), table.sum()), ax=ax)
-    assert points(ax, "observed") == [2, 3, 2, 7]
-    assert points(ax, "expected") == pytest.approx([20 / 14, 50 / 14, 36 / 14, 90 / 14])
+    law = hypergeom(14, 5, 4)
+    offset = (2 - law.mean()) / law.std() * 0.43 / 3
+    assert points(ax, "observed") == pytest.approx([offset, 1 - offset, -offset, 1 + offset])
+    assert [text.get_text() for text in ax.texts][1] == f"3\n3.6 ± {law.std():.2f}"
 
 
-def test_a_large_table_shows_the_cells_that_differ_most(ax):
-    table = np.ones((8, 8), dtype=int)
-    table[7, 7] = 50
+def test_a_large_table_shows_every_cell_that_varies(ax):
+    table = np.ones((20, 20), dtype=int)
+    table[7, 9], table[0] = 50, 0
     plot_expected(table, ax=ax)
-    assert (len(points(ax, "observed")), points(ax, "observed")[-1]) == (30, 50)
+    assert (len(points(ax, "expected")), points(ax, "beyond 8 SD"), len(ax.texts)) == (380, [9.43], 0)
+
+
+def intervals(ax):
+    return [line.get_xdata().tolist() for line in ax.lines if line.get_solid_capstyle() == "butt"]
+
+
+def test_a_forest_of_strata_ends_in_their_common_odds_ratio(ax):
+    result = hgm.common_odds_ratio(np.random.default_rng(0).poisson(6, (50, 2, 2)))
+    plot_forest(result, 0.9, method="mid-p", ax=ax)
+    assert (len(intervals(ax)), ax.get_yticklabels()[-1].get_text()) == (30, "common")
+    assert intervals(ax)[-1] == pytest.approx(result.confidence_interval(0.9, method="mid-p"))
+
+
+def test_an_infinite_term_runs_off_the_forest(ax):
+    model = hgm.fit_model(4 * np.eye(3), {r"$\nonsense$": "diagonal"})
+    plot_forest(model, ax=ax)
+    assert intervals(ax) == [[model.confidence_interval().low, ax.get_xlim()[1]]]
+    assert [line.get_marker() for line in ax.lines].count(">") == 1
 
 
 def test_the_likelihood_is_the_probability_of_the_table(ax):

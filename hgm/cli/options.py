@@ -55,6 +55,11 @@ _ODDS = [
     click.option("--p", metavar="ODDS", help='A file, or rows such as "1,1/2; 1,1". By default, independence.'),
     click.option("--p-sheet", metavar="NAME", help="The sheet of a workbook that holds the odds."),
 ]
+_SPELLING = [
+    _choice("decimal", "The decimal mark in files."),
+    click.option("--encoding", metavar="NAME", help="Of files not in UTF-8, UTF-16 or Windows-1252."),
+    click.option("--sheet", metavar="NAME", help="The sheet of a workbook that holds the table."),
+]
 _READER = [
     click.option("--row", metavar="NAME", help="The file has a line for each subject; this column gives the rows."),
     click.option("--col", metavar="NAME", help="With --row: this column gives the columns."),
@@ -63,13 +68,18 @@ _READER = [
     _choice("labels", "Which axes of the table have labels."),
     _choice("form", "A matrix, or lines of row, column and count."),
     _choice("totals", "Which of a row and a column hold totals, to be dropped."),
-    _choice("decimal", "The decimal mark in files."),
-    click.option("--encoding", metavar="NAME", help="Of files not in UTF-8, UTF-16 or Windows-1252."),
-    click.option("--sheet", metavar="NAME", help="The sheet of a workbook that holds the table."),
+    *_SPELLING,
 ]
 table_options = _group("inputs", Inputs, click.argument("source", metavar="TABLE"), *_READER)
 margin_options = _group("inputs", Inputs, *_MARGINS, *_READER)
 problem_options = _group("inputs", Inputs, *_MARGINS, *_ODDS, *_READER)
+
+
+def spelling_options(command: Command) -> Command:
+    """For a command that reads a file of another kind than a table."""
+    for option in reversed(_SPELLING):
+        command = option(command)
+    return command
 
 
 def _read_limit(text: str) -> float | None:
@@ -103,6 +113,22 @@ JSON = click.option("--json", is_flag=True, help="Write JSON, with exact numbers
 DIGITS = click.option("--digits", type=click.IntRange(1, 10**6), metavar="N", help="Significant digits of decimals.")
 ALL_DIGITS = click.option("--all-digits", is_flag=True, help="Write exact numbers whole, at any length.")
 seed_option = click.option("--seed", type=click.IntRange(0), metavar="N", help="Makes the result repeatable.")
+
+
+confidence_option = click.option(
+    "--confidence-level",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    default=0.95,
+    show_default=True,
+    metavar="LEVEL",
+    help="Of the intervals.",
+)
+
+
+def alternative_option(text: str) -> Decorator:
+    return click.option(
+        "--alternative", type=click.Choice(["two-sided", "less", "greater"]), default="two-sided", help=text
+    )
 
 
 def csv_option(what: str) -> Decorator:

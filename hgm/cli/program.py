@@ -10,11 +10,13 @@ from collections.abc import Sequence
 import click
 
 import hgm
+from hgm.cli.commands.batch import batch
 from hgm.cli.commands.check import check
 from hgm.cli.commands.count import count
 from hgm.cli.commands.eval import evaluate
 from hgm.cli.commands.fit import fit
 from hgm.cli.commands.matrix import matrix
+from hgm.cli.commands.model import model
 from hgm.cli.commands.sample import sample
 from hgm.cli.output import note
 from hgm.errors import HGMError
@@ -25,7 +27,8 @@ CLOSED_PIPE = 141  # what a shell reports for SIGPIPE
 
 
 @click.group(
-    commands=[evaluate, fit, count, sample, check, matrix], context_settings={"help_option_names": ["-h", "--help"]}
+    commands=[evaluate, fit, model, batch, count, sample, check, matrix],
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(hgm.__version__)
 def program() -> None:
@@ -35,6 +38,7 @@ def program() -> None:
     Examples:
       hgm eval --rows 4,5 --cols 2,4,3 --p "1,1/2,1/3; 1,1,1"
       hgm fit drugs
+      hgm model drugs --term trend
       hgm count hair_eye_color
       hgm sample drugs --size 100 --seed 0
       hgm check drugs

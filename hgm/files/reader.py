@@ -1,11 +1,12 @@
 """`read_table`, which runs the steps of this folder in turn."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from hgm.errors import InputError, TooLargeError, option
 from hgm.files import long, sheets
 from hgm.files.body import find_body
-from hgm.files.cells import quoted_lines, records_of_text, tidy
+from hgm.files.cells import Record, quoted_lines, records_of_text, tidy
 from hgm.files.options import Options
 from hgm.files.source import Source, decode, errors_named_after, read_source
 from hgm.files.subjects import read_subjects
@@ -85,15 +86,10 @@ def read_table(
     with errors_named_after(source):
         if names and (row is None or col is None or labels or form == "wide" or (totals and weight is None)):
             raise InputError("a list of subjects takes both --row and --col, and no flag for a matrix")
-        data, text = read_source(source), ""
+        data = read_source(source)
         if not names and len(data) > _MAX_TABLE_BYTES:
             raise TooLargeError(f"it is past the limit of {_MAX_TABLE_BYTES // 10**6} MB for a table", SUBJECTS)
-        if isinstance(data, bytes) and data.startswith(sheets.SIGNATURE):
-            records, separator = iter(sheets.read_sheet(data, sheet)), ""
-        elif sheet is not None:
-            raise InputError("it is not an xlsx workbook", option("sheet", phrase="leave out {}"))
-        else:
-            records, separator = records_of_text(text := decode(data, encoding), names)
+        records, text, separator = read_records(data, names, encoding, sheet)
         if names:
             return read_subjects(records, names, weight is not None, options, separator)
 
@@ -104,3 +100,15 @@ def read_table(
         if odds and totals is None and isinstance(table, Table):
             table = odds_without_totals(table, shape)
         return replace(table, dropped=(*body.dropped, *table.dropped))
+
+
+def read_records(
+    data: bytes | str, names: Sequence[str], encoding: str | None, sheet: str | None
+) -> tuple[Iterator[Record], str, str]:
+    """The lines of cells, the text and its separator. A workbook has neither of those."""
+    if isinstance(data, bytes) and data.startswith(sheets.SIGNATURE):
+        return iter(sheets.read_sheet(data, sheet)), "", ""
+    if sheet is not None:
+        raise InputError("it is not an xlsx workbook", option("sheet", phrase="leave out {}"))
+    records, separator = records_of_text(text := decode(data, encoding), names)
+    return records, text, separator

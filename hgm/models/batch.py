@@ -138,8 +138,16 @@ class OddsRatios(Reportable):
         ]
         percent = Confidence(confidence_level).percent
         header = ["a", "b", "c", "d", "odds ratio", f"{percent} low", f"{percent} high", "p-value"]
-        title = f"Conditional odds ratio of each {variable}, with its exact interval and test ({self.alternative})"
-        grid = Grid(title, list(map(name_of, levels[:MOST_PRINTED])), header, lines)
+        title = f"Conditional odds ratios, with exact intervals and tests ({self.alternative})"
+        grid = Grid(
+            title,
+            [
+                f"{variable} = {name_of(level)}" if self._tables.variable else name_of(level)
+                for level in levels[:MOST_PRINTED]
+            ],
+            header,
+            lines,
+        )
         return [grid, *[f"The other {len(self) - len(shown):,} are not printed."] * (len(self) > len(shown))]
 
     def _columns(self, confidence_level: float) -> dict[str, Column]:

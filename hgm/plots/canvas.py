@@ -1,5 +1,6 @@
 """The axes, colours and labels that the pictures share."""
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from hgm.errors import InputError
 from hgm.report.layout import printable
+from hgm.tables.labels import Labels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -43,11 +45,30 @@ def label_lines(ax: "Axes", names: Sequence[str]) -> range:
     return range(len(names))
 
 
+def lay_out_table(ax: "Axes", labels: Labels) -> tuple[float, float]:
+    """Put cell (i, j) around the point (j, i), with the columns' labels on top. Give a cell's rough size in points."""
+    (m, n), box = labels.shape, ax.get_window_extent()
+    width, height = (side * 72 / ax.figure.dpi / count for side, count in [(box.width, n), (box.height, m)])
+    ax.xaxis.tick_top()
+    for axis, names, room in (ax.xaxis, labels.cols, width), (ax.yaxis, labels.rows, height):
+        step, size = math.ceil(7 / room), min(10, max(6, 0.6 * room))
+        is_tilted = axis is ax.xaxis and 0.6 * size * max(len(short(name)) for name in names) > room * step
+        tilt: dict[str, Any] = {"rotation": 45, "ha": "left", "rotation_mode": "anchor"} if is_tilted else {}
+        axis.set_ticks(
+            range(0, len(names), step), list(map(short, names[::step])), parse_math=False, fontsize=size, **tilt
+        )
+    ax.set(xlim=(-0.5, n - 0.5), ylim=(m - 0.5, -0.5))
+    ax.tick_params(length=0)
+    ax.hlines(np.arange(m - 1) + 0.5, -0.5, n - 0.5, color="0.75", linewidth=0.5)
+    ax.vlines(np.arange(n - 1) + 0.5, -0.5, m - 0.5, color="0.75", linewidth=0.5)
+    return width, height
+
+
 def plain_ticks(ax: "Axes", decades: float) -> None:
     """Ordinary numbers on a logarithmic axis, however narrow it is."""
     from matplotlib import ticker
 
-    steps = (1,) if decades > 3 else (1, 2, 5)
+    steps = (1,) if decades > 3 else (1, 3) if decades > 2 else (1, 2, 5)
     ax.xaxis.set_major_locator(ticker.LogLocator(subs=steps) if decades > 1 else ticker.MaxNLocator(6))
     ax.xaxis.set_major_formatter("{x:.10g}")
     ax.xaxis.set_minor_locator(ticker.NullLocator())

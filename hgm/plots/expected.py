@@ -1,21 +1,30 @@
 """A table against its means."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from hgm.distribution import TableDistribution
-from hgm.plots.canvas import BLUE, GREY, ORANGE, finish, label_lines, largest, new_axes
+from hgm.engines.choose import affordable, evaluate
+from hgm.plots.canvas import BLUE, ORANGE, lay_out_table, new_axes
+from hgm.problem.moments import Wanted
 from hgm.tables.counts import read_cells, read_counts
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_RTOL = 1e-3  # no eye sees more
+_LEAST_WIDTH, _LEAST_HEIGHT = 32, 24  # of a cell with figures, in points
+_FARTHEST_SCORE = 8  # standard deviations; a count further out becomes an arrow
+
 
 def plot_expected(
     table: Any, distribution: TableDistribution | None = None, *, totals: str | None = None, ax: "Axes | None" = None
 ) -> "Axes":
-    """Each observed count beside its mean. Of a large table, the 30 cells that differ most are shown.
+    """Each count against its mean and two standard deviations, laid out as the table is.
+
+    Each cell is scaled by its own standard deviation. Where there is room, it also has its count and its mean ± SD.
 
     Parameters
     ----------
@@ -36,19 +45,42 @@ def plot_expected(
         table = read_counts(table, totals)
         distribution = TableDistribution(table.row_sums, table.col_sums)
     observed = np.array(read_cells(table, distribution.labels, totals), dtype=float)
-    observed, expected = observed.ravel(), distribution.mean().astype(float).ravel()
-    # Square roots give counts of every size about the same spread.
-    shown = largest(np.abs(np.sqrt(observed) - np.sqrt(expected)))
+    problem, context = distribution.problem, replace(distribution.context, method="auto", executor=None)
+    moments = evaluate(problem, affordable(problem, Wanted(False, variance=True, rtol=_RTOL), context), context)
+    assert moments.var is not None
+    mean, deviation = moments.mean, np.sqrt(moments.var)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        scores = np.where(np.isclose(observed, mean, 1e-12, 0), 0, (observed - mean) / deviation).ravel()
+    reach = float(np.clip(np.abs(scores).max(), 3, _FARTHEST_SCORE))
     ax = ax or new_axes()
-    lines = label_lines(ax, [distribution.labels.cells[cell] for cell in shown])
-    ax.hlines(lines, expected[shown], observed[shown], color=GREY, zorder=1)
-    ax.plot(
-        expected[shown], lines, "o", color=BLUE, markerfacecolor="white", markersize=8, label="expected", clip_on=False
-    )
-    ax.plot(observed[shown], lines, "o", color=ORANGE, markersize=5, label="observed", clip_on=False, zorder=3)
-    ax.set_xscale("function", functions=(lambda x: np.sqrt(np.maximum(x, 0)), np.square))
-    ax.set_xlim(0, 1.08 * max(1, observed[shown].max(), expected[shown].max()))
-    ax.set_xticks(sorted({float(f"{x:.1g}") for x in np.linspace(0, 0.9, 7) ** 2 * ax.get_xlim()[1]}))
-    ax.set_xlabel("count (square-root scale)")
-    part = f": the {len(shown)} of {observed.size} cells that differ most" * (len(shown) < observed.size)
-    return finish(ax, f"Observed and expected counts{part}")
+    width, height = lay_out_table(ax, distribution.labels)
+    has_figures = width > _LEAST_WIDTH and height > _LEAST_HEIGHT
+    rows, cols = np.indices(observed.shape).reshape(2, -1)
+    level, unit, varies = rows + 0.25 * has_figures, 0.43 / reach, deviation.ravel() > 0
+    thickness = min(10.0, height / (4 if has_figures else 1.5))
+    band = level[varies], cols[varies] - 2 * unit, cols[varies] + 2 * unit
+    ax.hlines(*band, color=BLUE, alpha=0.3, linewidth=thickness, label="± 2 SD")
+    ax.plot(cols[varies], level[varies], "|", color=BLUE, markersize=thickness, label="expected")
+    places, size = cols + unit * np.clip(scores, -reach, reach), min(0.55 * thickness, width / 5) + 0.5
+    for chosen, marker, color, label in [
+        (varies & (np.abs(scores) <= 2), "o", "black", "observed"),
+        ((np.abs(scores) > 2) & (np.abs(scores) <= reach), "o", ORANGE, "beyond 2 SD"),
+        (scores > reach, ">", ORANGE, f"beyond {reach:g} SD"),
+        (scores < -reach, "<", ORANGE, None if (scores > reach).any() else f"beyond {reach:g} SD"),
+    ]:
+        if chosen.any():
+            ax.plot(places[chosen], level[chosen], marker, color=color, markersize=size, label=label)
+    for i, j in zip(rows.tolist(), cols.tolist()) if has_figures else ():
+        text = "{}\n{} ± {}".format(*(_figure(float(values[i, j])) for values in (observed, mean, deviation)))
+        top = i + 0.25 - 0.7 * thickness / height
+        ax.text(j, top, text, ha="center", va="bottom", fontsize=min(10, width / 6.5, height / 4.8))
+    ax.set_title("Observed and expected counts", fontsize=11)
+    ax.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=5, frameon=False, fontsize=9)
+    return ax
+
+
+def _figure(value: float) -> str:
+    """Short enough for a cell."""
+    if value >= 1e8 or 0 < value < 0.01:
+        return f"{value:.3g}" if value >= 1 else f"{value:.0e}"
+    return f"{value:.0f}" if value >= 100 or value.is_integer() else f"{value:.1f}" if value >= 1 else f"{value:.2f}"

@@ -1,6 +1,7 @@
 """A result as labelled lines of named values. One Frame serves pandas, CSV and JSON."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +18,7 @@ Level = tuple[str, Sequence[Any]]  # the name of a variable, and labels
 Column = Sequence[Any] | NDArray[Any]
 
 _LINES_AT_ONCE = 20_000
+_NEGATIVE = re.compile(r"-\d+(\.\d*)?([eE][+-]?\d+)?")  # it starts as a formula does, but is none
 
 
 @dataclass(frozen=True)
@@ -76,5 +78,5 @@ def _texts(column: Column) -> Iterator[str]:
 
 def _text(value: Any) -> str:
     if isinstance(value, str | bool | tuple):
-        return csv_label(str(value))
+        return f'"{value}"' if _NEGATIVE.fullmatch(str(value)) else csv_label(str(value))
     return "" if value is None else repr(float(value)) if isinstance(value, float) else format_whole(value)

@@ -1,7 +1,7 @@
 """A table with labels, and a stack of them. They are small enough to do without pandas."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -78,6 +78,13 @@ class Table(Reportable):
         """int64 if the cells fit; otherwise objects, which keeps them exact."""
         fits = all(type(value) is int and value < 2**63 for row in self.cells for value in row)
         return np.array(self.cells, dtype=(np.int64 if fits else object) if dtype is None else dtype)
+
+    def reordered(self, rows: Sequence[int], cols: Sequence[int]) -> Self:
+        """With the rows and the columns at these positions, in this order."""
+        cells = tuple(tuple(self.cells[i][j] for j in cols) for i in rows)
+        return replace(
+            self, cells=cells, index=tuple(self.index[i] for i in rows), columns=tuple(self.columns[j] for j in cols)
+        )
 
     def describe(self) -> str:
         """The shape, the total and anything dropped."""

@@ -245,8 +245,8 @@ def test_every_command_reads_subjects_and_says_what_it_read(shell, command):
     assert shell(f"{line} --json", SUBJECTS).err == f"hgm: {said}\n"
     by_site = shell(f"{line} --by site", SUBJECTS).out
     assert by_site.startswith("Read 2 2x2 tables of arm by fate, one for each site, with a total of 8.")
-    assert "\nsite = A\n" in by_site
-    assert "\nsite = B\n" in by_site
+    assert "\nsite = A" in by_site
+    assert "\nsite = B" in by_site
     assert "--row and --col" in shell(f"hgm {command} -", SUBJECTS).err
 
 

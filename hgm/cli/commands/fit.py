@@ -1,7 +1,8 @@
 """`hgm fit`."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -9,7 +10,7 @@ import hgm
 from hgm.cli import options
 from hgm.cli.inputs import Inputs
 from hgm.cli.output import Output, Picture, note
-from hgm.cli.strata import for_each_table
+from hgm.cli.strata import are_two_by_two_strata, describing_input, run_strata
 from hgm.errors import InputError
 from hgm.report.layout import Grid
 
@@ -21,52 +22,79 @@ if TYPE_CHECKING:
 @options.table_options
 @click.option("--reference", nargs=2, metavar="ROW COL", help="Where p is 1. By default the last row and first column.")
 @click.option("--ratio", nargs=4, metavar="ROW ROW COL COL", help="Add this odds ratio, with its interval.")
-@click.option(
-    "--confidence-level",
-    type=click.FloatRange(0, 1, min_open=True, max_open=True),
-    default=0.95,
-    show_default=True,
-    metavar="LEVEL",
-    help="Of the intervals.",
-)
-@click.option(
-    "--alternative",
-    type=click.Choice(["two-sided", "less", "greater"]),
-    default="two-sided",
-    help="Add a one-sided interval, for --ratio or the first odds ratio.",
-)
+@options.confidence_option
+@options.alternative_option("Add a one-sided interval, for --ratio or the first odds ratio.")
 @click.option("--profile/--wald", default=None, help="The kind of interval. By default, profile ones if they are few.")
 @click.option("--exact", is_flag=True, help="Exact intervals, each from the 2x2 table of its ratio's four cells.")
+@click.option("--intervals", is_flag=True, help="With --csv or --json: every odds ratio, with its interval.")
 @options.work_options
 @options.output_options(options.csv_option("p"))
-@options.plot_options("the likelihood of --ratio, or of the first odds ratio")
-@for_each_table
-def fit(
+@options.plot_options("the likelihood of --ratio or of the first odds ratio, or a forest plot of 2x2 strata")
+@describing_input
+def fit(inputs: Inputs, output: Output, **choices: Any) -> None:
+    """The odds p that fit a table, by maximum likelihood conditional on its margins.
+
+    TABLE is a file, - for standard input, or the name of a table that comes with hgm. A ROW or COL is a label, or
+    else a position counted from 1. 2x2 strata also get their common odds ratio.
+
+    \b
+    Examples:
+      hgm fit drugs
+      hgm fit hair_eye_color --ratio Blond Black Blue Brown
+      hgm fit ucb_admissions
+    """
+    if choices["profile"] is not None and choices["exact"]:
+        raise InputError("give just one of --profile, --wald and --exact")
+    if choices["profile"] is not None and (output.json or output.csv) and not choices["intervals"]:
+        raise InputError(
+            "--profile and --wald are for the printed table and --intervals; --json gives the interval of --ratio"
+        )
+    if isinstance(inputs.data, hgm.Table):
+        _fit_table(inputs, output, **choices)
+    elif are_two_by_two_strata(inputs.data):
+        _fit_two_by_two_strata(inputs, output, choices)
+    else:
+        run_strata(_fit_table, inputs, output, choices)
+
+
+def _fit_two_by_two_strata(inputs: Inputs, output: Output, choices: dict[str, Any]) -> None:
+    """The common odds ratio is that of --ratio or against --reference, like each stratum's."""
+    strata, level, first = inputs.data, choices["confidence_level"], next(inputs.strata())
+    assert isinstance(strata, hgm.Strata)
+    ratio, reference = choices["ratio"], choices["reference"]
+    row, col = first.cell(*ratio[1::2]) if ratio else first.cell(*reference) if reference else (1, 1)
+    if ratio and first.cell(*ratio[::2]) != (1 - row, 1 - col):
+        raise InputError("an odds ratio needs two different rows and two different columns")
+    ordered = tuple(table.reordered([1 - row, row], [1 - col, col]) for table in strata)
+    common = hgm.common_odds_ratio(replace(strata, tables=ordered), choices["alternative"], **choices["work"])
+    if output.json:
+        run_strata(_fit_table, inputs, output, {**choices, "picture": Picture()}, **common.to_dict(level))
+    elif output.csv and choices["intervals"]:
+        output.write_data(common.frame(level).csv())
+    elif output.csv:
+        odds, labels = common.p[:: 1 if row else -1, :: 1 if col else -1], strata[0].labels
+        output.write_matrix(labels.rows, labels.cols, odds)
+    else:
+        output.write_report(common.report(level))
+    if choices["picture"].path:
+        from hgm.plots import plot_forest
+
+        choices["picture"].save(lambda axes: plot_forest(common, level, ax=axes))
+
+
+def _fit_table(
     inputs: Inputs,
+    output: Output,
     reference: tuple[str, str] | None,
     ratio: tuple[str, str, str, str] | None,
     confidence_level: float,
     alternative: str,
     profile: bool | None,
     exact: bool,
+    intervals: bool,
     work: options.Work,
-    output: Output,
     picture: Picture,
 ) -> None:
-    """The odds p that fit a table, by maximum likelihood conditional on its margins.
-
-    TABLE is a file, - for standard input, or the name of a table that comes with hgm. A ROW or COL is a label, or
-    else a position counted from 1.
-
-    \b
-    Examples:
-      hgm fit drugs
-      hgm fit hair_eye_color --ratio Blond Black Blue Brown
-    """
-    if profile is not None and exact:
-        raise InputError("give just one of --profile, --wald and --exact")
-    if profile is not None and (output.json or output.csv):
-        raise InputError("--profile and --wald are for the printed table; --json gives the interval of --ratio")
     table, has_ratio = inputs.table, bool(ratio or alternative != "two-sided")
     if min(table.shape) < 2 and (has_ratio or picture.path):
         raise InputError("an odds ratio needs a table of two rows and two columns at least")
@@ -76,9 +104,13 @@ def fit(
     interval, method = (rows, cols, confidence_level, alternative), "exact" if exact else result.interval_method
     if output.json:
         record = result.to_dict(*interval if has_ratio else (None, None, confidence_level), method=method)
+        if intervals:
+            record["intervals"] = result.frame(confidence_level, alternative, profile=profile, exact=exact).records()
         output.write_json(record)
         if record["standard_errors"] is None:
             note("the standard errors are past the limits; the printed fit has large-sample ones")
+    elif output.csv and intervals:
+        output.write_data(result.frame(confidence_level, alternative, profile=profile, exact=exact).csv())
     elif output.csv:
         output.write_matrix(result.labels.rows, result.labels.cols, result.p)
         for sentence in result.notes:

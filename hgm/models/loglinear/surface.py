@@ -110,7 +110,7 @@ class Surface:
         moves = step * np.linalg.inv(factor) @ np.eye(len(theta))[free]
         falls = np.array([(self.at(theta - move).score - self.at(theta + move).score)[free] for move in moves])
         information: Array = factor @ falls / (2 * step)
-        return np.asarray(information + information.T) / 2
+        return np.asarray((information + information.T) / 2)
 
     def _log_odds(self, theta: Array) -> Array:
         return np.asarray(self._log_offset + np.tensordot(theta, self.terms, 1))

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from hgm.arithmetic.arrays import Array
+from hgm.errors import InputError
 from hgm.models.batch import MOST_PRINTED, OddsRatios
 from hgm.models.confidence import ALTERNATIVES, Confidence, ConfidenceInterval, as_ratios
 from hgm.models.pooled.homogeneity import CERTAIN, zelen_test
@@ -90,6 +92,13 @@ class CommonOddsRatio(Reportable):
         return math.exp(self._total.estimate) if self.informative else math.nan
 
     @property
+    def p(self) -> Array:
+        """Odds with that ratio, such as `TableDistribution` takes."""
+        if math.isnan(ratio := self.odds_ratio):
+            raise InputError("every stratum has an empty margin, so the odds are unknown")
+        return np.array([[1.0, 0.0] if ratio == math.inf else [ratio, 1.0], [1.0, 1.0]])
+
+    @property
     def standard_error(self) -> float:
         """Of the log odds ratio."""
         if not 0 < self.odds_ratio < math.inf:
@@ -147,7 +156,7 @@ class CommonOddsRatio(Reportable):
         return self.frame(confidence_level, method=method).to_pandas()
 
     def to_dict(self, confidence_level: float = 0.95) -> dict[str, Any]:
-        """What `hgm fit --json` prints under `common`."""
+        """What `hgm fit --json` prints for 2x2 strata, before the fit of each."""
         record = {
             "odds_ratio": self.odds_ratio,
             "standard_error": self.standard_error,

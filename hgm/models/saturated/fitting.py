@@ -266,7 +266,14 @@ class Fit(Reportable):
             parts.append(state_first_ratio(self._maximum, labels, first))
         return [*parts, *self.notes]
 
-    def to_frame(self, confidence_level: float = 0.95, *, profile: bool | None = None, exact: bool = False) -> Any:
+    def to_frame(
+        self,
+        confidence_level: float = 0.95,
+        alternative: str = "two-sided",
+        *,
+        profile: bool | None = None,
+        exact: bool = False,
+    ) -> Any:
         """A pandas DataFrame of the odds ratios and their intervals, as in `report`, with those of empty cells too.
 
         Examples
@@ -278,12 +285,19 @@ class Fit(Reportable):
         death diclofenac sodium       10.56  2.43  53.73
               mefenamic acid           2.62  0.32  16.68
         """
-        return self.frame(confidence_level, profile=profile, exact=exact).to_pandas()
+        return self.frame(confidence_level, alternative, profile=profile, exact=exact).to_pandas()
 
     @default_arithmetic()
-    def frame(self, confidence_level: float = 0.95, *, profile: bool | None = None, exact: bool = False) -> Frame:
+    def frame(
+        self,
+        confidence_level: float = 0.95,
+        alternative: str = "two-sided",
+        *,
+        profile: bool | None = None,
+        exact: bool = False,
+    ) -> Frame:
         """`to_frame` without pandas: its `csv()` and `records()` are what `hgm fit --intervals` writes."""
-        return self._ratios(Confidence(confidence_level), profile, exact).frame(self._variables)
+        return self._ratios(Confidence(confidence_level, alternative), profile, exact).frame(self._variables)
 
     def to_dict(
         self,

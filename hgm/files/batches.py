@@ -1,0 +1,87 @@
+"""A file with a 2x2 table on each line: its cells a, b, c and d, row by row, and any other columns."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from hgm.arithmetic.arrays import Array
+from hgm.errors import InputError, Remedy, TooLargeError
+from hgm.files.cells import SAMPLE_LINES, clean
+from hgm.files.numerals import is_numeral, is_text, read_numbers
+from hgm.files.options import Options
+from hgm.files.reader import read_records
+from hgm.files.source import Source, errors_named_after, read_source
+from hgm.problem.problem import MAX_TOTAL
+from hgm.report.frames import Level
+from hgm.tables.labels import folded
+from hgm.tables.tabulate import require_columns
+from hgm.tables.two_by_twos import TwoByTwos
+
+_NAME_THEM = Remedy("name the cells' columns with {}", "cells", "--cells")
+_PLAIN_DIGITS = 14  # four such counts are within the limit on a total
+
+
+def read_batch(
+    source: Source, names: Sequence[str], decimal: str | None, encoding: str | None, sheet: str | None
+) -> tuple[TwoByTwos, list[Level]]:
+    """The tables, and the other columns as text. `names` are the headings of the four cells, if they are given."""
+    with errors_named_after(source):
+        records, _, separator = read_records(read_source(source), names, encoding, sheet)
+        numbers, lines = [], []
+        for number, cells in records:
+            if any(cells):
+                numbers.append(number)
+                lines.append(cells)
+        if not lines:
+            raise InputError("it is empty")
+        width = len(lines[0])
+        if not separator:  # a sheet leaves out its empty cells
+            lines = [cells + [""] * (width - len(cells)) for cells in lines]
+        for number, cells in zip(numbers, lines):
+            if len(cells) != width:
+                raise InputError(f"line {number} has {len(cells)} cells where the first has {width}")
+        header, places = _find_cells([list(map(clean, cells)) for cells in lines[:SAMPLE_LINES]], names)
+        numbers, lines = numbers[bool(header) :], lines[bool(header) :]
+        columns = [[cells[j] for cells in lines] for j in range(width)]
+        options = Options(False, None, None, None, None, decimal)
+        counts = _read_counts([columns[j] for j in places], numbers, options, separator)
+    others = [j for j in range(width) if j not in places]
+    return TwoByTwos(counts), [((header and header[j]) or f"column {j + 1}", columns[j]) for j in others]
+
+
+def _find_cells(lines: list[list[str]], names: Sequence[str]) -> tuple[list[str], list[int]]:
+    """The header, if there is one, and the positions of a, b, c and d."""
+    first = lines[0]
+    if not names and set("abcd") <= set(map(folded, first)):
+        names = sorted((name for name in first if folded(name) in set("abcd")), key=folded)
+    if names:
+        require_columns(names, first)
+        if len(names) != 4:
+            raise InputError(f"the columns {', '.join(names)} could each be a cell", _NAME_THEM)
+        return first, list(map(first.index, names))
+    places = [j for j, column in enumerate(zip(*(lines[1:] or lines))) if any(column) and not is_text(column)]
+    has_header = not any(is_numeral(first[j]) for j in places)
+    if has_header and not first[0] and places[:1] == [0]:  # pandas and R number the lines under an empty heading
+        places = places[1:]
+    if len(places) != 4:
+        cause = f"a line needs four counts, but the file has {len(places)} column{'s' * (len(places) != 1)} of numbers"
+        raise InputError(cause, *[_NAME_THEM] * (len(places) > 4))
+    if [first[j] for j in places] == list("0123"):
+        raise InputError("the first line, 0 1 2 3, may be a table or pandas's header", "head the columns a, b, c, d")
+    return first if has_header else [], places
+
+
+def _read_counts(columns: list[list[str]], numbers: list[int], options: Options, separator: str) -> Array:
+    distinct = set().union(*columns)
+    values = {cell: int(cell) for cell in distinct if cell.isascii() and cell.isdigit() and len(cell) <= _PLAIN_DIGITS}
+    if len(values) < len(distinct):
+        lines = {cell: number for number, cells in zip(numbers[::-1], list(zip(*columns))[::-1]) for cell in cells}
+        places = {clean(cell): (lines[cell],) for cell in sorted(lines, key=lines.__getitem__)}
+        exact = read_numbers(places, "a cell on line {}", options, separator)
+        for cell, value in exact.items():
+            if value.denominator != 1:
+                raise InputError(f"a cell on line {places[cell][0]} is {cell[:40]!r}, not a whole number")
+            if value > MAX_TOTAL:
+                raise TooLargeError(f"a cell on line {places[cell][0]} is past the limit of {MAX_TOTAL:.0e}")
+        values = {cell: int(exact[clean(cell)]) for cell in distinct}
+    return np.column_stack([np.fromiter(map(values.__getitem__, column), np.int64, len(column)) for column in columns])
