@@ -23,11 +23,6 @@ class MatrixFactorial:
     numerators: Array
     denominators: Array
 
-    @property
-    def lefts(self) -> range:
-        """The values of t before the last step, which `leg.finish` takes."""
-        return range(self.leg.left, self.leg.left - self.leg.steps + 1, -1)
-
     @cached_property
     def denominator(self) -> int:
         return int(gmpy2.lcm(*self.denominators))

@@ -39,6 +39,11 @@ class WalkLeg:
     def rank(self) -> int:
         return comb(len(self.source) + self.joined, len(self.source) - 1)
 
+    @property
+    def lefts(self) -> range:
+        """The values of `left` before the last step, which `finish` takes."""
+        return range(self.left, self.left - self.steps + 1, -1)
+
     def finish(self, step: Step, x: Array) -> Array:
         """The rest of the leg's last step. The walk's last step ends at x."""
         left = self.left - self.steps + 1

@@ -13,6 +13,7 @@ from hgm.errors import TooLargeError
 from hgm.runtime.plan import Cost
 from hgm.symbolic.rational import is_whole_power, variables
 
+MAX_TERMS = 100_000  # of Z, or of all entries of the Gauss-Manin vector
 MAX_DEGREE = 50  # of an entry of alpha or x; the time to factor grows steeply and erratically with it
 _TERM_SECONDS, _TERM_BYTES = 4e-5, 1300  # sympy makes a few objects for each term of a polynomial
 _TERMS_PER_ENTRY = 2  # a numerator and a denominator

@@ -1,6 +1,6 @@
 """Users' numbers and sympy expressions, validated."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import sympy
 from gmpy2 import mpq
@@ -14,6 +14,15 @@ from hgm.tables.numbers import cell_name, to_rational, to_rows
 MAX_TABLE_CELLS = 10_000  # making their symbols takes a good part of a second
 
 Expressions = list[list[sympy.Expr]]
+
+
+class SymbolicProblem(NamedTuple):
+    row_sums: Margin
+    col_sums: Margin
+    odds: Expressions
+
+    def transposed(self) -> "SymbolicProblem":
+        return SymbolicProblem(self.col_sums, self.row_sums, list(map(list, zip(*self.odds))))
 
 
 def to_expression(value: Any, place: str) -> sympy.Expr:
@@ -35,7 +44,7 @@ def to_expressions(matrix: Any, name: str, shape: tuple[int, int]) -> Expression
     return [[to_expression(value, cell_name(name, i, j)) for j, value in enumerate(row)] for i, row in enumerate(rows)]
 
 
-def read_table_odds(row_sums: Any, col_sums: Any, p: Any) -> tuple[Margin, Margin, Expressions]:
+def read_table_odds(row_sums: Any, col_sums: Any, p: Any) -> SymbolicProblem:
     """Margins and odds as `TableDistribution` takes them, but with symbols allowed, and by default."""
     margins, labels, _ = read_problem(row_sums, col_sums, None)
     if margins.shape[0] * margins.shape[1] > MAX_TABLE_CELLS:
@@ -45,7 +54,7 @@ def read_table_odds(row_sums: Any, col_sums: Any, p: Any) -> tuple[Margin, Margi
         for j, cell in enumerate(row):
             if cell.is_number and cell.is_negative:
                 raise InputError(f"{cell_name('p', i, j)} is negative")
-    return margins.row_sums, margins.col_sums, odds
+    return SymbolicProblem(margins.row_sums, margins.col_sums, odds)
 
 
 def as_rational(number: mpq) -> sympy.Rational:

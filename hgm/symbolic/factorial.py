@@ -137,7 +137,7 @@ def _leg(walk: Walk, factorial: MatrixFactorial, line: str) -> FactorialLeg:
         as_matrix((LinearForm({}) + row for row in rows), leg.rank, field.write)
         for rows in (step(x, field.read(_T)), finish)
     )
-    return FactorialLeg(line, matrix, factorial.lefts, finish)
+    return FactorialLeg(line, matrix, leg.lefts, finish)
 
 
 def _show(title: str, matrix: sympy.Matrix) -> str | Grid:

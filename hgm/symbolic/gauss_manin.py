@@ -4,7 +4,6 @@ import math
 from typing import Any
 
 import sympy
-from flint import fmpz_mat
 from gmpy2 import mpq
 
 from hgm.arithmetic.values import require_fractions
@@ -13,10 +12,10 @@ from hgm.errors import InputError
 from hgm.problem.margins import Margin
 from hgm.problem.problem import Problem
 from hgm.runtime.context import DEFAULT_MAX_SECONDS, Context
-from hgm.symbolic.costs import subsets
-from hgm.symbolic.expressions import Expressions, as_rational, read_table_odds, to_expressions
+from hgm.symbolic.costs import MAX_TERMS, subsets
+from hgm.symbolic.expressions import Expressions, SymbolicProblem, as_rational, read_table_odds, to_expressions
 from hgm.symbolic.forms import BasisForm, basis
-from hgm.symbolic.polynomial import list_tables, table_sum
+from hgm.symbolic.polynomial import minor_polynomials, too_many_terms
 from hgm.tables.numbers import cell_name, to_rational
 
 
@@ -89,14 +88,10 @@ def gauss_manin_vector(
     rank = subsets(k + n, k)
     one_table = min(sum(map(bool, rows)), sum(map(bool, cols))) < 2  # too small to walk
     if one_table or not all(cell.is_Rational for row in x for cell in row):
-        tables = list_tables(rows, cols, odds, rank, context)
-        grids = tables.reshape(-1, k + 1, n + 1)
-        entries = []
-        for form in basis(k, n):
-            minors = grids[:, list(form.rows)][:, :, list(form.cols)].tolist()
-            scale = _scale(form, cols)
-            entries.append(table_sum(tables, odds, [scale * int(fmpz_mat(minor).det()) for minor in minors]))
-        return sympy.Matrix(entries)
+        if rank > MAX_TERMS:
+            raise too_many_terms()
+        wanted = {(form.rows, form.cols): _scale(form, cols) for form in basis(k, n)}
+        return sympy.Matrix(minor_polynomials(SymbolicProblem(rows, cols, odds), wanted, context))
     problem = Problem(rows, cols, tuple(tuple(to_rational(cell, "p") for cell in row) for row in odds))
     _require_outputs(problem, rank, context)
     forms = basis(k, n)

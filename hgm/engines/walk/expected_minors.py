@@ -1,6 +1,6 @@
 """Z E[det U[rows, cols]] for minors of every order, from one walk. The problem need not be a core."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 
 from gmpy2 import mpq
@@ -16,7 +16,7 @@ from hgm.engines.walk.scaling import scale_to_integers
 from hgm.engines.walk.solve import least_cost
 from hgm.errors import NoTableError
 from hgm.problem.problem import Problem
-from hgm.problem.support import split_into_blocks, without_empty_lines
+from hgm.problem.support import Block, split_into_blocks, without_empty_lines
 from hgm.runtime.context import Context
 
 _WHAT, _INSTEAD = "the expected minors", "TableDistribution gives Z and the means alone"
@@ -30,17 +30,22 @@ def expected_minors(problem: Problem, wanted: Sequence[Minor], context: Context)
         return [mpq(0)] * len(wanted)
     filled = without_empty_lines(problem)
     least_cost(filled.problem).require(context.max_seconds, _WHAT, _INSTEAD)
-    places = {
-        (rows, cols): (tuple(map(filled.rows.index, rows)), tuple(map(filled.cols.index, cols)))
-        for rows, cols in wanted
-        if set(rows) <= set(filled.rows) and set(cols) <= set(filled.cols)
-    }
+    places = renumbered(wanted, filled)
     # A walk yields no minor in its pivot's column, so the pivot must be an added one. An anchored walk first takes
     # counts out of a real column, which the zeros of p may forbid if the problem falls into blocks.
     pivots = ("auxiliary", "anchored") if len(blocks) == 1 else ("auxiliary",)
     values = with_free_pivot(partial(_attempt, filled.problem, pivots, list(places.values()), context))
     found = dict(zip(places, values))
     return [found.get(minor, mpq(0)) for minor in wanted]
+
+
+def renumbered(wanted: Iterable[Minor], block: Block) -> dict[Minor, Minor]:
+    """The minors that lie in the block, each with its rows and columns as the block numbers them."""
+    return {
+        (rows, cols): (tuple(map(block.rows.index, rows)), tuple(map(block.cols.index, cols)))
+        for rows, cols in wanted
+        if set(rows) <= set(block.rows) and set(cols) <= set(block.cols)
+    }
 
 
 def _attempt(problem: Problem, pivots: Sequence[str], wanted: list[Minor], context: Context, attempt: int) -> list[mpq]:

@@ -25,6 +25,6 @@ def residues(walk: Walk, primes: list[int], monitor: Monitor) -> tuple[list[int]
 
 def _run_leg(factorial: MatrixFactorial, states: list[nmod_mat], primes: list[int], advance: Advance) -> list[nmod_mat]:
     pencil, leg, denominator = factorial.pencil(), factorial.leg, factorial.denominator
-    states = StepProducts(pencil, factorial.lefts).apply_modulo(states, advance)
+    states = StepProducts(pencil, leg.lefts).apply_modulo(states, advance)
     last = fmpz_mat(leg.finish(factorial.step, pencil[1]).tolist())
     return [nmod_mat(last, prime) * state * pow(denominator, -leg.steps, prime) for prime, state in zip(primes, states)]

@@ -40,7 +40,7 @@ def scale_to_integers(problem: Problem) -> tuple[IntegerProblem, Product]:
     """Odds P with no common factor in any row or column, and Z(p) / Z(P)."""
     powers, columns, rows = [], [], []
     for column, count in zip(problem.columns, problem.col_sums):
-        scale = mpq(gmpy2.gcd(*(odds.numerator for odds in column)), gmpy2.lcm(*(odds.denominator for odds in column)))
+        scale = rational_gcd(column)
         columns.append([(odds / scale).numerator for odds in column])
         powers.append((scale, count))
     for row, count in zip(zip(*columns), problem.row_sums):
@@ -48,6 +48,11 @@ def scale_to_integers(problem: Problem) -> tuple[IntegerProblem, Product]:
         rows.append([int(odds // scale) for odds in row])
         powers.append((mpq(scale), count))
     return IntegerProblem(problem.row_sums, problem.col_sums, tuple(zip(*rows))), Product(powers=tuple(powers))
+
+
+def rational_gcd(numbers: Sequence[mpq]) -> mpq:
+    """Dividing by it leaves coprime integers."""
+    return mpq(gmpy2.gcd(*(x.numerator for x in numbers)), gmpy2.lcm(*(x.denominator for x in numbers)))
 
 
 def likely_factors(problem: Problem, valuations: float) -> set[mpz]:
@@ -74,8 +79,13 @@ def common_power(problem: IntegerProblem, factor: mpz) -> int:
     valuations = [
         [gmpy2.remove(odds, factor)[1] if odds else math.inf for odds in column] for column in problem.columns
     ]
-    by_columns = sum(_cheapest(line, problem.row_sums, count) for line, count in zip(valuations, problem.col_sums))
-    by_rows = sum(_cheapest(line, problem.col_sums, count) for line, count in zip(zip(*valuations), problem.row_sums))
+    return least_price(valuations, problem.row_sums, problem.col_sums)
+
+
+def least_price(prices: Sequence[Sequence[float]], row_sums: Margin, col_sums: Margin) -> int:
+    """A lower bound on the sum of prices[j][i] u_ij over the tables u."""
+    by_columns = sum(_cheapest(line, row_sums, count) for line, count in zip(prices, col_sums))
+    by_rows = sum(_cheapest(line, col_sums, count) for line, count in zip(zip(*prices), row_sums))
     return max(by_columns, by_rows)
 
 

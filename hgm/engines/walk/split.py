@@ -29,20 +29,20 @@ def prepare(job: Job, context: Context) -> Plan[list[mpz]]:
     state_bits = route.pivot_bits * min(total, route.steps)
     seconds = (route.rank * (k + 1) + 400) * len(route.legs) * OPERATION_SECONDS  # the minors and each leg's tables
     for j, (rank, steps) in enumerate(route.legs):
-        growth = _growth(total, entry_bits)
-        seconds += _plan_leg(k, rank, steps, state_bits, growth, route.denominator_bits(j))[0]
+        growth = step_growth(total, entry_bits)
+        seconds += plan_leg(k, rank, steps, state_bits, growth, route.denominator_bits(j))[0]
         state_bits += steps * growth
     seconds += 2 * (job.outputs + 1) * product_seconds(state_bits)
     size = route.rank * ((k + 4) * (state_bits / 8 + 60) + 60.0 * len(route.legs)) + 2 * state_bits
     return Plan(seconds, size, "split", seconds, partial(_multiply, job, context))
 
 
-def _growth(left: int, ratio_bits: float) -> float:
+def step_growth(left: int, ratio_bits: float) -> float:
     """The bits that a step adds to the state."""
     return math.log2(left + 2) + ratio_bits / 2
 
 
-def _plan_leg(
+def plan_leg(
     k: int, rank: int, steps: int, state_bits: float, growth: float, denominator_bits: float
 ) -> tuple[float, int]:
     """The time of one leg, and how many steps to multiply out before applying them to the state."""
@@ -80,7 +80,7 @@ def _multiply(job: Job, context: Context) -> list[mpz]:
     y = start_state(np.array(walk.legs[0].row_sums)) * math.prod(base.numerator**power for base, power in lead.powers)
     with progress_bar(context.progress, walk.work, "walk") as advance:
         for factorial in factorials:
-            y = _run_leg(factorial, y, advance)
+            y = run_leg(factorial, y, advance)
     numerator, denominator = (job.scale / lead).fraction()
     sums = walk.readout.add_up(y[walk.readout.entries])
     return [gmpy2.divexact(value * (numerator * times), denominator) for value, times in zip(sums, job.multipliers)]
@@ -93,12 +93,12 @@ def _integral_start(walk: Walk) -> Product:
     return Product(powers=tuple((mpq(entry), min(count, steps)) for entry, count in zip(entries, walk.row_sums)))
 
 
-def _run_leg(factorial: MatrixFactorial, y: Array, advance: Advance) -> Array:
-    leg, lefts = factorial.leg, factorial.lefts
+def run_leg(factorial: MatrixFactorial, y: Array, advance: Advance) -> Array:
+    leg, lefts = factorial.leg, factorial.leg.lefts
     state_bits, ratio_bits = (max(mpz(value).bit_length() for value in values) for values in (y, factorial.numerators))
     denominator_bits = sum(value.bit_length() - 1 for value in set(abs(factorial.denominators)))
-    growth = _growth(leg.left, ratio_bits)
-    _, length = _plan_leg(len(leg.source) - 1, leg.rank, leg.steps, state_bits, growth, denominator_bits)
+    growth = step_growth(leg.left, ratio_bits)
+    _, length = plan_leg(len(leg.source) - 1, leg.rank, leg.steps, state_bits, growth, denominator_bits)
     if length == 1:
         for left in lefts:
             y = factorial.step(y // factorial.denominators * factorial.numerators, left)
