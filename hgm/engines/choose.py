@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from hgm.arithmetic.costs import moment_bytes, spreading_cost
-from hgm.engines import qmc, quadrature, summation, walk
+from hgm.engines import quadrature, summation, walk
 from hgm.engines.walk.solve import MomentsPlan
 from hgm.errors import Remedy, TooLargeError, VerificationError, option
 from hgm.problem.moments import FLOAT_ERROR, Errors, Moments, Wanted
@@ -47,6 +47,12 @@ def _quadratures(attempts: Sequence[quadrature.Attempt], loose: bool) -> tuple[E
     )
 
 
+def _prepare_qmc(core: Problem, wanted: Wanted, context: Context, to_beat: float) -> Plan[Moments] | None:
+    from hgm.engines import qmc  # small problems do not wait for it to load
+
+    return qmc.prepare(core, wanted, context, to_beat)
+
+
 _WORTH_DIGITS = 0.02  # no digits are given up to save less work than this
 _SUMMATION = Engine((), summation.prepare, False, 0.0)
 _WALK = Engine(walk.METHODS, walk.prepare, True, 3e-3)
@@ -56,13 +62,13 @@ ENGINES: tuple[Engine, ...] = (
     *_quadratures(quadrature.ATTEMPTS, loose=False),
     _WALK,
     *_quadratures(quadrature.ATTEMPTS, loose=True),
-    Engine(("qmc",), qmc.prepare, False, _WORTH_DIGITS, checked=True, least_rtol=qmc.LEAST_ERROR),
+    Engine(("qmc",), _prepare_qmc, False, _WORTH_DIGITS, checked=True, least_rtol=1e-9),
 )
 _FEW_COUNTS = 60  # up to this total, the walk is likelier to win than a quadrature
 METHODS = ("auto", *walk.METHODS, "quadrature", "qmc")
-_QUICK_WORK = 5.0  # that a caller spends on 12 digits, where the user has not asked for them
-_QUICK_BYTES = 3e8
-_PATIENT_WORK = 20.0  # that it spends on its tolerance, and that a refusal suggests spending
+_QUICK_WORK = 6.0  # that is spent on digits for which the user has not asked
+_PATIENT_WORK = 20.0  # that a refusal suggests spending
+_MARGIN = 3  # a tolerance that is suggested takes at most the time limit over this
 _TOLERANCES = [10.0**-digits for digits in range(12, 1, -1)]
 
 
@@ -76,16 +82,14 @@ def affordable(problem: Problem, wanted: Wanted, context: Context, count: float 
 
     If that too is slow, it is raised in steps of ten up to `loosest`. The choice depends on work, not on the cores.
     """
+    quick = min(_QUICK_WORK, context.max_seconds or math.inf) / count
     precise = replace(wanted, rtol=0.0)
-    limit = math.inf if context.max_seconds is None else context.max_seconds
     plan = plan_moments(problem, precise, context)
-    if count * plan.work <= min(_QUICK_WORK, limit) and plan.bytes <= _QUICK_BYTES:
+    if plan.work <= quick and plan.fits(None):
         return precise
-    while True:
-        work = count * plan_moments(problem, wanted, context).work
-        if work <= min(_PATIENT_WORK, limit) or 9 * wanted.rtol > loosest:
-            return precise if count * plan.work <= 2 * work and plan.bytes <= _QUICK_BYTES else wanted
-        wanted = replace(wanted, rtol=float(f"{10 * wanted.rtol:.3g}"))
+    while (work := plan_moments(problem, wanted, context).work) > quick and wanted.rtol < loosest:
+        wanted = replace(wanted, rtol=min(float(f"{10 * wanted.rtol:.3g}"), loosest))
+    return precise if plan.work <= work and plan.fits(None) else wanted
 
 
 def evaluate_one_of(
@@ -117,7 +121,7 @@ def _remedies(problem: Problem, wanted: Wanted, context: Context) -> list[Remedy
         remedies.append(USE_FLOATS)
         if plan.seconds <= _PATIENT_WORK:
             return remedies
-    seconds = math.inf if context.max_seconds is None else context.max_seconds / 2
+    seconds = math.inf if context.max_seconds is None else context.max_seconds / _MARGIN
     reachable = None
     for rtol in reversed([rtol for rtol in _TOLERANCES if rtol > wanted.rtol]):
         plan = plan_moments(problem, replace(floats, rtol=rtol), context)

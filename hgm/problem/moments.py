@@ -21,7 +21,7 @@ class Errors(NamedTuple):
     second: float = 0.0  # of a covariance, over the product of the two standard deviations
 
 
-_NO_ERRORS = Errors()
+NO_ERRORS = Errors()
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Moments:
     mean: Array
     cov: Array | None = None
     var: Array | None = None
-    errors: Errors = _NO_ERRORS
+    errors: Errors = NO_ERRORS
 
     def transposed(self) -> "Moments":
         cov = None if self.cov is None else self.cov.transpose(1, 0, 3, 2)

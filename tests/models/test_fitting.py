@@ -9,7 +9,6 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import hgm
-from hgm.engines.choose import plan_moments
 from hgm.models.saturated import solver
 from tests.truth import DATA, direct_cov, direct_law, direct_mean, direct_z, reference, small_problems
 
@@ -170,22 +169,10 @@ def test_editing_p_changes_nothing_else():
     np.testing.assert_allclose(fit.distribution.mean(), DRUGS, rtol=1e-11)
 
 
-def test_a_huge_table_is_refused_on_a_part_of_it(monkeypatch):
-    shapes = []
-
-    def plan(problem, *options):
-        shapes.append(problem.shape)
-        return plan_moments(problem, *options)
-
-    monkeypatch.setattr("hgm.models.likelihood.plan_moments", plan)
-    with pytest.raises(hgm.TooLargeError, match="the fit would"):
-        hgm.fit(np.random.default_rng(0).poisson(3, (300, 300)))
-    assert shapes == [(64, 64)]
-
-
-def test_a_large_table_is_refused():
-    with pytest.raises(hgm.TooLargeError, match="the fit would"):
-        hgm.fit(pd.read_csv(DATA / "crimtab.csv", index_col=0))
+def test_a_fit_past_the_limit_is_refused_before_its_first_trial(monkeypatch):
+    monkeypatch.setattr(solver.Solver, "try_odds", pytest.fail)
+    with pytest.raises(hgm.TooLargeError, match=r"the fit would .* rtol"):
+        hgm.fit(pd.read_csv(DATA / "crimtab.csv", index_col=0), rtol=1e-12)
 
 
 @pytest.mark.parametrize(
@@ -198,6 +185,7 @@ def test_a_large_table_is_refused():
         (lambda: hgm.fit([[5, 1e-30], [0, 5]]), "row 1 is 1.0e-30 off 5"),
         (lambda: hgm.fit([[5, "1e-400"], ["1e-400", 5]]), "row 1, column 2 is positive but below"),
         (lambda: hgm.fit(DRUGS, reference=(2, 0)), "row position 2 is out of range"),
+        (lambda: hgm.fit(DRUGS, rtol=0), "rtol must be a number between 0 and 1"),
         (lambda: hgm.fit(DRUGS, reference=1), "reference must be a list"),
         (lambda: hgm.fit(DRUGS, reference=(0, 1.5)), "no column is labelled '1.5'"),
         (lambda: hgm.fit(DRUGS).odds_ratio(rows=(0, -2)), "two different rows"),

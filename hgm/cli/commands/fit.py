@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 @click.option("--profile/--wald", default=None, help="The kind of interval. By default, profile ones if they are few.")
 @click.option("--exact", is_flag=True, help="Exact intervals, each from the 2x2 table of its ratio's four cells.")
 @click.option("--intervals", is_flag=True, help="With --csv or --json: every odds ratio, with its interval.")
+@click.option("--rtol", type=float, metavar="X", help="The error of the means. By default, 12 digits if that is quick.")
 @options.work_options
 @options.output_options(options.csv_option("p"))
 @options.plot_options("the likelihood of --ratio or of the first odds ratio, or a forest plot of 2x2 strata")
@@ -92,6 +93,7 @@ def _fit_table(
     profile: bool | None,
     exact: bool,
     intervals: bool,
+    rtol: float | None,
     work: options.Work,
     picture: Picture,
 ) -> None:
@@ -99,7 +101,7 @@ def _fit_table(
     if min(table.shape) < 2 and (has_ratio or picture.path):
         raise InputError("an odds ratio needs a table of two rows and two columns at least")
     corners = [inputs.cell(*names) for names in zip(ratio[:2], ratio[2:])] if ratio else None
-    result = hgm.fit(table, reference and inputs.cell(*reference), **work)
+    result = hgm.fit(table, reference and inputs.cell(*reference), rtol=rtol, **work)
     rows, cols = zip(*corners) if corners else _first_ratio(result, reference is None)
     interval, method = (rows, cols, confidence_level, alternative), "exact" if exact else result.interval_method
     if output.json:

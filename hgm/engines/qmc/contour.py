@@ -32,10 +32,12 @@ class Contour:
         self._is_tight[0] = False
         self._tight, self._loose = np.flatnonzero(self._is_tight), np.flatnonzero(~self._is_tight)[1:]
         variances, skews = self.variances[self._tight], _skews(responses, pi, col_sums)[self._tight]
-        self._angles = Angles(variances, skews)
+        # A symmetric count is held less firmly where the earlier rows are spread out, so its angles must reach further.
+        self._angles = Angles(variances * (1 - (1 - row_skews[self._tight] ** 2) / (1 + variances)), skews)
         self._curvatures = skews[:, None] / 3
         self._offsets = self._curvatures / (variances[:, None] + 0.5)  # cancels the Jacobian's phase to first order
         self._shrinks = row_skews / 2
+        self.is_smooth = bool(self.variances[1:].max() < min(LOOSE_VARIANCES))
         self.log_volume = float(np.log(self._angles.masses / (2 * math.pi)).sum())
 
     def __call__(self, u: Array) -> tuple[Array, Array]:

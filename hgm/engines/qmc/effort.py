@@ -11,7 +11,8 @@ from hgm.runtime.limits import capped
 from hgm.runtime.plan import Cost
 from hgm.runtime.progress import progress_bar
 
-LOOSEST = 3e-3  # past this, too few of the large weights have been seen for the stated error to hold
+_LOOSEST = 3e-3  # past this, too few of the large weights have been seen for the stated error to hold
+USUAL_RATE, SMOOTH_RATE = 0.7, 1.0  # the first runs from 0.55 to 0.9; the second is for analytic periodic weights
 _AIM = 0.6  # of the tolerance, so that a run seldom has to be repeated
 _MOST_GROWTH = 16  # from one run to the next, since a longer extrapolation is poor
 _LINE_SECONDS, _FLOP_SECONDS = 3e-8, 2e-11  # for a row or a column at one point; for a step of a matrix product
@@ -51,14 +52,14 @@ class Task:
     rule: Rule
     error: Callable[[Estimate], float]
     load: Load
+    rate: float = USUAL_RATE  # the error falls like this power of the number of points
+    loosest: float = _LOOSEST
 
     def points_for(self, rtol: float, known: Estimate) -> float:
-        """The error falls nearly like 1 / n where the weights are even, and more like its root where they are not."""
-        error, rtol = self.error(known), min(rtol, LOOSEST)
+        error, rtol = self.error(known), min(rtol, self.loosest)
         if error <= rtol:
             return known.points
-        rate = 0.8 if known.mass_error * math.sqrt(known.points) < 0.1 else 0.6
-        return capped(known.points * capped(error / (_AIM * rtol)) ** (1 / rate))
+        return capped(known.points * capped(error / (_AIM * rtol)) ** (1 / self.rate))
 
 
 class Budget:
@@ -77,7 +78,7 @@ class Budget:
 
     def refine(self, task: Task, rtol: float, estimate: Estimate) -> Estimate:
         """Each run starts afresh on a larger lattice, which gains more than pooling would."""
-        while task.error(estimate) > min(rtol, LOOSEST):
+        while task.error(estimate) > min(rtol, task.loosest):
             needed = task.points_for(rtol, estimate)
             runs = math.ceil(math.log(needed / estimate.points, _MOST_GROWTH))
             points = needed if runs == 1 else min(_MOST_GROWTH * estimate.points, needed / _MOST_GROWTH * 2)
@@ -90,7 +91,7 @@ class Budget:
         limit = self.context.max_seconds
         if limit is not None and self._seconds + load.cost(points, self.context).seconds > _OVERRUN * limit:
             cause = f"an error of {self._rtol:g} is out of reach within the limit of {float(limit):g} s"
-            looser = [option("rtol", float(f"{1.5 * reached:.1g}"))] if self._rtol < reached < LOOSEST else []
+            looser = [option("rtol", float(f"{1.5 * reached:.1g}"))] if self._rtol < reached < _LOOSEST else []
             raise TooLargeError(cause, *looser, option("max_seconds", phrase="raise {}"))
         if self._work + load.work(points) > _OVERRUN * self._to_beat:
             raise VerificationError("quasi-Monte Carlo converges too slowly")

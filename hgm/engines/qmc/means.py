@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 from gmpy2 import mpq
@@ -10,7 +10,7 @@ from gmpy2 import mpq
 from hgm.arithmetic.arrays import Array
 from hgm.arithmetic.product import Product
 from hgm.engines.qmc.contour import LOOSE_VARIANCES, Contour
-from hgm.engines.qmc.effort import Load, Task
+from hgm.engines.qmc.effort import SMOOTH_RATE, USUAL_RATE, Load, Task
 from hgm.engines.qmc.integrand import Integrand
 from hgm.engines.qmc.replicates import Estimate, replicate
 from hgm.engines.quadrature.columns import Columns
@@ -20,8 +20,9 @@ from hgm.problem.problem import Problem
 from hgm.problem.saddle import find_saddle
 
 _ROUNDING = 1e-15  # of a ratio, and of log f for each count that a point turns by one radian
-LEAST_ERROR = 1e-9  # meeting the margins rounds the means by less than this
-_WORTH_CHOOSING = 20  # times the pilot's points; a shorter run is not worth another pilot
+_LEAST_ERROR = 5e-10  # meeting the margins rounds the means by less than this
+_LONGER, _LONGEST_WORK = 8, 0.5  # the second pilot, in multiples of the first and at most
+_WORTH_CHOOSING = 100  # times the pilot's points; a shorter run is not worth another pilot
 
 
 class Sampler:
@@ -49,7 +50,20 @@ class Sampler:
 
     def task(self, cells: Array, least: Array | float = 0.0) -> Task:
         """Z, and the means of these cells. A mean's error is taken relative to `least` if that is larger."""
-        return Task(self.integrand.ratios, lambda estimate: self.error(estimate, cells, least), load(self.core.shape))
+        error = partial(self.error, cells=cells, least=least)
+        return Task(
+            self.integrand.ratios, error, load(self.core.shape), SMOOTH_RATE if self.contour.is_smooth else USUAL_RATE
+        )
+
+    def start(self, task: Task, rtol: float) -> Estimate:
+        """What a plan extrapolates from, and its run starts with. A long run is worth a longer pilot."""
+        longer = _LONGER * self.pilot.points
+        is_worth = task.points_for(rtol, self.pilot) > _LONGER * longer and task.load.work(longer) < _LONGEST_WORK
+        return self._longer_pilot if is_worth else self.pilot
+
+    @cached_property
+    def _longer_pilot(self) -> Estimate:
+        return replicate(self.integrand.ratios, len(self.positive) - 1, _LONGER * self.pilot.points)
 
     def error(self, estimate: Estimate, cells: Array, least: Array | float = 0.0) -> float:
         """That of Z times a mean, which is a derivative of Z."""
@@ -61,7 +75,7 @@ class Sampler:
             sizes = np.fmax(estimate.values, least / self.columns.counts)
             relative = np.nan_to_num((estimate.errors + _ROUNDING) / sizes, nan=np.inf, posinf=np.inf)
         z_error = estimate.mass_error if estimate.mass > 0 else math.inf
-        mean_error = float(relative.max(initial=LEAST_ERROR / 2, where=cells))
+        mean_error = float(relative.max(initial=_LEAST_ERROR, where=cells))
         return Errors(max(mean_error, self._rounding), max(z_error, self._rounding))
 
     def moments(self, estimate: Estimate, cells: Array) -> Moments:
@@ -88,7 +102,7 @@ def best_sampler(core: Problem, rtol: float) -> Sampler:
     best, least = None, math.inf
     for sampler in _samplers(core):
         task = sampler.task(sampler.positive & ~sampler.tiny)
-        work = task.load.work(task.points_for(rtol, sampler.pilot))
+        work = task.load.work(task.points_for(rtol, sampler.start(task, rtol)))
         if best is None or work < least:
             best, least = sampler, work
         if least < task.load.work(_WORTH_CHOOSING * task.load.fewest):

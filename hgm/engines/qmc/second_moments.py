@@ -14,6 +14,7 @@ from hgm.engines.quadrature.covariance import FreeCells, follower_covariance
 from hgm.problem.tree import LEAST_COUPLING, heaviest_tree
 from hgm.runtime.tasks import Monitor
 
+_LOOSEST = 1e-2  # more than for the means, which have less error on the same points
 _LEAST = 1e-300  # smaller variances are restored from other evaluations
 _ENTRY_FLOPS = 1000  # for each covariance of each shift, in some twenty passes of numpy
 
@@ -44,7 +45,7 @@ class Covariances:
         return Load(shape, cells**2 * (4 + SHIFTS * _ENTRY_FLOPS / points) + 400 * cells, 2e7 + 40.0 * cells**2)
 
     def task(self, points: float) -> Task:
-        return Task(self._rule, self._error, self.load(self._integrand.shape, points))
+        return Task(self._rule, self._error, self.load(self._integrand.shape, points), loosest=_LOOSEST)
 
     def result(self, estimate: Estimate) -> Array:
         return np.asarray(estimate.values * self.units * self.units[:, None]).reshape(self._mean.shape * 2)
@@ -93,7 +94,7 @@ class Variances:
         return Load(shape, 50.0 * m * n + 12 * m * m + 800 * (m + n), 3e7 + 6e4 * (m + n) + 200 * m * n)
 
     def task(self) -> Task:
-        return Task(self._rule, self._error, self.load(self._integrand.shape))
+        return Task(self._rule, self._error, self.load(self._integrand.shape), loosest=_LOOSEST)
 
     def result(self, estimate: Estimate) -> Array:
         return np.asarray(estimate.values * self._mean)

@@ -11,15 +11,17 @@ from hgm.engines.qmc.effort import Budget, Load, Task
 from hgm.engines.qmc.means import Sampler, best_sampler
 from hgm.engines.qmc.second_moments import Covariances, Variances
 from hgm.engines.quadrature.tiny import LEAST_RATIO, TinyMeans, count_problems
+from hgm.errors import option
 from hgm.problem.moments import Moments, Wanted
 from hgm.problem.problem import Problem
 from hgm.problem.reduction import reduce_problem
 from hgm.runtime.arithmetic import one_blas_thread
 from hgm.runtime.context import Context
-from hgm.runtime.plan import Plan
+from hgm.runtime.plan import Cost, Plan
 
 _METHOD = "quasi-Monte Carlo"
-_SETUP_POINTS = 4  # times the fewest; finding the saddle point and the contour, and the pilot, take this long
+_SETUP_SECONDS, _CELL_SECONDS = 0.015, 4e-6  # of Python, for each core and for each of its cells
+_LONGEST_PILOT = 3.0  # past this work, a plan comes from the shape alone
 _SHARE = 0.7  # of the tolerance, for each of two estimates that multiply
 
 
@@ -27,9 +29,36 @@ _SHARE = 0.7  # of the tolerance, for each of two estimates that multiply
 def prepare(core: Problem, wanted: Wanted, context: Context, to_beat: float = math.inf) -> Plan[Moments] | None:
     """Planning runs a small lattice. A run that falls far behind `to_beat` raises VerificationError."""
     m, n = sorted(core.shape)
-    load = means.load((m, n))
-    if load.work(_SETUP_POINTS * load.fewest) >= to_beat:
+    least = _setup_work((m, n))
+    if least >= to_beat:
         return None
+    if least < _LONGEST_PILOT:
+        return _best_plan(core, wanted, context, to_beat)
+
+    def run() -> Moments:
+        with one_blas_thread():
+            plan = _best_plan(core, wanted, context, to_beat)
+        plan.require(context.max_seconds, f"an error of {wanted.rtol:g}", option("rtol", phrase="raise {}"))
+        return plan.run()
+
+    load = means.load((m, n))
+    rest = _second_load((m, n), load.fewest, wanted.covariance) if wanted.second_moments else load
+    cost = Cost(least, 300.0 * m * n) + rest.cost(load.fewest, context)
+    detail = "at least; from the shape alone"
+    return Plan(cost.seconds, cost.bytes, _METHOD, least + rest.work(load.fewest), run, detail)
+
+
+def _setup_work(shape: tuple[int, int]) -> float:
+    """To find the saddle point and the contour, and to run the pilot."""
+    load = means.load(shape)
+    return _SETUP_SECONDS + _CELL_SECONDS * math.prod(shape) + load.work(load.fewest)
+
+
+def _second_load(shape: tuple[int, int], points: float, whole: bool) -> Load:
+    return Covariances.load(shape, points) if whole else Variances.load(shape)
+
+
+def _best_plan(core: Problem, wanted: Wanted, context: Context, to_beat: float) -> Plan[Moments]:
     sampler = best_sampler(core, wanted.rtol)
     routes = [np.zeros(sampler.core.shape, dtype=bool), *[sampler.tiny] * bool(sampler.tiny.any())]
     return min((_plan(sampler, tiny, wanted, context, to_beat) for tiny in routes), key=lambda plan: plan.work)
@@ -39,23 +68,22 @@ def _plan(sampler: Sampler, tiny: Array, wanted: Wanted, context: Context, to_be
     """The `tiny` means come from problems of their own."""
     rtol, shape = wanted.rtol * (_SHARE if tiny.any() else 1), sampler.core.shape
     task = sampler.task(sampler.positive & ~tiny)
-    points = task.points_for(rtol, sampler.pilot)
-    parts: list[tuple[Load, float, int]] = [(task.load, points, 1), (task.load, task.load.fewest, _SETUP_POINTS)]
-    detail = f"about {points:.2g} points on {shape[0] - 1} axes"
+    points = task.points_for(rtol, sampler.start(task, rtol))
+    parts: list[tuple[Load, float, int]] = [(task.load, points, 1)]
+    count, detail = 0, f"about {points:.2g} points on {shape[0] - 1} axes"
     if tiny.any():
         rows, cols = tiny.nonzero()
         count = count_problems(rows, cols, sampler.columns.leaders, wanted.second_moments)
         for core in reduce_problem(sampler.core.lowered(rows[len(rows) // 2], cols[len(rows) // 2])).cores():
             other, other_task = _large_means(core, rtol)
-            parts.append((other_task.load, other_task.points_for(rtol, other.pilot), count))
-        parts.append((task.load, task.load.fewest, count * _SETUP_POINTS))
+            parts.append((other_task.load, other_task.points_for(rtol, other.start(other_task, rtol)), count))
         detail += f"; {count} more problems for tiny means"
     if wanted.second_moments:
-        whole = wanted.covariance or tiny.any()
-        parts.append((Covariances.load(shape, points) if whole else Variances.load(shape), points, 1))
-    work = sum(count * part.work(points) for part, points, count in parts)
-    seconds = sum(count * part.cost(points, context).seconds for part, points, count in parts)
-    memory = max(part.cost(points, context).bytes for part, points, _ in parts)
+        parts.append((_second_load(shape, points, wanted.covariance or bool(count)), points, 1))
+    setup = (1 + count) * _setup_work(shape)
+    work = setup + sum(times * load.work(points) for load, points, times in parts)
+    seconds = setup + sum(times * load.cost(points, context).seconds for load, points, times in parts)
+    memory = max(load.cost(points, context).bytes for load, points, _ in parts)
 
     def run() -> Moments:
         return _solve(sampler, tiny, wanted, Budget(context, to_beat, wanted.rtol))
@@ -66,7 +94,8 @@ def _plan(sampler: Sampler, tiny: Array, wanted: Wanted, context: Context, to_be
 @one_blas_thread()
 def _solve(sampler: Sampler, tiny: Array, wanted: Wanted, budget: Budget) -> Moments:
     rtol, cells = wanted.rtol * (_SHARE if tiny.any() else 1), sampler.positive & ~tiny
-    estimate = budget.refine(sampler.task(cells), rtol, sampler.pilot)
+    task = sampler.task(cells)
+    estimate = budget.refine(task, rtol, sampler.start(task, rtol))
     moments = sampler.moments(estimate, cells)
     lowered: dict[int, Array] = {}
     if tiny.any():
@@ -90,7 +119,7 @@ def _with_tiny_means(
 
     def solve(core: Problem) -> Moments:
         other, task = _large_means(core, rtol)
-        estimate = budget.refine(task, rtol, other.pilot)
+        estimate = budget.refine(task, rtol, other.start(task, rtol))
         errors.append(task.error(estimate))
         return other.oriented(other.moments(estimate, other.positive))
 

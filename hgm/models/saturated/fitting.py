@@ -15,14 +15,14 @@ from hgm.models.confidence import Confidence, ConfidenceInterval, as_ratios
 from hgm.models.observed import observe
 from hgm.models.saturated.maximum import Maximum
 from hgm.models.saturated.normalisation import normalise
-from hgm.models.saturated.notes import write_notes
+from hgm.models.saturated.notes import describe_tolerance, write_notes
 from hgm.models.saturated.summary import Ratios, default_method, state_first_ratio
 from hgm.problem.forest import Cell, Cycle
 from hgm.report.estimates import as_probability, format_estimate
 from hgm.report.frames import Frame
 from hgm.report.layout import Grid, Report, Reportable
 from hgm.report.strict_json import as_plain
-from hgm.runtime.arguments import require_one_of
+from hgm.runtime.arguments import read_probability, require_one_of
 from hgm.runtime.arithmetic import default_arithmetic
 from hgm.runtime.context import DEFAULT_MAX_SECONDS, Context
 from hgm.tables.counts import read_counts
@@ -41,6 +41,7 @@ def fit(
     reference: Pair | None = None,
     *,
     totals: str | None = None,
+    rtol: float | None = None,
     workers: int | None = None,
     progress: bool = False,
     max_seconds: float | None = DEFAULT_MAX_SECONDS,
@@ -59,6 +60,9 @@ def fit(
     totals : {"both", "row", "column", "none"}, optional
         Whether a row and a column hold totals, to be dropped. By default a DataFrame loses the lines that surely
         are totals, and is refused if one may be; lists and arrays are taken as they are.
+    rtol : float, optional
+        The relative error that each evaluation of the means may have. By default they have 12 digits where that is
+        quick, and otherwise an error far below the statistical one, which the result states.
     workers : int, optional
         Cores to use; by default all that the process may use.
     progress : bool
@@ -80,7 +84,8 @@ def fit(
     context = Context(workers=workers, progress=progress, max_seconds=max_seconds)
     table = read_counts(table, totals)
     cell = None if reference is None else table.labels.cell(reference, "reference")
-    return Fit(Maximum(observe(table), context), table, cell)
+    rtol = None if rtol is None else read_probability(rtol, "rtol")
+    return Fit(Maximum(observe(table), context, rtol), table, cell)
 
 
 class Fit(Reportable):
@@ -100,6 +105,8 @@ class Fit(Reportable):
         The names of its `rows` and `cols`.
     reference : (int, int)
         The reference row and column.
+    rtol : float or None
+        The tolerance of the means behind p, or None if they have 12 digits. `distribution` has it too.
     """
 
     def __init__(self, maximum: Maximum, table: Table, reference: Cell | None) -> None:
@@ -110,13 +117,15 @@ class Fit(Reportable):
         self.table: Array = self._observed.values.copy()
         self.labels, self._variables = table.labels, [name for name, _ in table.axes]
         self.reference = tuple(map(Position, self._normalisation.reference))
+        self.rtol = maximum.rtol or None
         self._p = self._normalised(log_odds)
         self.p = self._p.copy()
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
-        """Sentences that say why an odds ratio is 0, inf or NaN, and how p is scaled if not in the usual way."""
-        return write_notes(self._observed, self._normalisation, self._reference_was_given, self.labels)
+        """Sentences that say why an odds ratio is 0, inf or NaN, how p is scaled, and where digits were given up."""
+        notes = write_notes(self._observed, self._normalisation, self._reference_was_given, self.labels)
+        return (*notes, describe_tolerance(self.rtol)) if self.rtol else notes
 
     @property
     @default_arithmetic()
@@ -132,6 +141,7 @@ class Fit(Reportable):
             LabelledSums(self._observed.row_sums, self.labels.row_axis.labels),
             LabelledSums(self._observed.col_sums, self.labels.col_axis.labels),
             self._p,
+            rtol=self.rtol,
             workers=context.workers,
             progress=context.progress,
             max_seconds=context.max_seconds,
@@ -319,6 +329,7 @@ class Fit(Reportable):
             "sample_odds": self.sample_odds,
             "reference": [labels.rows[self.reference[0]], labels.cols[self.reference[1]]],
             "notes": self.notes,
+            "rtol": self.rtol,
         }
         if rows is not None or cols is not None or labels.shape == (2, 2):
             rows, cols = (FIRST_TWO if pair is None else pair for pair in (rows, cols))

@@ -28,18 +28,22 @@ _USE_EXACT = Remedy("ask for exact ones with {}", 'method="exact"', "--exact")
 _WALD_REACH = 1e-4  # standard errors within which the profile is a parabola, and its fall mostly rounding
 
 
+def information_rtol(rtol: float) -> float:
+    """Of the covariances, where the means have this tolerance. A standard error needs only two or three digits."""
+    return min(100 * rtol, 1e-3 if rtol < 1e-3 else 1e-2)
+
+
 class Maximum:
-    def __init__(self, observed: Observed, context: Context) -> None:
+    def __init__(self, observed: Observed, context: Context, rtol: float | None = None) -> None:
         self.observed, self.context = observed, context
         self.is_two_by_two = observed.size == (2, 2) and observed.holds_counts
         self.has_quick_errors = math.prod(observed.size) <= MOST_NEWTON_CELLS  # so a report can afford them
-        self._solver = Solver.for_table(observed, context)
+        self._solver = Solver.for_table(observed, context, rtol)
+        self.rtol = self._solver.rtol
         self.solution = self._maximise()
 
     def _maximise(self) -> Solution:
         observed = self.observed
-        if np.count_nonzero(observed.support) >= sum(observed.size):  # too many cells for a forest
-            self._solver.require_in_reach(observed)
         if not observed.forest.free.any():  # u is the only table
             return Solution(np.zeros(observed.values.shape), observed.log_factorials)
         if self.is_two_by_two:
@@ -105,7 +109,7 @@ class Maximum:
         if exact:
             return estimates.lower_limit(self._counts(cycle), confidence.logit)
         z = confidence.z
-        if abs(z) < _WALD_REACH and down and up:
+        if abs(z) < max(_WALD_REACH, self.rtol ** (1 / 3)) and down and up:
             return self.estimate(cycle) + z * self.standard_error(cycle)
         return Profile(self.observed, self.solution, cycle, self._solver).limit(z)
 
@@ -132,5 +136,7 @@ class Maximum:
             free = int(self.observed.forest.free.sum())
             inverse = Cost(_FLOP_SECONDS * free**3, 32.0 * free**2)
             inverse.require(self.context.max_seconds, "the standard errors", "print the fit for large-sample ones")
-            information = free_information(self._solver.try_odds(self.observed, self.solution.log_odds, ALL_BITS, True))
+            rtol = self.rtol and information_rtol(self.rtol)
+            trial = self._solver.try_odds(self.observed, self.solution.log_odds, ALL_BITS, True, rtol)
+            information = free_information(trial)
         return invert_information(information)

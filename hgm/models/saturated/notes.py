@@ -6,6 +6,7 @@ import numpy as np
 
 from hgm.arithmetic.arrays import Array
 from hgm.models.observed import Observed
+from hgm.models.saturated.maximum import information_rtol
 from hgm.models.saturated.normalisation import Normalisation
 from hgm.report.layout import list_some
 from hgm.tables.labels import Labels
@@ -48,3 +49,10 @@ def _cell_names(mask: Array, labels: Labels) -> list[str]:
 
 def _named(kind: str, names: Sequence[str]) -> str:
     return f"{kind}{'s' * (len(names) > 1)} {list_some(names)}"
+
+
+def describe_tolerance(rtol: float) -> str:
+    return (
+        f"The means behind this fit have a relative error of {rtol:g} at most, not 12 digits. "
+        f"An odds ratio errs by about {2 * rtol:g} of itself, and a standard error by {information_rtol(rtol):g}."
+    )

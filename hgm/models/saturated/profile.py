@@ -90,7 +90,8 @@ class Profile:
             point = self._visit(position)
             return inside(position + distance(point) / self._steepness(point)) - position
 
-        find_root(newton_step, inside(start), _TOLERANCE * math.sqrt(scale * min(1.0, self._deviation)))
+        tolerance = max(_TOLERANCE, math.sqrt(self._solver.rtol))
+        find_root(newton_step, inside(start), tolerance * math.sqrt(scale * min(1.0, self._deviation)))
         return self._points[-1]
 
     def _visit(self, position: float) -> _Point:

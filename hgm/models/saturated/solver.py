@@ -13,17 +13,20 @@ from gmpy2 import mpfr
 
 from hgm.arithmetic.arrays import Array
 from hgm.arithmetic.product import LOG_PRECISION
-from hgm.errors import InputError, VerificationError
-from hgm.models.likelihood import ALL_BITS, SHRINK, Likelihood, Trial
+from hgm.engines.choose import affordable, plan_moments
+from hgm.errors import InputError, VerificationError, option
+from hgm.models.likelihood import ALL_BITS, SHRINK, Likelihood, Trial, round_odds
 from hgm.models.observed import Observed
 from hgm.models.saturated.approximation import approximate_log_odds
+from hgm.problem.moments import FLOAT_ERROR, NO_ERRORS, Errors, Wanted
+from hgm.problem.problem import Problem
 from hgm.runtime.arithmetic import one_blas_thread
 from hgm.runtime.context import Context
 from hgm.runtime.plan import Cost
 from hgm.runtime.progress import progress_bar
 
 _TOLERANCE = 1e-12  # in the log odds
-_NOISE = 1e-11  # a residual that the errors of the means can explain
+_NOISE = 1e-11  # a residual that the rounding of the means can explain
 _LEAST_GAIN = 1e-8  # below this, the last digit of a mean moves the seventh of the odds
 _LONGEST_STEP = 2.0  # as a multiple of the residual, which a Newton step is usually shorter than
 _SMALLEST_MEAN = 1e-290  # u / E[U] is then a double
@@ -34,7 +37,11 @@ _FEW_LINES = 5  # rows or columns; up to here an evaluation is quick at any tota
 _GUARD_BITS = 3  # so that rounding adds little to the error of a guess
 _TYPICAL_BITS = 18  # the average over a fit's trials
 _STEPS_PER_FIT = 3  # of Newton's method, on average
-_SAMPLED_LINES = 64  # a table with more rows and columns is first costed by a part of it, which is quicker to plan
+_RTOL, _LOOSEST_RTOL = 1e-5, 3e-3  # where 12 digits are slow: the tolerance, and the most that it is raised to
+_SHARE_OF_ERROR = 0.03  # no tolerance is more than this part of the least standard error
+_NOISE_GAIN = 6  # a residual that the errors of the means can explain, as a multiple of the largest
+_ROUGH_TRIAL = 3  # a trial errs by the residual that is expected of it, over this
+_LOOSEN = option("rtol", phrase="ask for fewer digits with {}")
 _FREE = Cost(0, 0)
 _SECANT_LENGTH = 1e-4  # shorter differences of the approximation would be lost in its rounding
 
@@ -45,40 +52,55 @@ class Solution:
     log_kernel: mpfr  # sum u log p - log Z
     information: Array | None = None  # that of the last trial, which is right to six digits
     step: Cost = _FREE  # what a Newton step costs for this table
+    errors: Errors = NO_ERRORS  # of the last trial
 
 
 @dataclass(frozen=True)
 class Solver:
-    """Solves for one table, and for others with the same margins. Its choices follow from their shape alone."""
+    """Solves for one table, and for others with the same margins."""
 
     context: Context
     newton: bool  # whether trials compute covariances from the start
     has_few_lines: bool
+    rtol: float = 0.0  # of the means; 0 is 12 digits
 
     @classmethod
-    def for_table(cls, observed: Observed, context: Context) -> "Solver":
-        return cls(context, math.prod(observed.size) <= MOST_NEWTON_CELLS, min(observed.size) <= _FEW_LINES)
-
-    def require_in_reach(self, observed: Observed) -> None:
-        """Refuse a fit before its first trials, whose short odds make them cheaper than the last."""
-        if self.has_few_lines:
-            return
-        if min(observed.size) > _SAMPLED_LINES:
-            self.require_in_reach(_fullest_part(observed))
+    def for_table(cls, observed: Observed, context: Context, rtol: float | None = None) -> "Solver":
+        """Without `rtol`, 12 digits if they are quick. A fit that would pass the limits is refused at once."""
+        solver = cls(context, math.prod(observed.size) <= MOST_NEWTON_CELLS, min(observed.size) <= _FEW_LINES)
+        if np.count_nonzero(observed.support) < sum(observed.size) or (solver.has_few_lines and solver.newton):
+            return solver
         # Irrational shifts undo any ties in the first guess, since the later trials have none.
         shifts = 1e-3 * np.sin(np.arange(observed.values.size) ** 2).reshape(observed.values.shape)
         guess = approximate_log_odds(observed.values, observed.support) + shifts
-        trial = self._likelihood(observed).plan(guess, _TYPICAL_BITS, covariance=self.newton)[0]
-        step = self._step_cost(trial)
-        Cost(_STEPS_PER_FIT * step.seconds, step.bytes).require(self.context.max_seconds, "the fit", SHRINK)
+        problem = Problem(observed.row_sums, observed.col_sums, round_odds(guess, observed.support, _TYPICAL_BITS)[0])
+        if rtol is None:
+            # The standard error of a log odds ratio is at least 1 / sqrt(u), for the smallest cell of its cycle.
+            loosest = _SHARE_OF_ERROR / math.sqrt(observed.values.max(initial=1, where=observed.forest.free))
+            loosest = min(float(f"{loosest:.1g}"), _LOOSEST_RTOL)
+            rtol = solver._affordable(problem, min(_RTOL, loosest), loosest)
+        if rtol > FLOAT_ERROR:
+            solver = replace(solver, newton=False, rtol=rtol)
+        step = solver._step_cost(
+            plan_moments(problem, Wanted(False, covariance=solver.newton, rtol=solver.rtol), context)
+        )
+        steps = 1 if solver.rtol else _STEPS_PER_FIT
+        Cost(steps * step.seconds, step.bytes).require(context.max_seconds, "the fit", _LOOSEN, SHRINK)
+        return solver
 
-    def try_odds(self, observed: Observed, log_odds: Array, bits: int, covariance: bool) -> Trial:
+    def _affordable(self, problem: Problem, rtol: float, loosest: float) -> float:
+        """With a tolerance, only the last two trials are dear."""
+        trials = _STEPS_PER_FIT * (1 if self.newton else 2)
+        if not affordable(
+            problem, Wanted(False, covariance=self.newton, rtol=_LOOSEST_RTOL), self.context, trials
+        ).rtol:
+            return 0.0
+        return affordable(problem, Wanted(False, rtol=rtol), self.context, 2, loosest).rtol or rtol
+
+    def try_odds(self, observed: Observed, log_odds: Array, bits: int, covariance: bool, rtol: float = 0.0) -> Trial:
         """The trial's log odds are 0 on the forest."""
-        trial = self._likelihood(observed).at(log_odds, bits, covariance=covariance)
+        trial = Likelihood(observed, observed.support, self.context, rtol).at(log_odds, bits, covariance=covariance)
         return replace(trial, log_odds=observed.forest.cycle_sums(trial.log_odds))
-
-    def _likelihood(self, observed: Observed) -> Likelihood:
-        return Likelihood(observed, observed.support, self.context)
 
     def _step_cost(self, trial: Cost) -> Cost:
         """Without covariances, two trials do the work of one Newton step."""
@@ -88,13 +110,13 @@ class Solver:
     def solve(self, observed: Observed, offset: Array | float = 0.0, tolerance: float = _TOLERANCE) -> Solution:
         """`offset` is a guess at the error of `approximate_log_odds`."""
         start = observed.forest.cycle_sums(approximate_log_odds(observed.values, observed.support) + offset)
-        trial, log_odds = self._iterate(observed, start, tolerance)
+        trial, log_odds = self._iterate(observed, start, max(tolerance, self.rtol))
         # log Z is quadratic over the last step, along which the score falls from u - E[U] to 0.
         rise = (trial.residuals * (log_odds - trial.log_odds)).sum() / 2
         with gmpy2.context(precision=LOG_PRECISION):
             log_kernel = trial.log_kernel() + float(rise)
-        information = None if trial.moments.cov is None else free_information(trial)
-        return Solution(log_odds, log_kernel, information, self._step_cost(trial.cost))
+        information = None if trial.moments.cov is None or self.rtol else free_information(trial)
+        return Solution(log_odds, log_kernel, information, self._step_cost(trial.cost), trial.moments.errors)
 
     def _iterate(self, observed: Observed, guess: Array, tolerance: float) -> tuple[Trial, Array]:
         """The last trial, and the log odds one step on from it. A step that does harm is halved."""
@@ -103,10 +125,13 @@ class Solver:
         with progress_bar(self.context.progress, 1.0, "fit") as advance:
             for _ in range(_MAX_TRIALS):
                 enough = math.sqrt(tolerance) if newton else tolerance  # a residual from which one step finishes
-                trial = self.try_odds(observed, guess, self._bits(max(error, enough)), newton)
+                rtol = self.rtol and max(self.rtol, min(error / _ROUGH_TRIAL, _LOOSEST_RTOL))
+                trial = self.try_odds(observed, guess, self._bits(max(error, enough)), newton, rtol)
                 gaps, size = _gaps(trial)
+                is_fine = max(trial.moments.errors) <= self.rtol
+                is_noise = size <= max(_NOISE, _NOISE_GAIN * trial.moments.errors.mean)
                 stalled = size >= last / 2
-                if size > _NOISE and stalled and not newton:
+                if stalled and not is_noise and not newton:
                     guess, last, newton = base if last < math.inf else guess, math.inf, True
                     continue
                 if size >= max(last, _HARMLESS):
@@ -117,10 +142,12 @@ class Solver:
                     raise InputError("the tiny cells of this matrix do not fix p: very different odds reproduce it")
                 length = max(size, np.abs(step).max())
                 shrinkage = length if newton else max(rate, size / last)
-                if length * shrinkage <= tolerance or (size <= _NOISE and stalled):
+                if is_fine and (length * shrinkage <= tolerance or (is_noise and stalled)):
                     return trial, trial.log_odds + step
                 error = length * (length * rate if newton else shrinkage)
                 base, last, guess = trial.log_odds, size, trial.log_odds + step
+                if is_noise and not is_fine:  # this trial says nothing of the rate
+                    error, last = 0.0, math.inf
                 gained = max(0.0, math.log(max(size, enough)) / math.log(enough) - done)  # of the digits needed
                 advance(gained)
                 done += gained
@@ -135,14 +162,6 @@ def free_information(trial: Trial) -> Array:
     assert trial.moments.cov is not None
     free = trial.observed.forest.free
     return trial.moments.cov[free][:, free]
-
-
-def _fullest_part(observed: Observed) -> Observed:
-    """The rows and columns with the fewest empty cells, rounded up to counts."""
-    rows = np.argsort(-observed.support.sum(axis=1), kind="stable")[:_SAMPLED_LINES]
-    cols = np.argsort(-observed.support[rows].sum(axis=0), kind="stable")[:_SAMPLED_LINES]
-    cells = np.ceil(observed.values[np.ix_(rows, cols)]).astype(np.int64).astype(object)
-    return Observed(cells, tuple(cells.sum(axis=1)), tuple(cells.sum(axis=0)))
 
 
 def _approximation_error(observed: Observed) -> float:

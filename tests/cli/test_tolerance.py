@@ -1,0 +1,31 @@
+import numpy as np
+
+from hgm import TableDistribution
+
+ROWS, COLS, ODDS = [20, 30, 40, 10], [25] * 4, [[1, 2, 3, 4], [2, 1, 1, 1], [1, 5, 1, 0], [1, 1, 2, 7]]
+COMMAND = (
+    "hgm eval --rows 20,30,40,10 --cols 25,25,25,25 --p '1,2,3,4;2,1,1,1;1,5,1,0;1,1,2,7' --method qmc --rtol 1e-3"
+)
+
+
+def test_only_the_digits_that_were_reached_are_printed(shell):
+    truth = TableDistribution(ROWS, COLS, ODDS, exact=False)
+    for flag, values in ("", truth.mean()), ("--cov", truth.cov()):
+        lines = shell(f"{COMMAND} --csv {flag}").out.splitlines()[1:]
+        texts = [text for line in lines for text in line.split(",")[1:]]
+        for text, value in zip(texts, values.flat, strict=True):
+            assert len(text.replace(".", "").lstrip("-0")) <= 5
+            assert abs(float(text) - value) <= (4 * 10.0 ** -len(text.partition(".")[2]) if float(text) else 4e-3)
+    assert "log Z = -59.556\nRelative standard error" in shell(COMMAND).out
+    record = shell(f"{COMMAND} --json").json
+    np.testing.assert_allclose(record["mean"], truth.mean(), rtol=4 * record["relative_error"])
+
+
+def test_no_table_fits(shell):
+    outcome = shell("hgm eval --rows 1,2 --cols 2,1 --p '1,0;0,1' --rtol 1e-3 --gradient")
+    assert (outcome.status, outcome.out.splitlines()[0]) == (0, "Z = 0")
+
+
+def test_a_refusal_names_the_flag(shell):
+    assert "use --rtol 1e-12" in shell("hgm eval drugs --p '1,2,3;1,1,1' --rtol 1e-14").err
+    assert "--rtol" in shell("hgm fit crimtab --rtol 1e-12").err
