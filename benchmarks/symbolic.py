@@ -5,6 +5,7 @@ import time
 
 import sympy
 from sympy.core.cache import clear_cache
+from sympy.polys.matrices import DomainMatrix
 
 from benchmarks.measure import best_seconds, peak_megabytes, print_table
 from hgm import TooLargeError, symbolic
@@ -57,6 +58,61 @@ def breadth(rng):
         yield f"{k + 1}x{n + 1}", f"{i} {'down' if down else 'up'}", len(x.free_symbols), taken, cost.seconds
 
 
+def pfaffians():
+    for k, n, numeric, target in [(2, 2, False, "none"), (2, 3, False, 1), (3, 3, False, "none"), (4, 4, True, "none")]:
+        cells = [(i, j) for i in range(1, k + 1) for j in range(1, n + 1)][:: 4 if k == 3 else 1]
+        times = [
+            seconds(symbolic.pfaffian_matrix, k, n, *cell, x=prime_odds(k, n) if numeric else None) for cell in cells
+        ]
+        yield f"{k + 1}x{n + 1}, " + ("numeric x" if numeric else "fully symbolic"), min(times), max(times), target
+
+
+def column_factorial(k, steps):
+    """The published matrix that doubles the second column of a square table, and the vector that it starts from."""
+    problem = [steps] * (k + 1), [steps] * (k + 1), [[1, *row] for row in [*prime_odds(k, k), [1] * k]]
+    alpha, x = symbolic.parameters(*problem)
+    alpha[0], alpha[k + 1] = alpha[0] - T, alpha[k + 1] + T
+    return symbolic.contiguity_matrix(k, k, k + 1, alpha, x), range(steps), symbolic.gauss_manin_vector(*problem)
+
+
+def with_domain_matrices(matrix, values, start):
+    """The peer: sympy's quickest exact matrices, one step at a time."""
+    field, v = sympy.QQ.frac_field(T), sympy.Matrix(start).to_DM(sympy.QQ)
+    entries = matrix.to_DM(field).to_dok()
+    for value in values:
+        numbers = {cell: entry.numer(value) / entry.denom(value) for cell, entry in entries.items()}
+        v = DomainMatrix.from_dok(numbers, matrix.shape, sympy.QQ) * v
+    return v.to_Matrix()
+
+
+def products(rng):
+    apery = sympy.Matrix([[(34 * T**3 - 51 * T**2 + 27 * T - 5) / T**3, -((T - 1) ** 3) / T**3], [1, 0]])
+    dense = sympy.Matrix(10, 10, lambda i, j: sum(rng.randint(-9, 9) * T**d for d in range(3)) / (T + 1))
+    for name, (matrix, values, start) in {
+        "Apéry number 10,000": (apery, range(2, 10_001), [5, 1]),
+        "Apéry number 100,000 (target 2 s)": (apery, range(2, 100_001), [5, 1]),
+        "3x3 tables, 2,000 steps": column_factorial(2, 2000),
+        "5x5 tables, 60 steps": column_factorial(4, 60),
+        "Random, rank 10, 1,000 steps": (dense, range(1000), [1] * 10),
+    }.items():
+        assert symbolic.multiply(matrix, T, values[:50], start) == with_domain_matrices(matrix, values[:50], start)
+        times = [seconds(symbolic.multiply, matrix, T, values, start, method) for method in ("split", "modular")]
+        yield name, *times, seconds(with_domain_matrices, matrix, values, start)
+
+
+def polynomials(rng):
+    u, v = sympy.symbols("u v")
+    for name, rows, cols, cells in [
+        ("3x4, total 45, one symbol", [10, 15, 20], [8, 12, 12, 13], {(0, 0): T}),
+        ("3x4, total 45, three symbols", [10, 15, 20], [8, 12, 12, 13], {(0, 0): T, (1, 1): u, (2, 3): v}),
+        ("3x4, total 900, one symbol", [200, 300, 400], [160, 240, 240, 260], {(0, 0): T}),
+        ("4x4, total 200, one symbol on the diagonal", [50] * 4, [50] * 4, {(i, i): T for i in range(4)}),
+        ("7x7, total 70, one symbol", [10] * 7, [10] * 7, {(2, 2): T}),
+    ]:
+        p = sympy.Matrix(len(rows), len(cols), lambda *cell, cells=cells: cells.get(cell, rng.randint(1, 30)))
+        yield name, seconds(symbolic.z_polynomial, rows, cols, p)
+
+
 def problems():
     for size, scale in (3, 100), (5, 10), (5, 100):
         sums = [scale * (i + 1) for i in range(size)]
@@ -70,6 +126,7 @@ def refusals():
     for build, arguments in [
         (symbolic.contiguity_matrix, (5, 5, 6)),
         (symbolic.contiguity_matrix, (10**9, 10**9, 1)),
+        (symbolic.pfaffian_matrix, (4, 4, 1, 1)),
         (symbolic.z_polynomial, ([50] * 30, [50] * 30)),
         (symbolic.z_polynomial, ([1] * 100, [1] * 100)),
         (symbolic.gauss_manin_vector, ([50] * 30, [50] * 30, prime_odds(30, 30))),
@@ -86,9 +143,11 @@ def refusals():
 
 
 if __name__ == "__main__":
-    print_table(
-        "Contiguity matrices, every direction", ["Tables", "Fastest (s)", "Slowest (s)", "Target (s)"], targets()
-    )
+    header = ["Tables", "Fastest (s)", "Slowest (s)", "Target (s)"]
+    print_table("Contiguity matrices, every direction", header, targets())
+    print_table("Pfaffian matrices", header, pfaffians())
+    print_table("Matrix factorials", ["Product", "split (s)", "modular (s)", "sympy (s)"], products(random.Random(0)))
+    print_table("Z with few symbols", ["Problem", "Time (s)"], polynomials(random.Random(0)))
     header = ["Tables", "Direction", "Symbols in x", "Time (s)", "Estimate (s)"]
     print_table("Generated matrices", header, breadth(random.Random(0)))
     print_table("Concrete problems", ["Function", "Problem", "Time (s)"], problems())

@@ -1,4 +1,8 @@
-"""Long integers from their residues modulo many primes, checked against a spare prime."""
+"""Long integers from their residues modulo many primes, checked against a spare prime.
+
+Each task combines its own residues into leaves, and the caller finishes on a product tree. A corrupted residue passes
+the check with a probability of about one in the size of a prime.
+"""
 
 import math
 from collections.abc import Callable, Iterator, Sequence

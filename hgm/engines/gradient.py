@@ -1,4 +1,8 @@
-"""dZ/dp_ij, which is Z with row sum i and column sum j lowered by one."""
+"""dZ/dp_ij, which is Z with row sum i and column sum j lowered by one.
+
+Where p_ij > 0 it is Z E[U_ij] / p_ij. In floats a mean can be too small for a double though the derivative is not;
+that cell's lowered Z is then found directly.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress

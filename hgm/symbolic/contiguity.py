@@ -1,6 +1,14 @@
 """The engines' step in the published basis. See docs/method/walk.md.
 
-The basis is y_R = phi(0, R) for the R without the last hyperplane: a state whose pivot is hyperplane 0.
+The basis is y_R = phi(0, R) for the R without the last hyperplane: a state whose pivot is hyperplane 0. Each
+change of basis in the theorem is relation (A) or (B), so no matrix is inverted:
+
+1. `Arrangement.state` supplies the entries that hold the last hyperplane, by (B).
+2. Going down, a step whose only exponent is -1 at i makes i the pivot, by (A).
+3. Each entry is multiplied by its ratio of minors.
+4. `join_column` (up) or `join_pivot` (down) gives the new state, and the basis is picked from it.
+
+The entries are sparse linear forms, so the work follows the non-zero entries, at most 1 + k n in a row.
 """
 
 from collections.abc import Iterator
@@ -41,9 +49,11 @@ def contiguity_matrix(
     i : int
         The direction, from 1 to k + n + 1.
     alpha : k + n + 2 numbers or sympy expressions that add up to 0, optional
-        By default the symbols a_0, ..., a_(k+n), and minus their sum.
+        By default the symbols a_0, ..., a_(k+n), and minus their sum, so that identities need no side condition.
+        If the sum still holds symbols, the matrix is valid where it is 0. Exponents of 0 are allowed.
     x : k x n matrix of numbers or sympy expressions, optional
-        By default the symbols x_1_1, ..., x_k_n.
+        By default the symbols x_1_1, ..., x_k_n. Here and in alpha, parts such as sqrt(2) count as variables when
+        fractions are reduced.
     down : bool
         Go to a_i - 1 and a_0 + 1 instead.
     progress : bool
@@ -54,12 +64,14 @@ def contiguity_matrix(
     Returns
     -------
     sympy.Matrix
-        Indexed by `basis(k, n)`, with entries in lowest terms. It is gtt_ekn3's upAlpha(i, k, n).
+        Indexed by `basis(k, n)`, with entries in lowest terms. Denominators are factored, and so are numerators of
+        up to 200 terms. It is gtt_ekn3's upAlpha(i, k, n).
 
     Raises
     ------
     InputError
-        If alpha or x is a pole of the matrix. The message names the factor or the minor.
+        If alpha or x is a pole of the matrix. The message names the factor or the minor. A minor that occurs only
+        in numerators may be 0.
 
     Examples
     --------

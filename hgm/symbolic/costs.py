@@ -1,4 +1,7 @@
-"""The cost of symbolic work: the terms of its result, at one rate. Nearly all the time goes to sympy."""
+"""The cost of symbolic work: the terms of its result, at one rate. Nearly all the time goes to sympy.
+
+The terms are those of products of minors. For the longest entries the estimate can be ten times too high.
+"""
 
 import math
 from collections.abc import Sequence
@@ -66,7 +69,11 @@ def expression_cost(entries: float, terms: float, bits: float = 0) -> Cost:
 
 
 def contiguity_cost(sizes: Sizes, i: int, down: bool) -> Cost:
-    """Most entries are one ratio of minors, but some on the diagonal are sums of such ratios, and far longer."""
+    """Most entries are one ratio of minors, but some on the diagonal are sums of such ratios, and far longer.
+
+    Those have k + 1 summands going up and n + 1 going down, so they grow exponentially even for two rows or two
+    columns, and reach 150,000 terms at 5x5. The last direction has none.
+    """
     k, n = min(sizes.k, _HUGE), min(sizes.n, _HUGE)
     last = i == sizes.k + sizes.n + 1
     per_row = 1 + k * n * (1 if last else (n + 1) / (k + n))

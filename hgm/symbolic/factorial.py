@@ -35,7 +35,10 @@ _LARGEST_PRINTED = 6  # columns; a wider matrix does not fit a line
 
 @dataclass(frozen=True)
 class FactorialLeg:
-    """One line of the table: v = matrix(t) v for each t in `range`, then v = finish v, which takes its last unit."""
+    """One line of the table: v = matrix(t) v for each t in `range`, then v = finish v, which takes its last unit.
+
+    `finish` enlarges the state, and the last one reads off Z.
+    """
 
     line: str  # such as "column 2"
     matrix: sympy.Matrix
@@ -64,6 +67,11 @@ def matrix_factorial(
     row_sums: Any, col_sums: Any, p: Any = None, *, max_seconds: float | None = DEFAULT_MAX_SECONDS
 ) -> Factorial:
     """The start vector, the matrices M(t) and their ranges, whose product is `TableDistribution(...).z()`.
+
+    The matrices are the engines' M(t) = (t + K) D in the walk's own basis, with p scaled to integers. Each column is
+    a leg, or each row if the transposed walk is shorter. The pivot is a column of p where one is free, and otherwise
+    a seeded auxiliary vector. Unlike `TableDistribution`, this neither merges proportional lines nor splits p into
+    blocks.
 
     Parameters
     ----------

@@ -52,10 +52,10 @@ def multiply(
     Parameters
     ----------
     matrix : square matrix of numbers and sympy expressions
-        Rational functions of t with rational coefficients, of degree up to 1,000.
+        Rational functions of t with rational coefficients. They and their common denominator may have degree 1,000.
     t : sympy.Symbol
     values : range, or sequence of rational numbers
-        The first value acts first. Equally spaced values are quickest.
+        The first value acts first. Equally spaced values are quickest. An iterator may yield a million.
     start : vector or matrix of rational numbers
         A list is a column. The identity gives the product of the matrices itself.
     method : {"auto", "split", "modular"}

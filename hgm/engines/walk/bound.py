@@ -1,4 +1,7 @@
-"""The integer that the methods find in place of Z, and a rigorous bound on it."""
+"""The integer that the methods find in place of Z, and a rigorous bound on it.
+
+When one column holds nearly all of N, l! Z is short, which is why such a table has exact means at N = 10^15.
+"""
 
 import math
 from dataclasses import dataclass

@@ -3,7 +3,7 @@
 For distinct rows I and distinct columns C, lower the margins by one at I and C, and let W be Z there. Then
 Z E[det U[I, C]] = det P[I, C] W, and Z E[product of U on the diagonal] = (product of P on the diagonal) W.
 So a minor gives a moment unless det P[I, C] = 0. For such ties, a random row and column with sums 1 border
-the problem, and every minor takes in the corner.
+the problem, and every minor takes in the corner. That costs about four times as much.
 """
 
 import math

@@ -3,6 +3,7 @@
 Residues are whole numbers in doubles. The primes are so small that a residue times an exponent, and the sums
 of a step, are exact, which leaves one modular product for each entry and step. Where the exponents are too
 large for that (`wide`), those products are reduced too. See `prime_ceiling` in vector.py.
+A modular product uses fused multiply-adds, or 64-bit integers on a CPU without them.
 """
 
 from typing import Any
