@@ -20,7 +20,7 @@ from hgm.significance.tilt import find_tilt
 
 # Work is counted in seconds of one core. Without `rtol`, each error is sought until so much work has been done.
 _GOALS = (1e-3, 2.5), (1e-2, 7.0)
-_FIRST_ROUND, _PEAKS_SECONDS = 0.3, 2.5
+_FIRST_ROUND, _PEAKS_SECONDS = 1.5, 2.5
 _FEWEST_POPULATIONS, _SMALLEST, _LARGEST = 32, 64, 4000  # and the tables in one
 _MOST_PEAKS, _LOWEST_PEAK = 8, 1e-4  # of the highest
 _NEGLIGIBLE = 12.0  # the logarithm of the ratio of `log_least` to a tail whose error does not matter
@@ -41,7 +41,7 @@ def tail(event: Event, rtol: float | None, rng: Generator, context: Context) -> 
     limit = context.max_seconds or math.inf
     setup_cost(event).require(context.max_seconds, _WHAT)
     with one_blas_thread():
-        run = _Run(event, *_sources(event, min(_PEAKS_SECONDS, limit / 3), rng), limit)
+        run = _Run(event, *_sources(event, min(_PEAKS_SECONDS, limit / 3), rng), rtol, limit)
         more = _FEWEST_POPULATIONS
         while more:
             Cost(run.seconds_after(more), 2000.0 * more).require(context.max_seconds, _WHAT, *_remedies(rtol))
@@ -68,7 +68,7 @@ def _sources(event: Event, seconds: float, rng: Generator) -> tuple[list[_Source
 
 def _populations_to_add(run: "_Run", rtol: float | None, limit: float) -> int:
     noise, doubt = run.errors
-    if run.tail.log_pvalue < run.event.log_least - _NEGLIGIBLE and doubt <= 1:
+    if run.is_negligible:
         return 0
 
     def needed(error: float) -> int:
@@ -89,13 +89,14 @@ def _remedies(rtol: float | None) -> list[Remedy]:
 class _Run:
     """The estimates so far. One population has tables from every source, more of them where the share is larger."""
 
-    def __init__(self, event: Event, sources: list[_Source], unvisited: float, limit: float) -> None:
-        self.event, self._sources = event, sources
+    def __init__(self, event: Event, sources: list[_Source], unvisited: float, rtol: float | None, limit: float) -> None:
+        self._event, self._sources, self._main = event, sources, sources[0].sampler
         samplers, shares = [source.sampler for source in sources], np.array([source.share for source in sources])
         self._unvisited = unvisited / (unvisited + shares.sum())
         seconds = np.array([sampler.table_seconds for sampler in samplers])
         budget = min(_FIRST_ROUND, limit / 3) / _FEWEST_POPULATIONS
-        self._sizes = np.clip(budget * shares / shares.sum() / seconds, _SMALLEST, _LARGEST).astype(int)
+        most = _LARGEST if rtol is None else min(_LARGEST, 4 / max(rtol, 1e-9) ** 2 / _FEWEST_POPULATIONS)
+        self._sizes = np.maximum(np.minimum(budget / seconds, most) * shares / shares.sum(), _SMALLEST).astype(int)
         self.seconds_each = float(self._sizes @ seconds) + sum(sampler.call_seconds for sampler in samplers)
         self._logs = np.empty((2, len(sources), 0))  # the tail and its mid-p, by source and by population
 
@@ -122,21 +123,30 @@ class _Run:
     def tail(self) -> Tail:
         logs = np.logaddexp.reduce(log_mean(self._logs), axis=-1) - math.log1p(-self._unvisited)
         if logs[0] == -math.inf:  # no table reached the tail, which may be empty
-            logs[:] = self.event.log_least - 3 * _NEGLIGIBLE
+            logs[:] = self._event.log_least - 3 * _NEGLIGIBLE
         return Tail(min(float(logs[0]), 0.0), min(float(logs[1]), 0.0), math.hypot(*self.errors), "monte-carlo")
+
+    @property
+    def _log_bound(self) -> float:
+        return self._main.tilt.log_bound(self._event)
+
+    @property
+    def is_negligible(self) -> bool:
+        """Whether the draws, and a tilt that can be trusted, put the tail far under the least that matters."""
+        is_low = self._logs.max() < self._event.log_least - _NEGLIGIBLE and self._log_bound < self._event.log_least
+        return bool(is_low and not self._main.proposal.valley)
 
     @property
     def errors(self) -> tuple[float, float]:
         """The relative standard error that more draws would cut, and the one that they would not."""
         totals, parts = np.logaddexp.reduce(self._logs, axis=1), log_mean(self._logs[0])
         total, tables = float(log_mean(totals[0])), self.populations * self._sizes
-        main = self._sources[0].sampler
-        if total == -math.inf:
-            return 1.0, max(1.0, (main.tilt.log_bound(self.event) - self.event.log_least) / 3)
+        if total == -math.inf:  # then the bound is all there is to go by, and one under `log_least` shows its own error
+            return 1.0, 0.0 if self.is_negligible else abs(self._log_bound - self._event.log_least) / 3
         scatter = float(np.exp(totals - total).std(axis=1, ddof=1).max()) / math.sqrt(self.populations)
         # Skewed estimates scatter too little just when they are too low. And the next table could be unlike all these.
         noise = math.hypot(scatter * (1 + 2 * scatter), 2 / tables[0])
         # The peaks that were visited show how far the expected shares can be trusted.
         surprises = np.maximum(parts - total, -1e3) - np.log([source.share for source in self._sources])
         guessed = self._unvisited * min(0.05 + 2 * np.ptp(surprises) if len(parts) > 1 else 1, 1)
-        return noise, guessed + main.proposal.error + main.log_unseen(total, int(tables[0])) / 3
+        return noise, guessed + self._main.proposal.error + self._main.log_unseen(total, int(tables[0])) / 3

@@ -103,14 +103,12 @@ def _pick_in_bins(
     heights: Array, areas: Array, width: int, span: int, first: float, second: float
 ) -> tuple[int, float]:
     """A count up to `span` and its probability, from a density that is linear between the heights."""
-    bins = span // width + 1
-    for b in range(bins):
-        areas[b] = (heights[b] + heights[b + 1]) / 2 * min(width, span + 1 - b * width)
+    bins, half = span // width + 1, 0.5 / width
+    for b in range(bins):  # a count fills the unit interval after it, so the density starts half a count early
+        areas[b] = (heights[b] * (0.5 + half) + heights[b + 1] * (0.5 - half)) * min(width, span + 1 - b * width)
     b, total = _pick(areas, bins, first)
-    size, rise = (
-        min(width, span + 1 - b * width),
-        (heights[b + 1] - heights[b]) / (heights[b] + heights[b + 1] + 1e-300),
-    )
+    size = min(width, span + 1 - b * width)
+    rise = min(max((heights[b + 1] - heights[b]) * size / (2 * areas[b] + 1e-300), -1), 1)
     # In the bin, the distribution function at the share s of its size is (1 - rise) s + rise s^2.
     share = 2 * second / (1 - rise + math.sqrt((1 - rise) ** 2 + 4 * rise * second) + 1e-300)
     offset = min(int(size * share), size - 1)
