@@ -14,7 +14,7 @@ from hgm.runtime.plan import Cost
 from hgm.runtime.progress import Advance, progress_bar
 from hgm.sampling.streams import map_chunks
 from hgm.significance.monte_carlo.jumps import Peaks
-from hgm.significance.monte_carlo.particles import Sampler, log_mean, setup_cost, tuned_sampler
+from hgm.significance.monte_carlo.particles import Sampler, log_mean, relative_scatter, setup_cost, tuned_sampler
 from hgm.significance.terms import Event, Tail
 from hgm.significance.tilt import find_tilt
 
@@ -143,7 +143,7 @@ class _Run:
         total, tables = float(log_mean(totals[0])), self.populations * self._sizes
         if total == -math.inf:  # then the bound is all there is to go by, and one under `log_least` shows its own error
             return 1.0, 0.0 if self.is_negligible else abs(self._log_bound - self._event.log_least) / 3
-        scatter = float(np.exp(totals - total).std(axis=1, ddof=1).max()) / math.sqrt(self.populations)
+        scatter = max(map(relative_scatter, totals))
         # Skewed estimates scatter too little just when they are too low. And the next table could be unlike all these.
         noise = math.hypot(scatter * (1 + 2 * scatter), 2 / tables[0])
         # The peaks that were visited show how far the expected shares can be trusted.

@@ -13,7 +13,7 @@ from numpy.random import Generator
 
 from hgm.arithmetic.arrays import Array
 from hgm.runtime.plan import Cost
-from hgm.runtime.progress import Advance
+from hgm.runtime.progress import Advance, ignore
 from hgm.significance.monte_carlo.proposal import Checkpoint, Proposal
 from hgm.significance.monte_carlo.records import FORECAST, LOG_WEIGHT, TERM, TILT, Population
 from hgm.significance.terms import Event
@@ -26,6 +26,7 @@ _SETUP_PART, _SETUP_CELL, _SETUP_POINT = 5e-4, 1e-4, 6e-7  # for one tilt and it
 
 _PILOT_CELLS, _LEAST_PILOT, _LARGEST_PILOT = 1_000_000, 100, 4000
 _MOST_TILTS, _SETUP_SECONDS = 4, 1.5
+_DEEP_VALLEY, _TRIALS, _TRIAL_SECONDS = 1.0, 24, 0.2
 _CENTRED = 0.7  # standard deviations of T between its mean and its aim
 _FREEDOM, _LEAST_LOG_CHANCE = 7, -5.0  # the guess has the heavy tails of Student's t, and a floor
 _WORTH_RESAMPLING = 0.15  # the relative variance of the weights
@@ -59,8 +60,8 @@ class Visit:
 class Sampler:
     """Estimates of the tail of one event, from draws at one tilt. `seconds` counts the work that made it."""
 
-    def __init__(self, event: Event, tilt: Tilt) -> None:
-        self.event, self.tilt, self.proposal = event, tilt, Proposal(tilt)
+    def __init__(self, event: Event, tilt: Tilt, largest_first: bool) -> None:
+        self.event, self.tilt, self.proposal = event, tilt, Proposal(tilt, largest_first)
         self.seconds = setup_cost(event).seconds
         self._stages, self._growth = [Stage(checkpoint) for checkpoint in self.proposal.checkpoints], 1.0
         self._pilot = min(max(_PILOT_CELLS // len(self.proposal.steps), _LEAST_PILOT), _LARGEST_PILOT)
@@ -124,6 +125,13 @@ class Sampler:
         self._growth, self._stages = growths[0], [replace(s, growth=growth) for s, growth in zip(kept, growths[1:])]
         self.table_seconds, self.call_seconds = float(growths @ work), _CALLS * len(growths)
 
+    def trial(self, rng: Generator) -> float:
+        """The log of a tail that is surely reached. A poor sampler shows by a large scatter or by a low estimate."""
+        size = math.ceil(min(_TRIAL_SECONDS / _TRIALS / self.table_seconds, self._pilot))
+        logs = np.array([self.estimate(size, rng, ignore)[0] for _ in range(_TRIALS)])
+        self.seconds += _TRIALS * (size * self.table_seconds + self.call_seconds)
+        return float(log_mean(logs) - 4 * relative_scatter(logs))
+
     def _visits(self, size: int, rng: Generator, *, draws_last: bool = False) -> Iterator[Visit]:
         """Take a population to its end. One that has died out goes on with weights of 0."""
         from hgm.significance.monte_carlo import kernels, last_cell
@@ -165,10 +173,21 @@ class Sampler:
 
 
 def tuned_sampler(event: Event, tilt: Tilt, rng: Generator) -> Sampler:
+    """Near the diagonal a few cells hold most of the counts, and it often pays to place the largest of them first."""
+    sampler = _centred_sampler(event, tilt, False, rng)
+    if sampler.proposal.valley < _DEEP_VALLEY or sampler.seconds > _SETUP_SECONDS:
+        return sampler
+    pair = sampler, _centred_sampler(event, sampler.tilt, True, rng)
+    best = max(pair, key=lambda sampler: sampler.trial(rng))
+    best.seconds = sum(sampler.seconds for sampler in pair)
+    return best
+
+
+def _centred_sampler(event: Event, tilt: Tilt, largest_first: bool, rng: Generator) -> Sampler:
     """The tilt rests on a normal approximation. Where a pilot shows that to be off, Newton's method goes on."""
     low, high, seconds = 0.0, math.inf, 0.0
     for tilts_left in reversed(range(_MOST_TILTS)):
-        sampler = Sampler(event, tilt)
+        sampler = Sampler(event, tilt, largest_first)
         mean, deviation = sampler.survey(rng)
         seconds += sampler.seconds
         miss, scale = event.threshold + 1 / tilt.c - mean, math.hypot(deviation, 1 / tilt.c)
@@ -196,6 +215,11 @@ def log_mean(logs: Array) -> Array:
     top = np.maximum(logs.max(axis=-1, keepdims=True), -1e300)
     with np.errstate(divide="ignore"):
         return np.asarray(top[..., 0] + np.log(np.exp(logs - top).mean(axis=-1)))
+
+
+def relative_scatter(logs: Array) -> float:
+    """The relative standard error of the mean of exp(logs)."""
+    return float(_normalised(logs).std(ddof=1)) * math.sqrt(len(logs))
 
 
 def _normalised(logs: Array) -> Array:

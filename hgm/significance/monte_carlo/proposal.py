@@ -33,9 +33,12 @@ class Checkpoint:
 
 
 class Proposal:
-    """The steps that fill in all the parts of an event, one after another. `last` is the last free one."""
+    """The steps that fill in all the parts of an event, one after another. `last` is the last free one.
 
-    def __init__(self, tilt: Tilt) -> None:
+    The lines that vary most come last, unless `largest_first` is set.
+    """
+
+    def __init__(self, tilt: Tilt, largest_first: bool) -> None:
         self._laws, self._indices = [ZERO], {ZERO: 0}
         self._grids: list[tuple[int, ...]] = []
         self._functions: list[Array] = []
@@ -43,7 +46,7 @@ class Proposal:
         self.error, self.valley, self.log_constant, plans = 0.0, 0.0, 0.0, []
         for cells in sorted(tilt.parts, key=lambda cells: cells.moments[1]):  # the last cell should move T most
             table, copies = Tabulation(cells, points), tilt.parts[cells]
-            plans.append(np.tile(self._plan(table), copies))
+            plans.append(np.tile(self._plan(table, largest_first), copies))
             self.error, self.valley = self.error + copies * table.error, max(self.valley, table.valley)
             self.log_constant += copies * cells.table.log_constant
         self.steps = np.concatenate(plans)
@@ -58,11 +61,12 @@ class Proposal:
             self._laws.append(law)
         return self._indices[law]
 
-    def _plan(self, table: Tabulation) -> Array:
+    def _plan(self, table: Tabulation, largest_first: bool) -> Array:
         """The steps of one table. They are planned backwards, since each needs the laws of the cells after it."""
         steps: list[tuple[int, ...]] = []
         rests, first_steps = [ZERO] * len(table.row_sums), {}
-        for j, rows in _backward_order(table.variance, table.mover):
+        smallness = (table.variance > 0) / np.outer(table.row_sums + 0.0, table.col_sums)
+        for j, rows in _backward_order(smallness if largest_first else table.variance, table.mover):
             column = block = ZERO
             for later, i in enumerate(rows):
                 cell, functions = table.cell(i, j)
