@@ -49,7 +49,7 @@ def without_grain(inversion: Inversion, goal: float, seconds: float, rng: Genera
             return np.array(list(map_chunks(sums, count, 1, rng, context.cores, advance)))
 
     with one_blas_thread():
-        sampler = tuned_sampler(event, inversion.saddle, rng)
+        sampler = tuned_sampler(event, inversion.saddle, seconds / 4, rng)
         each = _POPULATION * (sampler.table_seconds + _DRAW_SECONDS) + sampler.call_seconds
         if sampler.seconds + _FEWEST_POPULATIONS * each > seconds:
             return None

@@ -7,24 +7,25 @@ import numpy as np
 from numpy.random import Generator
 
 from hgm.arithmetic.arrays import Array
-from hgm.errors import Remedy, TooLargeError, option
+from hgm.errors import TooLargeError, option
 from hgm.runtime.arithmetic import one_blas_thread
 from hgm.runtime.context import Context
 from hgm.runtime.plan import Cost
 from hgm.runtime.progress import Advance, progress_bar
 from hgm.sampling.streams import map_chunks
 from hgm.significance.monte_carlo.jumps import Peaks
-from hgm.significance.monte_carlo.particles import Sampler, log_mean, relative_scatter, setup_cost, tuned_sampler
+from hgm.significance.monte_carlo.particles import Sampler, least_cost, log_mean, relative_scatter, tuned_sampler
 from hgm.significance.terms import Event, Tail
 from hgm.significance.tilt import find_tilt
 
 # Work is counted in seconds of one core. Without `rtol`, each error is sought until so much work has been done.
 _GOALS = (1e-3, 2.5), (1e-2, 7.0)
-_FIRST_ROUND, _PEAKS_SECONDS = 1.5, 2.5
+_SETUP, _FIRST_ROUND = 2.0, 1.5
 _FEWEST_POPULATIONS, _SMALLEST, _LARGEST = 32, 64, 4000  # and the tables in one
 _MOST_PEAKS, _LOWEST_PEAK = 8, 1e-4  # of the highest
 _NEGLIGIBLE = 12.0  # the logarithm of the ratio of `log_least` to a tail whose error does not matter
-_WHAT = "the Monte Carlo p-value"
+_COLLAPSED = 0.3  # a relative error at which a few populations make the whole estimate
+_WHAT, _RAISE_RTOL = "the Monte Carlo p-value", option("rtol", phrase="raise {}")
 
 
 @dataclass(frozen=True)
@@ -39,12 +40,13 @@ class _Source:
 def tail(event: Event, rtol: float | None, rng: Generator, context: Context) -> Tail:
     """With `rtol`, reach that relative error or refuse. Without it, do what a few seconds allow."""
     limit = context.max_seconds or math.inf
-    setup_cost(event).require(context.max_seconds, _WHAT)
+    least_cost(event, _FEWEST_POPULATIONS * _SMALLEST).require(context.max_seconds, _WHAT)
     with one_blas_thread():
-        run = _Run(event, *_sources(event, min(_PEAKS_SECONDS, limit / 3), rng), rtol, limit)
+        run = _Run(event, *_sources(event, min(_SETUP, limit / 3), rng), rtol, limit)
         more = _FEWEST_POPULATIONS
         while more:
-            Cost(run.seconds_after(more), 2000.0 * more).require(context.max_seconds, _WHAT, *_remedies(rtol))
+            if rtol:
+                Cost(run.seconds_after(more), 2000.0 * more).require(context.max_seconds, _WHAT, _RAISE_RTOL)
             run.extend(more, rng, context)
             more = _populations_to_add(run, rtol, limit)
     return run.tail
@@ -54,7 +56,7 @@ def _sources(event: Event, seconds: float, rng: Generator) -> tuple[list[_Source
     """The samplers, and the share of the tail that is expected to lie at peaks which have none."""
     peaks = Peaks.of(event)
     if peaks is None:
-        return [_Source(tuned_sampler(event, find_tilt(event), rng))], 0.0
+        return [_Source(tuned_sampler(event, find_tilt(event), seconds, rng))], 0.0
     sources: list[_Source] = []
     shares = peaks.shares
     for index, share in enumerate(shares.tolist()):
@@ -62,7 +64,11 @@ def _sources(event: Event, seconds: float, rng: Generator) -> tuple[list[_Source
         if is_spent or share < _LOWEST_PEAK * shares[0]:
             return sources, float(shares[index:].sum())
         if tilt := peaks.tilt(index):
-            sources.append(_Source(tuned_sampler(event, tilt, rng), peaks.copies(index), share))
+            sources.append(
+                _Source(
+                    tuned_sampler(event, tilt, seconds * max(share, 1 / _MOST_PEAKS), rng), peaks.copies(index), share
+                )
+            )
     return sources, 0.0
 
 
@@ -74,22 +80,26 @@ def _populations_to_add(run: "_Run", rtol: float | None, limit: float) -> int:
     def needed(error: float) -> int:
         return 0 if noise <= error else math.ceil(run.populations * min(1.15 * (noise / error) ** 2 - 1, 1e30))
 
+    def affordable(seconds: float) -> int:
+        return max(int((min(seconds, limit) - run.seconds_after(0)) / run.seconds_each), 0)
+
+    # More tables can dispel a doubt, but one that outlasts the first goal's work is there to stay.
+    (fine, quick), (rough, slow) = _GOALS
+    if doubt >= (rtol or fine) and affordable(quick):
+        return min(3 * run.populations, affordable(quick))
     if rtol is None:
-        room = [(error, (min(seconds, limit) - run.seconds_after(0)) // run.seconds_each) for error, seconds in _GOALS]
-        return int(max(0, *(min(needed(max(error, doubt / 3)), most) for error, most in room)))
+        return max(min(needed(fine), affordable(quick)), min(needed(max(rough, doubt / 3)), affordable(slow)))
     if doubt >= rtol:
-        raise TooLargeError(f"Monte Carlo cannot promise a relative error under {doubt:.1g} here", *_remedies(rtol))
+        raise TooLargeError(f"Monte Carlo cannot promise a relative error under {doubt:.2g} here", _RAISE_RTOL)
     return needed(math.sqrt(rtol**2 - doubt**2))
-
-
-def _remedies(rtol: float | None) -> list[Remedy]:
-    return [] if rtol is None else [option("rtol", phrase="raise {}")]
 
 
 class _Run:
     """The estimates so far. One population has tables from every source, more of them where the share is larger."""
 
-    def __init__(self, event: Event, sources: list[_Source], unvisited: float, rtol: float | None, limit: float) -> None:
+    def __init__(
+        self, event: Event, sources: list[_Source], unvisited: float, rtol: float | None, limit: float
+    ) -> None:
         self._event, self._sources, self._main = event, sources, sources[0].sampler
         samplers, shares = [source.sampler for source in sources], np.array([source.share for source in sources])
         self._unvisited = unvisited / (unvisited + shares.sum())
@@ -127,26 +137,28 @@ class _Run:
         return Tail(min(float(logs[0]), 0.0), min(float(logs[1]), 0.0), math.hypot(*self.errors), "monte-carlo")
 
     @property
-    def _log_bound(self) -> float:
-        return self._main.tilt.log_bound(self._event)
-
-    @property
     def is_negligible(self) -> bool:
-        """Whether the draws, and a tilt that can be trusted, put the tail far under the least that matters."""
-        is_low = self._logs.max() < self._event.log_least - _NEGLIGIBLE and self._log_bound < self._event.log_least
-        return bool(is_low and not self._main.proposal.valley)
+        """The far side of a two-sided test may be empty. A linear tilt has one peak, so draws would have found it."""
+        is_linear = all(table.scores is not None for table in self._event.parts)
+        return is_linear and bool(self._logs.max() < self._event.log_least - _NEGLIGIBLE)
 
     @property
     def errors(self) -> tuple[float, float]:
-        """The relative standard error that more draws would cut, and the one that they would not."""
+        """The relative standard error that the draws show, and an allowance for what they cannot show."""
         totals, parts = np.logaddexp.reduce(self._logs, axis=1), log_mean(self._logs[0])
         total, tables = float(log_mean(totals[0])), self.populations * self._sizes
         if total == -math.inf:  # then the bound is all there is to go by, and one under `log_least` shows its own error
-            return 1.0, 0.0 if self.is_negligible else abs(self._log_bound - self._event.log_least) / 3
+            spread = abs(self._main.tilt.log_bound(self._event) - self._event.log_least)
+            return 1.0, 0.0 if self.is_negligible else spread / 3
         scatter = max(map(relative_scatter, totals))
         # Skewed estimates scatter too little just when they are too low. And the next table could be unlike all these.
         noise = math.hypot(scatter * (1 + 2 * scatter), 2 / tables[0])
         # The peaks that were visited show how far the expected shares can be trusted.
         surprises = np.maximum(parts - total, -1e3) - np.log([source.share for source in self._sources])
         guessed = self._unvisited * min(0.05 + 2 * np.ptp(surprises) if len(parts) > 1 else 1, 1)
-        return noise, guessed + self._main.proposal.error + self._main.log_unseen(total, int(tables[0])) / 3
+        # Unless the weights have collapsed, only valleys can explain a tail far under what the tilt predicts.
+        # A way through them that is too rare to have been drawn may then outweigh all the rest.
+        proposal, gap = self._main.proposal, self._main.log_predicted - total
+        gap = gap if scatter > _COLLAPSED else min(gap, 2 * proposal.valley)
+        unseen = float(np.logaddexp(0, gap - math.log(tables[0]))) if gap > 1 and proposal.checkpoints else 0.0
+        return noise, guessed + proposal.error + unseen / 3

@@ -6,8 +6,8 @@ one, the terms are replaced by tangents with a little curvature, which have a go
 """
 
 import math
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -19,8 +19,18 @@ from hgm.significance.tilt import Tilt, degrees_of_freedom, find_tilt
 _APART = 30.0  # peaks are separate once the best is this far above an even spread of T, in the logarithm
 _LONG = 10.0  # counts; one tilt copes with shorter jumps, however unlikely
 _MINOR = 0.1  # of T; a cell that fills up with less than this does not make a peak of its own
+_RIDGE = math.sqrt(0.5)  # of its jump; where two cells are this far, the one's peak gives way to the other's
 _MOST_MOVES = 6
 _SIGNS = np.array([1, -1, -1, 1])[:, None, None]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Fenced(Terms):
+    fence: Array
+
+    @cached_property
+    def high(self) -> Array:
+        return self.fence
 
 
 class _Jumps:
@@ -47,8 +57,18 @@ class _Jumps:
             line[own] = 1
         return np.asarray(np.maximum(self.mean + self.size[i, j] * np.outer(down, across), self.mean / 100))
 
+    def progress(self, counts: Array) -> Array:
+        """How far each cell is along its jump. One that cannot jump all the way counts as 0."""
+        return np.where(self.is_full, 0, (counts - self.mean) / (self.size + 1e-120))
+
     def near(self, centre: Array, c: float) -> Terms:
-        return replace(self.table, softened=partial(self._tangent, np.maximum(centre, 1e-120), c))
+        """The tables around this one. Cells that stay behind are fenced off from their own peaks."""
+        is_free = self.is_full | (self.progress(centre) > _RIDGE / 2)
+        fence = np.where(is_free, self.table.high, np.ceil(self.mean + _RIDGE * self.size).astype(np.int64))
+        softened = partial(self._tangent, np.maximum(centre, 1e-120), c)
+        return _Fenced(
+            **{f.name: getattr(self.table, f.name) for f in fields(Terms)} | {"softened": softened}, fence=fence
+        )
 
     def _tangent(self, centre: Array, c: float, counts: Array) -> Array:
         """The curvature is the true one, unless the tilt of that would cancel the curvature of the weights."""
@@ -64,7 +84,6 @@ class Peaks:
 
     def __init__(self, event: Event, parts: list[_Jumps]) -> None:
         self._event, self._parts = event, parts
-        self._found: list[tuple[_Jumps, Array]] = []
         cells = [(part, (i, j)) for part in parts for i, j in np.argwhere(~part.is_full).tolist()]
         logs = np.array([math.log(event.parts[part.table]) - part.cost[cell] for part, cell in cells])
         order = np.argsort(-logs, kind="stable")
@@ -91,7 +110,7 @@ class Peaks:
         return self._event.parts[self._cells[index][0].table]
 
     def tilt(self, index: int) -> Tilt | None:
-        """The tilt that covers a peak, or None if an earlier one turned out to be the same peak."""
+        """The tilt that covers a peak, or None if it turns out to lie on the side of a higher one."""
         jumper, cell = self._cells[index]
         centre, c = jumper.centre(*cell), float(jumper.c[cell])
         for _ in range(_MOST_MOVES):  # of the tangents, to the tilted means; under independence they start at rest
@@ -101,8 +120,8 @@ class Peaks:
             earlier, centre, c = centre, next(iter(tilt.parts)).mean, tilt.c
             if _distance(centre, earlier) < 1 + centre.size / 10:
                 break
-        is_new = all(part is not jumper or _distance(centre, other) > _APART for part, other in self._found)
-        self._found.append((jumper, centre))
+        progress = jumper.progress(centre)
+        is_new = all(part is not jumper or progress[other] < _RIDGE / 2 for part, other in self._cells[:index])
         return tilt if is_new else None
 
 

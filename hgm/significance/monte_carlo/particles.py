@@ -20,14 +20,15 @@ from hgm.significance.terms import Event
 from hgm.significance.tilt import POINTS, Tilt
 
 # Seconds on one core. A table pays for each cell, value looked up, term of its last cell, and row at a checkpoint.
-_CELL, _LOOKUP, _TERM, _ROW = 20e-9, 0.35e-9, 4.5e-9, 5e-9
+_CELL, _LOOKUP, _TERM, _ROW = 32e-9, 0.33e-9, 4.5e-9, 5e-9
 _CALLS = 1e-4  # of Python, for a population at a checkpoint
 _SETUP_PART, _SETUP_CELL, _SETUP_POINT = 5e-4, 1e-4, 6e-7  # for one tilt and its proposal
 
-_PILOT_CELLS, _LEAST_PILOT, _LARGEST_PILOT = 1_000_000, 100, 4000
-_MOST_TILTS, _SETUP_SECONDS = 4, 1.5
-_DEEP_VALLEY, _TRIALS, _TRIAL_SECONDS = 1.0, 24, 0.2
+_PILOT_CELLS, _LEAST_PILOT, _LARGEST_PILOT = 400_000, 100, 4000  # the first is for each second of tuning
+_MOST_TILTS = 4
+_DEEP_VALLEY, _TRIALS = 1.0, 24
 _CENTRED = 0.7  # standard deviations of T between its mean and its aim
+_LONGEST_STEP = 2.0  # of that mean, where cells have two peaks and may all change sides
 _FREEDOM, _LEAST_LOG_CHANCE = 7, -5.0  # the guess has the heavy tails of Student's t, and a floor
 _WORTH_RESAMPLING = 0.15  # the relative variance of the weights
 _MOST_GROWTH = 32
@@ -60,11 +61,11 @@ class Visit:
 class Sampler:
     """Estimates of the tail of one event, from draws at one tilt. `seconds` counts the work that made it."""
 
-    def __init__(self, event: Event, tilt: Tilt, largest_first: bool) -> None:
+    def __init__(self, event: Event, tilt: Tilt, largest_first: bool, seconds: float) -> None:
         self.event, self.tilt, self.proposal = event, tilt, Proposal(tilt, largest_first)
-        self.seconds = setup_cost(event).seconds
+        self.seconds = least_cost(event, 0).seconds
         self._stages, self._growth = [Stage(checkpoint) for checkpoint in self.proposal.checkpoints], 1.0
-        self._pilot = min(max(_PILOT_CELLS // len(self.proposal.steps), _LEAST_PILOT), _LARGEST_PILOT)
+        self._pilot = min(max(int(seconds * _PILOT_CELLS) // len(self.proposal.steps), _LEAST_PILOT), _LARGEST_PILOT)
         self.table_seconds = self.call_seconds = 0.0
 
     def estimate(self, size: int, rng: Generator, advance: Advance) -> Array:
@@ -79,17 +80,11 @@ class Sampler:
         *_, end = self._visits(size, rng, draws_last=True)
         return end.forecasts, end.untilted + self.proposal.log_constant - math.log(len(end.forecasts))
 
-    def log_unseen(self, log_tail: float, tables: int) -> float:
-        """How much of the tail could lie where none of these tables went: log(1 + unseen / tail).
-
-        If the cells have valleys, the tail can be far under what the tilt predicts. Then a way through them that is
-        too rare to be drawn may yet outweigh the rest.
-        """
-        smooth = self.tilt.log_bound(self.event) - math.log1p(
-            math.sqrt(2 * math.pi) * self.tilt.c * self.tilt.deviation
-        )
-        gap = min(smooth - log_tail, 2 * self.proposal.valley)
-        return float(np.logaddexp(0, gap - math.log(tables))) if self.proposal.checkpoints and gap > 1 else 0.0
+    @property
+    def log_predicted(self) -> float:
+        """The saddle-point approximation to the tail."""
+        width = math.sqrt(2 * math.pi) * self.tilt.c * self.tilt.deviation
+        return self.tilt.log_bound(self.event) - math.log1p(width)
 
     def survey(self, rng: Generator) -> tuple[float, float]:
         """Learn from an unsteered pilot how the forecasts move. Return the mean and deviation of T at this tilt."""
@@ -125,9 +120,9 @@ class Sampler:
         self._growth, self._stages = growths[0], [replace(s, growth=growth) for s, growth in zip(kept, growths[1:])]
         self.table_seconds, self.call_seconds = float(growths @ work), _CALLS * len(growths)
 
-    def trial(self, rng: Generator) -> float:
+    def trial(self, seconds: float, rng: Generator) -> float:
         """The log of a tail that is surely reached. A poor sampler shows by a large scatter or by a low estimate."""
-        size = math.ceil(min(_TRIAL_SECONDS / _TRIALS / self.table_seconds, self._pilot))
+        size = math.ceil(min(seconds / _TRIALS / self.table_seconds, self._pilot))
         logs = np.array([self.estimate(size, rng, ignore)[0] for _ in range(_TRIALS)])
         self.seconds += _TRIALS * (size * self.table_seconds + self.call_seconds)
         return float(log_mean(logs) - 4 * relative_scatter(logs))
@@ -172,41 +167,42 @@ class Sampler:
         return np.where(short < 0, np.maximum(bell, self.tilt.c * short), bell)
 
 
-def tuned_sampler(event: Event, tilt: Tilt, rng: Generator) -> Sampler:
-    """Near the diagonal a few cells hold most of the counts, and it often pays to place the largest of them first."""
-    sampler = _centred_sampler(event, tilt, False, rng)
-    if sampler.proposal.valley < _DEEP_VALLEY or sampler.seconds > _SETUP_SECONDS:
+def tuned_sampler(event: Event, tilt: Tilt, seconds: float, rng: Generator) -> Sampler:
+    """The best that about this much work can find. If a few cells hold most counts, it may pay to place them first."""
+    sampler = _centred_sampler(event, tilt, False, seconds, rng)
+    if sampler.proposal.valley < _DEEP_VALLEY or sampler.seconds > seconds / 2:
         return sampler
-    pair = sampler, _centred_sampler(event, sampler.tilt, True, rng)
-    best = max(pair, key=lambda sampler: sampler.trial(rng))
+    pair = sampler, _centred_sampler(event, sampler.tilt, True, seconds, rng)
+    best = max(pair, key=lambda sampler: sampler.trial(seconds / 10, rng))
     best.seconds = sum(sampler.seconds for sampler in pair)
     return best
 
 
-def _centred_sampler(event: Event, tilt: Tilt, largest_first: bool, rng: Generator) -> Sampler:
+def _centred_sampler(event: Event, tilt: Tilt, largest_first: bool, seconds: float, rng: Generator) -> Sampler:
     """The tilt rests on a normal approximation. Where a pilot shows that to be off, Newton's method goes on."""
-    low, high, seconds = 0.0, math.inf, 0.0
+    low, high, spent = 0.0, math.inf, 0.0
     for tilts_left in reversed(range(_MOST_TILTS)):
-        sampler = Sampler(event, tilt, largest_first)
+        sampler = Sampler(event, tilt, largest_first, seconds)
         mean, deviation = sampler.survey(rng)
-        seconds += sampler.seconds
+        spent += sampler.seconds
         miss, scale = event.threshold + 1 / tilt.c - mean, math.hypot(deviation, 1 / tilt.c)
-        if abs(miss) < _CENTRED * scale or not tilts_left or seconds > _SETUP_SECONDS:
+        if abs(miss) < _CENTRED * scale or not tilts_left or spent > seconds / 2:
             break
         low, high = (tilt.c, high) if miss > 0 else (low, tilt.c)
-        c = tilt.c + _CENTRED * min(max(miss / scale, -3), 3) / scale if mean < math.inf else low
+        most = _LONGEST_STEP if sampler.proposal.valley > _DEEP_VALLEY else math.inf
+        c = tilt.c + min(max(miss / scale, -most), most) / scale if mean < math.inf else low
         tilt = tilt.at(c if low < c < high else (low + high) / 2)
-    sampler.seconds = seconds
+    sampler.seconds = spent
     sampler.schedule(rng)
     return sampler
 
 
-def setup_cost(event: Event) -> Cost:
-    """Of one tilt and its proposal. A cell's window has a point for each count, up to a limit."""
+def least_cost(event: Event, tables: int) -> Cost:
+    """Of one tilt, its proposal and this many tables. A cell's window has a point for each count, up to a limit."""
     cells = sum(table.mean.size for table in event.parts)
     points = sum(table.mean.size * min(int(table.high.max()) + 1, POINTS) for table in event.parts)
     steps = sum(table.mean.size * copies for table, copies in event.parts.items())
-    seconds = _SETUP_PART * len(event.parts) + _SETUP_CELL * cells + _SETUP_POINT * points
+    seconds = _SETUP_PART * len(event.parts) + _SETUP_CELL * cells + _SETUP_POINT * points + _CELL * steps * tables
     return Cost(seconds, 5e3 * cells + 400.0 * points + 400.0 * steps)
 
 

@@ -119,7 +119,7 @@ def _backward_order(variance: Array, mover: tuple[int, int] | None) -> list[tupl
 
     Cells that vary most come last, where they absorb what the others leave. Each column is the one that can trade
     most counts with those after it. So what is left never falls apart, whatever the zeros and the scales.
-    A cell that moves T as much as all the others is put in the last 2x2 block, which is summed over.
+    The `mover` is put in the last 2x2 block, which is summed over.
     """
     order: list[tuple[int, list[int]]] = []
     trade, later, unused = variance, np.zeros((len(variance), 1)), np.ones(variance.shape[1], bool)

@@ -7,7 +7,6 @@ from hgm.significance.monte_carlo.laws import Law
 from hgm.significance.tilt import Cells
 
 _CUBIC_ERROR = 0.05  # of interpolation, as a share of the fourth difference
-_MOVER = 0.5
 _FLOOD = 3  # a valley is filled until it weighs as much as this many points of its lower peak
 
 
@@ -19,7 +18,7 @@ class Tabulation:
     variance : array
         Of the tilted cells. It is 0 only where no count is allowed.
     mover : (row, column) or None
-        The cell that gives T most of its variance, in a table with no structural zeros.
+        The cell that varies T most, if the others might not do instead. A table with structural zeros has none.
     valley : float
         The greatest depth of a cell's tilted log weight between two peaks.
     error : float
@@ -54,7 +53,7 @@ class Tabulation:
         self.row_sums, self.col_sums = (table.row_sums, table.col_sums) if m <= n else (table.col_sums, table.row_sums)
         self.variance = turned((cells.variance + 1e-12) * table.allowed)
         moves = turned((cells.probabilities * cells.residuals**2).sum(axis=0))
-        has_mover = table.allowed.all() and moves.max() > _MOVER * moves.sum()
+        has_mover = table.allowed.all() and (table.scores is not None or moves.max() > moves.sum() / 2)
         self.mover = divmod(int(moves.argmax()), moves.shape[1]) if has_mover else None
         self._bounds, self._mass = turned(np.array([low, high, shift, length])), turned(mass)
         self._functions = turned(np.stack([log_weights, terms, logs - log_weights, forecasts], axis=1))

@@ -1,0 +1,168 @@
+import math
+import random
+
+import numpy as np
+import pytest
+from scipy import special, stats
+
+import hgm
+from hgm.errors import TooLargeError
+from tests.significance.enumeration import STATISTICS, direct_pvalues, random_test
+from tests.significance.generated import generated_test, random_table
+from tests.truth import reference
+
+REFERENCE = {case["name"]: case for case in reference("exact_tests")}
+
+
+def drawn(table, statistic="fisher", **options):
+    return hgm.exact_test(table, statistic, method="monte-carlo", **{"rtol": 0.03, "workers": 1} | options)
+
+
+def assert_agrees(test, log_pvalue, error=0.0):
+    assert abs(test.log_pvalue - log_pvalue) <= 4 * math.hypot(test.relative_error, error) + 1e-9
+
+
+def two_row_tail(table, statistic):
+    """By a direct sum over all the 2x3 tables with these margins."""
+    table = np.array(table)
+    cols, (top, _) = table.sum(axis=0), table.sum(axis=1)
+    first = np.indices(cols[:2] + 1).reshape(2, -1).T
+    first = np.column_stack([first, top - first.sum(axis=1)])
+    first = first[(first[:, 2] >= 0) & (first[:, 2] <= cols[2])]
+    tables, mean = (
+        np.concatenate([[table], np.stack([first, cols - first], axis=1)]),
+        stats.contingency.expected_freq(table),
+    )
+    logs = -special.gammaln(tables + 1).sum(axis=(1, 2))
+    values = -logs if statistic == "fisher" else ((tables - mean) ** 2 / mean).sum(axis=(1, 2))
+    return special.logsumexp(logs[1:][values[1:] >= values[0] - 1e-7]) - special.logsumexp(logs[1:])
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_small_tests_agree_with_enumeration(seed):
+    tables, options = random_test(random.Random(seed))
+    pvalue, mid_pvalue = direct_pvalues(tables, **options)
+    test = drawn(tables, **options)
+    assert_agrees(test, math.log(pvalue))
+    assert abs(test.mid_pvalue - mid_pvalue) <= 4 * test.relative_error * pvalue + 1e-9
+
+
+def test_errors_are_honest_and_not_inflated():
+    misses = []
+    for seed in range(72):
+        tables, options = generated_test(seed)
+        try:
+            exact = hgm.exact_test(tables, method="exact", max_seconds=0.1, **options)
+        except TooLargeError:
+            continue
+        test = drawn(tables, rtol=None, max_seconds=0.05, **options)
+        if test.relative_error:
+            misses.append((test.log_pvalue - exact.log_pvalue) / test.relative_error)
+    assert len(misses) > 40
+    assert np.abs(misses).max() < 4
+    assert 0.5 < np.std(misses) < 1.4
+
+
+@pytest.mark.parametrize("name", ["birth_death_months", "10x10 N=300", "hair_eye_color", "4x3 N=16442", "2x30 N=440"])
+def test_reference_values(name):
+    case = REFERENCE[name]
+    test = drawn(case["table"], rtol=0.01)
+    assert test.relative_error <= 0.01
+    assert_agrees(test, case.get("log_pvalue") or math.log(case["pvalue"]), case.get("relative_error", 0))
+
+
+def test_pearson_on_a_sparse_table():
+    case = REFERENCE["10x10 N=300"]
+    error = case["pearson_stderr"] / case["pearson_pvalue"]
+    assert_agrees(drawn(case["table"], "pearson"), math.log(case["pearson_pvalue"]), error)
+
+
+@pytest.mark.parametrize(
+    ("table", "statistic"),
+    [
+        ([[110, 100, 1500], [90, 700, 3000]], "pearson"),  # one cell jumps
+        ([[100, 100, 1400], [150, 150, 3500]], "pearson"),
+        ([[120, 20, 700], [80, 180, 3300]], "pearson"),  # either of two cells does
+        ([[400, 3, 500], [2, 350, 4]], "fisher"),  # the tail lies in corners
+        ([[900, 2, 1], [3, 500, 400]], "fisher"),
+    ],
+)
+def test_deep_tails(table, statistic):
+    assert_agrees(drawn(table, statistic), two_row_tail(table, statistic))
+
+
+def test_a_tail_that_may_have_been_missed_has_a_wide_error():
+    table = [[667, 22, 731], [8, 627, 15]]
+    assert_agrees(drawn(table, "pearson", rtol=None, max_seconds=0.1), two_row_tail(table, "pearson"))
+    with pytest.raises(TooLargeError, match="cannot promise a relative error under"):
+        drawn(table, "pearson")
+
+
+@pytest.mark.parametrize("statistic", STATISTICS[:3])
+def test_every_corner_of_a_diagonal_table_is_found(statistic):
+    """The tail is the 6! tables that permute the diagonal."""
+    log_pvalue = math.lgamma(7) + 6 * math.lgamma(16) - math.lgamma(91)
+    assert_agrees(drawn(15 * np.eye(6, dtype=int), statistic, max_seconds=1), log_pvalue)
+
+
+@pytest.mark.parametrize(
+    "allowed",
+    [np.ones((3, 4)), 1 - np.eye(3), 1 - np.eye(4), np.tri(5, k=1) * np.tri(5, k=1).T],
+    ids=["full", "one long cycle", "no diagonal", "banded"],
+)
+@pytest.mark.parametrize("statistic", STATISTICS[:3])
+def test_huge_counts_follow_the_chi_square_law(allowed, statistic):
+    rng = np.random.default_rng(1)
+    table = np.rint((2e13 + 1.5e7 * rng.normal(size=allowed.shape)) * allowed).astype(int)
+    test = drawn(table, statistic, null_odds=allowed.astype(int))
+    mean = np.asarray(test.expected)[allowed > 0]
+    distance = ((table[allowed > 0] - mean) ** 2 / mean).sum()
+    assert_agrees(test, stats.chi2.logsf(distance, allowed.sum() - sum(allowed.shape) + 1), 1e-3)
+
+
+def test_tiny_lines_beside_huge_ones():
+    """Each count of the last two rows falls in either column with probability 1/2, and the score counts the first."""
+    table = [[10**14, 10**14], [10**14, 10**14], [9, 0], [5, 1]]
+    test = drawn(table, "linear", scores=[[0, 0], [0, 0], [1, 0], [1, 0]], alternative="greater")
+    assert_agrees(test, stats.binom.logsf(13, 15, 0.5))
+
+
+def test_one_cell_far_in_the_tail_of_a_huge_table():
+    table = np.full((4, 4), 10**11)
+    table[2, 1] = 2 * 10**11
+    scores = (table > 10**11).astype(int)
+    collapsed = [[2 * 10**11, 3 * 10**11], [3 * 10**11, 9 * 10**11]]
+    exact = hgm.exact_test(collapsed, alternative="greater")
+    assert_agrees(drawn(table, "linear", scores=scores, alternative="greater"), exact.log_pvalue, 1e-4)
+
+
+def test_matched_pairs_give_the_sign_test():
+    pairs = [[[1, 0], [0, 1]]] * 620 + [[[0, 1], [1, 0]]] * 380
+    assert_agrees(drawn(pairs, "linear"), math.log(stats.binomtest(620, 1000).pvalue))
+
+
+@pytest.mark.parametrize("table", [[[3, 0], [0, 30]], [[4, 0, 0], [1, 20, 0], [0, 5, 9]]])
+def test_the_far_side_may_be_empty(table):
+    scores = np.zeros(np.shape(table))
+    scores[0, 0] = 1
+    pvalue, _ = direct_pvalues([table], "linear", scores=scores)
+    assert_agrees(drawn(table, "linear", scores=scores), math.log(pvalue))
+
+
+def test_the_result_depends_on_the_seed_and_not_on_the_workers():
+    table = random_table(np.random.default_rng(0), 6, 7, 200, association=0.5)
+    one, two, other = (drawn(table, rng=seed, workers=workers) for seed, workers in [(1, 1), (1, 2), (2, 1)])
+    assert (one.log_pvalue, one.relative_error) == (two.log_pvalue, two.relative_error)
+    assert one.log_pvalue != other.log_pvalue
+
+
+def test_an_error_out_of_reach_is_refused():
+    with pytest.raises(TooLargeError, match=r"would take about .* raise rtol"):
+        drawn(REFERENCE["10x10 N=300"]["table"], rtol=1e-6, max_seconds=0.5)
+
+
+def test_less_time_gives_a_larger_error():
+    case = REFERENCE["10x10 N=300"]
+    short, longer = (drawn(case["table"], rtol=None, max_seconds=seconds) for seconds in (0.05, 0.5))
+    assert short.relative_error > longer.relative_error
+    assert_agrees(short, math.log(case["pvalue"]), case["relative_error"])
