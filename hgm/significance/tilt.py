@@ -13,11 +13,13 @@ from functools import cached_property
 import numpy as np
 
 from hgm.arithmetic.arrays import Array
+from hgm.significance.margins import MarginCovariance
 from hgm.significance.terms import Event, Terms
 
 POINTS = 192  # in the window of a cell; a wider cell is sampled at every few counts
 _DEPTH = 36.0  # a window leaves out the weights under exp(-_DEPTH) times the largest
 _DECREMENT = 1e-4  # the squared miss of the margins, in standard deviations
+_LATTICE = 1 / (2 * math.pi)  # the variance at which a normal density is at most 1
 _MAX_STEPS = 200
 _CLOSE = 0.15  # standard deviations of T
 _NEGLIGIBLE = 10.0  # the search ends if the tail is this far under the least that matters, in the logarithm
@@ -109,32 +111,16 @@ class Cells:
         return variance
 
     @cached_property
-    def covariance(self) -> Array:
-        """Of the row sums and then the column sums."""
-        m, covariance = len(self.variance), np.diag(line_sums(self.variance))
-        covariance[:m, m:], covariance[m:, :m] = self.variance, self.variance.T
-        return covariance
-
-    def definite_covariance(self, ridge: float) -> Array:
-        """With `ridge` added to the variances, and with the line that varies most held fixed: the others imply it."""
-        covariance, pivot = self.covariance.copy(), self.covariance.diagonal().argmax()
-        covariance[pivot] = covariance[:, pivot] = 0
-        np.fill_diagonal(covariance, self.covariance.diagonal() * (1 + 1e-14) + ridge)
-        return covariance
-
-    @cached_property
     def cumulant(self) -> float:
         """log M(c), with the normal approximation to the probability of the margins. The ridge keeps that under 1."""
-        covariance = 2 * math.pi * self.definite_covariance(1 / (2 * math.pi))
-        return self.log_scale - float(np.linalg.slogdet(covariance)[1] - math.log(covariance.diagonal().max())) / 2
+        return self.log_scale + MarginCovariance(self.variance, _LATTICE).log_peak
 
     def balanced(self) -> "Cells":
         """With the margins right on average. That minimises `log_scale`, which is convex: Newton's method."""
         cells = self
         for _ in range(_MAX_STEPS):
             miss = cells._missing - line_sums(cells._shift)
-            miss[cells.covariance.diagonal().argmax()] = 0
-            step = np.linalg.solve(cells.definite_covariance(1e-3), miss)
+            step = MarginCovariance(cells.variance, 1e-3).solve(miss)
             gain = step @ miss
             while gain > _DECREMENT:
                 trial = Cells(self.table, self.c, cells.lines + step, self.whole)
@@ -155,8 +141,7 @@ class Cells:
     def regression(self) -> Array:
         """The slopes of T on the row sums and then the column sums. As c grows, `lines` fall at this rate."""
         along = line_sums((self.probabilities * self._terms * self._deviations).sum(axis=0))
-        along[self.covariance.diagonal().argmax()] = 0
-        return np.linalg.solve(self.definite_covariance(1e-9), along)
+        return MarginCovariance(self.variance, 1e-9).solve(along)
 
     @cached_property
     def residuals(self) -> Array:
@@ -168,10 +153,7 @@ class Cells:
     @cached_property
     def moments(self) -> Array:
         """Roughly the mean and variance of T given the margins: the derivatives of `cumulant`."""
-        m, weighted = len(self.variance), self.probabilities * self.residuals
-        inverse, pivot = np.linalg.inv(self.definite_covariance(1 / (2 * math.pi))), self.covariance.diagonal().argmax()
-        inverse[pivot, pivot] = 0
-        leverage = np.add.outer(inverse.diagonal()[:m], inverse.diagonal()[m:]) + 2 * inverse[:m, m:]
+        weighted, leverage = self.probabilities * self.residuals, MarginCovariance(self.variance, _LATTICE).leverage
         mean = (self.probabilities * self.window.terms - weighted * self._deviations**2 * leverage / 2).sum()
         return np.array([mean, (weighted * self.residuals).sum()])
 

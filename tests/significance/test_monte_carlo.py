@@ -80,9 +80,10 @@ def test_pearson_on_a_sparse_table():
 @pytest.mark.parametrize(
     ("table", "statistic"),
     [
-        ([[110, 100, 1500], [90, 700, 3000]], "pearson"),  # one cell jumps
         ([[100, 100, 1400], [150, 150, 3500]], "pearson"),
-        ([[120, 20, 700], [80, 180, 3300]], "pearson"),  # either of two cells does
+        ([[150, 80, 1700], [50, 320, 13300]], "pearson"),  # one cell jumps
+        ([[120, 80, 1700], [80, 120, 13300]], "pearson"),  # either of two cells does
+        ([[170, 120, 1700], [330, 380, 13300]], "pearson"),  # and their peaks nearly touch
         ([[400, 3, 500], [2, 350, 4]], "fisher"),  # the tail lies in corners
         ([[900, 2, 1], [3, 500, 400]], "fisher"),
     ],
@@ -91,11 +92,13 @@ def test_deep_tails(table, statistic):
     assert_agrees(drawn(table, statistic), two_row_tail(table, statistic))
 
 
-def test_a_tail_that_may_have_been_missed_has_a_wide_error():
-    table = [[667, 22, 731], [8, 627, 15]]
+@pytest.mark.parametrize(
+    "table", [[[667, 22, 731], [8, 627, 15]], [[411, 31, 1527], [188, 127, 5716]], [[110, 100, 1500], [90, 700, 3000]]]
+)
+def test_a_tail_that_may_have_been_missed_has_a_wide_error(table):
     assert_agrees(drawn(table, "pearson", rtol=None, max_seconds=0.1), two_row_tail(table, "pearson"))
     with pytest.raises(TooLargeError, match="cannot promise a relative error under"):
-        drawn(table, "pearson")
+        drawn(table, "pearson", max_seconds=0.5)
 
 
 @pytest.mark.parametrize("statistic", STATISTICS[:3])

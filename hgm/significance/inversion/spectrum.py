@@ -13,6 +13,7 @@ import numpy as np
 
 from hgm.arithmetic.arrays import Array
 from hgm.significance.inversion.waves import Waves
+from hgm.significance.margins import MarginCovariance
 from hgm.significance.tilt import Cells
 
 _SCANNED = 1.5e6  # entries of Fourier transforms in one scan
@@ -85,12 +86,7 @@ class Spectrum:
 
 def _leverages(cells: Cells) -> Array:
     """The share of each cell's variance that the margins take away."""
-    m, inverse = len(cells.variance), np.linalg.inv(cells.definite_covariance(1e-6))
-    pivot = cells.covariance.diagonal().argmax()
-    inverse[pivot, pivot] = 0
-    return np.asarray(
-        cells.variance * (np.add.outer(inverse.diagonal()[:m], inverse.diagonal()[m:]) + 2 * inverse[:m, m:])
-    )
+    return np.asarray(cells.variance * MarginCovariance(cells.variance, 1e-6).leverage)
 
 
 def _curved(cells: Cells) -> _Part:

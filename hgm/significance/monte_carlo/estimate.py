@@ -37,12 +37,21 @@ class _Source:
     share: float = 1.0
 
 
+@dataclass(frozen=True)
+class _Cover:
+    """The samplers, the share of the tail expected at peaks that have none, and the error allowed for unknown peaks."""
+
+    sources: list[_Source]
+    unvisited: float = 0.0
+    doubt: float = 0.0
+
+
 def tail(event: Event, rtol: float | None, rng: Generator, context: Context) -> Tail:
     """With `rtol`, reach that relative error or refuse. Without it, do what a few seconds allow."""
     limit = context.max_seconds or math.inf
     least_cost(event, _FEWEST_POPULATIONS * _SMALLEST).require(context.max_seconds, _WHAT)
     with one_blas_thread():
-        run = _Run(event, *_sources(event, min(_SETUP, limit / 3), rng), rtol, limit)
+        run = _Run(event, _cover(event, min(_SETUP, limit / 3), rng), rtol, limit)
         more = _FEWEST_POPULATIONS
         while more:
             if rtol:
@@ -52,24 +61,20 @@ def tail(event: Event, rtol: float | None, rng: Generator, context: Context) -> 
     return run.tail
 
 
-def _sources(event: Event, seconds: float, rng: Generator) -> tuple[list[_Source], float]:
-    """The samplers, and the share of the tail that is expected to lie at peaks which have none."""
+def _cover(event: Event, seconds: float, rng: Generator) -> _Cover:
     peaks = Peaks.of(event)
     if peaks is None:
-        return [_Source(tuned_sampler(event, find_tilt(event), seconds, rng))], 0.0
+        return _Cover([_Source(tuned_sampler(event, find_tilt(event), seconds, rng))])
     sources: list[_Source] = []
-    shares = peaks.shares
-    for index, share in enumerate(shares.tolist()):
-        is_spent = index == _MOST_PEAKS or sum(source.sampler.seconds for source in sources) > seconds
-        if is_spent or share < _LOWEST_PEAK * shares[0]:
-            return sources, float(shares[index:].sum())
+    shares = peaks.shares.tolist()
+    for index, share in enumerate([*shares[:_MOST_PEAKS], 0.0]):
+        if share < _LOWEST_PEAK * shares[0] or sum(source.sampler.seconds for source in sources) > seconds:
+            break
         if tilt := peaks.tilt(index):
-            sources.append(
-                _Source(
-                    tuned_sampler(event, tilt, seconds * max(share, 1 / _MOST_PEAKS), rng), peaks.copies(index), share
-                )
-            )
-    return sources, 0.0
+            sampler = tuned_sampler(event, tilt, seconds * max(share, 1 / _MOST_PEAKS), rng)
+            sources.append(_Source(sampler, peaks.copies(index), share))
+    rest = sum(shares[index:])
+    return _Cover(sources, rest / (rest + sum(source.share for source in sources)), peaks.doubt)
 
 
 def _populations_to_add(run: "_Run", rtol: float | None, limit: float) -> int:
@@ -97,18 +102,16 @@ def _populations_to_add(run: "_Run", rtol: float | None, limit: float) -> int:
 class _Run:
     """The estimates so far. One population has tables from every source, more of them where the share is larger."""
 
-    def __init__(
-        self, event: Event, sources: list[_Source], unvisited: float, rtol: float | None, limit: float
-    ) -> None:
-        self._event, self._sources, self._main = event, sources, sources[0].sampler
-        samplers, shares = [source.sampler for source in sources], np.array([source.share for source in sources])
-        self._unvisited = unvisited / (unvisited + shares.sum())
+    def __init__(self, event: Event, cover: _Cover, rtol: float | None, limit: float) -> None:
+        self._event, self._cover, self._sources = event, cover, cover.sources
+        samplers, shares = [s.sampler for s in cover.sources], np.array([s.share for s in cover.sources])
+        self._main = samplers[0]
         seconds = np.array([sampler.table_seconds for sampler in samplers])
         budget = min(_FIRST_ROUND, limit / 3) / _FEWEST_POPULATIONS
         most = _LARGEST if rtol is None else min(_LARGEST, 4 / max(rtol, 1e-9) ** 2 / _FEWEST_POPULATIONS)
         self._sizes = np.maximum(np.minimum(budget / seconds, most) * shares / shares.sum(), _SMALLEST).astype(int)
         self.seconds_each = float(self._sizes @ seconds) + sum(sampler.call_seconds for sampler in samplers)
-        self._logs = np.empty((2, len(sources), 0))  # the tail and its mid-p, by source and by population
+        self._logs = np.empty((2, len(samplers), 0))  # the tail and its mid-p, by source and by population
 
     @property
     def populations(self) -> int:
@@ -131,7 +134,7 @@ class _Run:
 
     @property
     def tail(self) -> Tail:
-        logs = np.logaddexp.reduce(log_mean(self._logs), axis=-1) - math.log1p(-self._unvisited)
+        logs = np.logaddexp.reduce(log_mean(self._logs), axis=-1) - math.log1p(-self._cover.unvisited)
         if logs[0] == -math.inf:  # no table reached the tail, which may be empty
             logs[:] = self._event.log_least - 3 * _NEGLIGIBLE
         return Tail(min(float(logs[0]), 0.0), min(float(logs[1]), 0.0), math.hypot(*self.errors), "monte-carlo")
@@ -155,10 +158,10 @@ class _Run:
         noise = math.hypot(scatter * (1 + 2 * scatter), 2 / tables[0])
         # The peaks that were visited show how far the expected shares can be trusted.
         surprises = np.maximum(parts - total, -1e3) - np.log([source.share for source in self._sources])
-        guessed = self._unvisited * min(0.05 + 2 * np.ptp(surprises) if len(parts) > 1 else 1, 1)
+        guessed = self._cover.unvisited * min(0.05 + 2 * np.ptp(surprises) if len(parts) > 1 else 1, 1)
         # Unless the weights have collapsed, only valleys can explain a tail far under what the tilt predicts.
         # A way through them that is too rare to have been drawn may then outweigh all the rest.
         proposal, gap = self._main.proposal, self._main.log_predicted - total
         gap = gap if scatter > _COLLAPSED else min(gap, 2 * proposal.valley)
         unseen = float(np.logaddexp(0, gap - math.log(tables[0]))) if gap > 1 and proposal.checkpoints else 0.0
-        return noise, guessed + proposal.error + unseen / 3
+        return noise, guessed + self._cover.doubt + proposal.error + unseen / 3

@@ -20,6 +20,8 @@ _APART = 30.0  # peaks are separate once the best is this far above an even spre
 _LONG = 10.0  # counts; one tilt copes with shorter jumps, however unlikely
 _MINOR = 0.1  # of T; a cell that fills up with less than this does not make a peak of its own
 _RIDGE = math.sqrt(0.5)  # of its jump; where two cells are this far, the one's peak gives way to the other's
+_SLACK, _MARGIN = 1.15, 4.0  # two jumps in one line help each other, and have more ways to happen
+_SHALLOW = 100.0  # minus the log of a tail that one tilt can still cover fairly well
 _MOST_MOVES = 6
 _SIGNS = np.array([1, -1, -1, 1])[:, None, None]
 
@@ -65,10 +67,8 @@ class _Jumps:
         """The tables around this one. Cells that stay behind are fenced off from their own peaks."""
         is_free = self.is_full | (self.progress(centre) > _RIDGE / 2)
         fence = np.where(is_free, self.table.high, np.ceil(self.mean + _RIDGE * self.size).astype(np.int64))
-        softened = partial(self._tangent, np.maximum(centre, 1e-120), c)
-        return _Fenced(
-            **{f.name: getattr(self.table, f.name) for f in fields(Terms)} | {"softened": softened}, fence=fence
-        )
+        fenced = _Fenced(**{field.name: getattr(self.table, field.name) for field in fields(Terms)}, fence=fence)
+        return replace(fenced, softened=partial(self._tangent, np.maximum(centre, 1e-120), c))
 
     def _tangent(self, centre: Array, c: float, counts: Array) -> Array:
         """The curvature is the true one, unless the tilt of that would cancel the curvature of the weights."""
@@ -103,8 +103,21 @@ class Peaks:
         peaks = cls(event, parts)
         best, cell = peaks._cells[0]
         cost, even_cost = best.cost[cell], (need - freedom * math.log1p(need / freedom)) / 2
-        has_rival = any((part.is_full & ~part.is_minor & (part.cost * need < cost * part.gain)).any() for part in parts)
-        return None if has_rival or best.size[cell] < _LONG or even_cost - cost < _APART else peaks
+        if best.size[cell] < _LONG or even_cost - cost < _APART or peaks._rival_saving(1) > 0:
+            return None
+        return None if cost < _SHALLOW and peaks.doubt > 0.01 else peaks
+
+    def _rival_saving(self, slack: float) -> float:
+        """The most that a cell saves by filling up, against a part of the best jump that costs `slack` times more."""
+        best, cell = self._cells[0]
+        rate = slack * best.cost[cell] / best.gain[cell]
+        savings = ((rate * part.gain - part.cost)[part.is_full & ~part.is_minor] for part in self._parts)
+        return max(float(saving.max(initial=-math.inf)) for saving in savings)
+
+    @property
+    def doubt(self) -> float:
+        """The error to allow for peaks with two jumps, of which one fills its cell. They are not sought."""
+        return float(np.logaddexp(0, self._rival_saving(_SLACK) + _MARGIN)) / 3
 
     def copies(self, index: int) -> int:
         return self._event.parts[self._cells[index][0].table]
