@@ -14,8 +14,9 @@ from gmpy2 import mpfr, mpq
 from hgm.arithmetic.arrays import Array
 from hgm.arithmetic.product import Product
 from hgm.arithmetic.values import as_float, as_fraction, as_log
-from hgm.engines.choose import METHODS, plan_moments, run_within_limits
+from hgm.engines.choose import METHODS, USE_FLOATS, plan_moments, run_within_limits
 from hgm.engines.gradient import gradient
+from hgm.engines.marginal import cell_weights, collapsed
 from hgm.engines.underflow import restored_mean, restored_second_moments
 from hgm.errors import InputError, NoTableError, Remedy, TooLargeError, option
 from hgm.problem.moments import FLOAT_ERROR, FLOAT_VARIANCE_ERROR, Moments, Wanted
@@ -30,7 +31,7 @@ from hgm.report.strict_json import as_plain
 from hgm.runtime.arguments import read_probability, require_one_of
 from hgm.runtime.arithmetic import default_arithmetic
 from hgm.runtime.context import DEFAULT_MAX_SECONDS, Context
-from hgm.runtime.plan import Plan
+from hgm.runtime.plan import Cost, Plan
 from hgm.tables.arguments import read_problem
 from hgm.tables.counts import read_stack
 
@@ -195,6 +196,27 @@ class TableDistribution(Reportable):
         tables, axes, possible = self._read_tables(table, totals)
         logs = self._logpmf(tables, possible)
         return logs.reshape(axes) if axes else logs.item()
+
+    @default_arithmetic()
+    def marginal(self, i: Any, j: Any) -> Array:
+        """P(U_ij = 0), P(U_ij = 1), ..., up to the smaller of the cell's margins. `i` and `j` are labels or positions.
+
+        >>> print(*TableDistribution([2, 3], [2, 1, 2]).marginal(0, 0))
+        3/10 3/5 1/10
+        """
+        i, j = self.labels.cell((i, j), "the cell")
+        if (small := collapsed(self.problem, i, j)) is None:
+            z, likely = self._moments().z, round(float(self._moments().mean[i, j]))
+            weights = cell_weights(self.problem, i, j, likely, self._wanted(), self.context)
+            return np.array([self._number(part and part / z, "the probability", "use rvs()") for part in weights])
+        (row, rest), (col, _) = small.row_sums, small.col_sums
+        count = min(row, col) + 1
+        cost = Cost(count * (3e-5 + 2e-7 * self.problem.total * self.exact), count * (500 + self.problem.total * self.exact))
+        cost.require(self.context.max_seconds, f"the {count:,} probabilities", *[USE_FLOATS] * self.exact)
+        x = np.arange(count)
+        tables = np.maximum([[x, row - x], [col - x, rest - col + x]], 0).transpose(2, 0, 1)
+        two_by_two = TableDistribution(small.row_sums, small.col_sums, small.odds, exact=self.exact, max_seconds=None)
+        return np.asarray(two_by_two.pmf(tables))
 
     def rvs(self, size: Any = None, rng: Any = None, *, method: str = "exact", steps: int | None = None) -> Array:
         """Independent draws with exactly this distribution, of shape (*size, m, n).

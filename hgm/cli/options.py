@@ -71,6 +71,7 @@ _READER = [
     *_SPELLING,
 ]
 table_options = _group("inputs", Inputs, click.argument("source", metavar="TABLE"), *_READER)
+table_and_odds_options = _group("inputs", Inputs, click.argument("source", metavar="TABLE"), *_ODDS, *_READER)
 margin_options = _group("inputs", Inputs, *_MARGINS, *_READER)
 problem_options = _group("inputs", Inputs, *_MARGINS, *_ODDS, *_READER)
 

@@ -18,6 +18,7 @@ from hgm.cli.commands.fit import fit
 from hgm.cli.commands.matrix import matrix
 from hgm.cli.commands.model import model
 from hgm.cli.commands.sample import sample
+from hgm.cli.commands.test import test
 from hgm.cli.output import note
 from hgm.errors import HGMError
 from hgm.runtime.context import single_call
@@ -27,7 +28,7 @@ CLOSED_PIPE = 141  # what a shell reports for SIGPIPE
 
 
 @click.group(
-    commands=[evaluate, fit, model, batch, count, sample, check, matrix],
+    commands=[evaluate, test, fit, model, batch, count, sample, check, matrix],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(hgm.__version__)
@@ -37,6 +38,7 @@ def program() -> None:
     \b
     Examples:
       hgm eval --rows 4,5 --cols 2,4,3 --p "1,1/2,1/3; 1,1,1"
+      hgm test drugs
       hgm fit drugs
       hgm model drugs --term trend
       hgm count hair_eye_color

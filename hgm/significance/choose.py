@@ -19,8 +19,6 @@ from hgm.significance.inversion.grain import without_grain
 from hgm.significance.inversion.integral import Inversion
 from hgm.significance.terms import Event, Tail
 
-METHODS = "auto", "exact", "inversion", "monte-carlo"
-
 # Work is counted in seconds of one core.
 _QUICK, _LONG = 0.6, 3.0
 _EXACT_BYTES = 1.2e9

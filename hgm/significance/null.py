@@ -1,19 +1,22 @@
 """The null hypothesis: tables cut into independent blocks, with their means and probabilities."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from hgm.arithmetic.arrays import Array
-from hgm.engines.choose import evaluate
+from hgm.engines.choose import affordable, evaluate
 from hgm.problem.moments import Moments, Wanted
 from hgm.problem.probabilities import LogProbabilities
 from hgm.problem.problem import Odds, Problem
 from hgm.problem.reduction import reduce_problem
 from hgm.problem.support import split_into_blocks
 from hgm.runtime.context import Context
+
+_RTOL, _LOOSEST = 1e-5, 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,11 +29,24 @@ class NullBlock:
 
     @cached_property
     def moments(self) -> Moments:
-        return evaluate(self.problem, Wanted(exact=False), self.context)
+        return self._evaluate(variance=False)
 
     @cached_property
     def variance(self) -> Array:
-        return np.asarray(evaluate(self.problem, Wanted(exact=False, variance=True), self.context).var)
+        return np.asarray(self._evaluate(variance=True).var)
+
+    def _evaluate(self, variance: bool) -> Moments:
+        """To 12 digits, unless that is slow."""
+        wanted = Wanted(exact=False)
+        if not self.is_independent:
+            wanted = affordable(self.problem, Wanted(False, variance, rtol=_RTOL), self.context, loosest=_LOOSEST)
+        return evaluate(self.problem, replace(wanted, variance=variance), self.context)
+
+    def error_of(self, log_pvalue: float, uses_means: bool) -> float:
+        """The relative error that a p-value inherits from rough values of Z and of the means."""
+        errors = self.moments.errors
+        deviations = errors.mean * math.sqrt(self.moments.mean.max()) * uses_means  # by which a mean may be off
+        return errors.log_z + 2 * deviations * math.sqrt(1 - 2 * log_pvalue)
 
     @cached_property
     def allowed(self) -> Array:

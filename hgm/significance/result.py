@@ -32,10 +32,8 @@ _SYMBOLS = {
     "fisher": "Probability of the table",
     "pearson": "X^2",
     "likelihood-ratio": "G^2",
-    "linear": "Sum of scores",
+    "linear": "Sum of scores times counts",
 }
-_METHODS = {"exact": "exact", "inversion": "by inversion", "monte-carlo": "by Monte Carlo"}
-_MOST_DIGITS = 4
 _MOST_PANELS = 8  # more strata than this are shown added up
 
 
@@ -58,7 +56,7 @@ class ExactTest(Reportable):
     log_pvalue : float
     method : {"exact", "inversion", "monte-carlo"}
     relative_error : float
-        The standard error of `pvalue` over its value; 0 if it is exact.
+        The standard error of `pvalue` over its value; 0 if it is exact. Past 0.5 it is that of `log_pvalue`.
     statistic : float
         The table's probability, X^2, G^2, or the sum of scores times counts.
     expected, residuals : arrays in the shape of the table
@@ -140,22 +138,22 @@ class ExactTest(Reportable):
         has_sides = self._scores is not None or self.table.shape == (2, 2)
         return f"{_TITLES[self.statistic_name]} of {null}{strata}" + f" (alternative: {self.alternative})" * has_sides
 
-    def format_pvalue(self, *, mid: bool = False) -> str:
+    def format_pvalue(self) -> str:
         """With no more digits than it has."""
-        digits = int(np.clip(-math.log10(self.relative_error + 1e-300), 1, _MOST_DIGITS))
-        return format_pvalue(self._tail.log_mid_pvalue if mid else self._tail.log_pvalue, digits)
+        return self._tail.format_pvalue()
 
     def report(self) -> Report:
-        how = _METHODS[self.method] + f", relative standard error {self.relative_error:.1g}" * (self.method != "exact")
         if self.statistic_name == "fisher":
             value = format_pvalue(log_probability(self._observed))
         else:
             value = format_estimate(float(self.statistic))
         if self.statistic_name == "linear":
             value += f", expected {format_estimate(float((self._cells[0] * self._scores).sum()))}"
-        pvalues = f"p = {self.format_pvalue()} ({how}); mid-p = {self.format_pvalue(mid=True)}"
+        pvalues = f"p = {self._tail.describe()}; mid-p = {self._tail.format_pvalue(mid=True)}"
         report: list[str | Grid] = [f"{self.title}\n{pvalues}\n{_SYMBOLS[self.statistic_name]} = {value}"]
         labels = tables_of(self.table)[0].labels
+        if self.statistic_name == "linear" and self._scores is not None and (self._scores == self._scores[0]).all():
+            report.append(Grid("Scores", labels.rows, labels.cols, [[f"{s:zg}" for s in row] for row in self._scores[0]]))
         for title, *matrices in self.panels():
             for name, matrix in zip(("Expected counts", "Standardized residuals"), matrices):
                 cells = [[f"{value:z.2f}" for value in row] for row in matrix.tolist()]

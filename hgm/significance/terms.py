@@ -8,10 +8,13 @@ from functools import cached_property
 import numpy as np
 
 from hgm.arithmetic.arrays import Array
+from hgm.report.estimates import format_pvalue
 
 CellFunction = Callable[[Array], Array]  # from counts of shape (..., m, n) to a finite float for each of them
 
+METHODS = {"exact": "exact", "inversion": "by inversion", "monte-carlo": "by Monte Carlo"}  # the most precise first
 TIE = 1e-7
+_MOST_DIGITS = 4
 _ROUNDING = 2e-15  # of a sum of terms, relative to its size
 
 
@@ -101,7 +104,7 @@ class Tail:
         """That of two events that exclude each other."""
         total = float(np.logaddexp(self.log_pvalue, other.log_pvalue))
         error = sum(tail.relative_error * math.exp(tail.log_pvalue - total) for tail in (self, other))
-        method = max(self, other, key=lambda tail: ["exact", "inversion", "monte-carlo"].index(tail.method)).method
+        method = max(self, other, key=lambda tail: list(METHODS).index(tail.method)).method
         return Tail(total, float(np.logaddexp(self.log_mid_pvalue, other.log_mid_pvalue)), error, method)
 
     def within(self, log_least: float) -> "Tail":
@@ -109,3 +112,17 @@ class Tail:
         log_pvalue = min(max(self.log_pvalue, log_least), 0.0)
         log_mid_pvalue = min(max(self.log_mid_pvalue, log_pvalue - math.log(2)), log_pvalue)
         return Tail(log_pvalue, log_mid_pvalue, self.relative_error, self.method)
+
+    def format_pvalue(self, *, mid: bool = False) -> str:
+        """With no more digits than it has."""
+        digits = int(np.clip(-math.log10(self.relative_error + 1e-300), 1, _MOST_DIGITS))
+        return format_pvalue(self.log_mid_pvalue if mid else self.log_pvalue, digits)
+
+    def describe(self) -> str:
+        """
+        >>> Tail(-5.0, -5.1, 0.002, "monte-carlo").describe()
+        '0.0067 (by Monte Carlo, relative standard error 0.002)'
+        """
+        error = "relative standard error" if self.relative_error < 0.5 else "standard error of log p"
+        how = f"{METHODS[self.method]}, {error} {float(f'{self.relative_error:.1g}'):g}"
+        return f"{self.format_pvalue()} ({'exact' if self.method == 'exact' else how})"

@@ -13,12 +13,12 @@ from hgm.problem.problem import Odds
 from hgm.runtime.arguments import read_probability, read_rng, require_one_of
 from hgm.runtime.arithmetic import default_arithmetic
 from hgm.runtime.context import DEFAULT_MAX_SECONDS, Context
-from hgm.significance.choose import METHODS, Request, tail_probability
+from hgm.significance.choose import Request, tail_probability
 from hgm.significance.linear import Linear, linear_statistic
 from hgm.significance.null import Observed, observe
 from hgm.significance.result import ExactTest
 from hgm.significance.statistics import DISTANCES, distance_event
-from hgm.significance.terms import Event, Tail
+from hgm.significance.terms import METHODS, Event, Tail
 from hgm.significance.two_by_two.tails import SIDES
 from hgm.significance.two_tails import fisher_tail, two_tails
 from hgm.tables.arguments import read_problem
@@ -77,7 +77,7 @@ def exact_test(
     """
     require_one_of(STATISTICS, statistic, "statistic")
     require_one_of(SIDES, alternative, "alternative")
-    require_one_of(METHODS, method, "method")
+    require_one_of(["auto", *METHODS], method, "method")
     request = Request(method, None if rtol is None else read_probability(rtol, "rtol"))
     request = request if rng is None else replace(request, rng=read_rng(rng))
     context = Context(workers=workers, progress=progress, max_seconds=max_seconds)
@@ -90,6 +90,9 @@ def exact_test(
         tail = _tail(distance_event(statistic, observed), observed, request, context)
     else:
         tail = linear_tail(linear_statistic(observed, slopes), alternative, observed, request, context)
+    if tail.method != "exact":
+        inherited = sum(part.block.error_of(tail.log_pvalue, statistic != "fisher") for part in observed)
+        tail = replace(tail, relative_error=math.hypot(tail.relative_error, inherited))
     return ExactTest(data, counts, statistic, alternative, null_odds is not None, slopes, observed, tail)
 
 

@@ -24,7 +24,7 @@ from hgm.significance.tilt import Tilt, find_tilt
 
 _FIRST_BAND = 10  # over the standard deviation of T
 _GROWTH = 1.3
-_MOST_FREQUENCIES = 30_000
+_MOST_FREQUENCIES = 5000
 _NARROWER = 0.9, 0.8  # the windows whose results are compared with the full one's
 _HALF_OPEN = 0.55  # the share of the band at which the window is 1/2
 _SAFETY = 2.0  # on the estimate of the graininess

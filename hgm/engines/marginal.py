@@ -1,0 +1,52 @@
+"""The distribution of one cell. With x in it, the rest is a table with smaller margins and a zero there."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from gmpy2 import mpq
+
+from hgm.arithmetic.product import Product
+from hgm.engines.choose import USE_DRAWS, USE_FLOATS, plan_moments
+from hgm.errors import NoTableError
+from hgm.problem.margins import shifted
+from hgm.problem.moments import Moments, Wanted
+from hgm.problem.problem import Problem
+from hgm.runtime.context import Context
+from hgm.runtime.plan import Cost, Plan
+from hgm.runtime.progress import progress_bar
+
+_REDUCTION_SECONDS = 2e-4  # for each count, beside its evaluation
+
+
+def collapsed(problem: Problem, i: int, j: int) -> Problem | None:
+    """The 2x2 problem of the cell against the rest, if the odds are those of independence but for that cell."""
+    odds, (m, n) = problem.odds, problem.shape
+    a, b = (i + 1) % m, (j + 1) % n
+    cells = [(r, c) for r in range(m) for c in range(n) if (r, c) != (i, j)]
+    if min(m, n) < 2 or not all(odds[r][c] and odds[r][c] * odds[a][b] == odds[r][b] * odds[a][c] for r, c in cells):
+        return None
+    rows, cols = ((own, problem.total - own) for own in (problem.row_sums[i], problem.col_sums[j]))
+    return Problem(rows, cols, ((odds[i][j], odds[i][b]), (odds[a][j], odds[a][b])))
+
+
+def cell_weights(problem: Problem, i: int, j: int, likely: int, wanted: Wanted, context: Context) -> Iterator[Product | None]:
+    """For each count from 0, its part of Z, or None if it cannot occur. Some table has the count `likely`."""
+    counts = range(min(problem.row_sums[i], problem.col_sums[j]) + 1)
+    odds = tuple(tuple(mpq(0) if (a, b) == (i, j) else p for b, p in enumerate(row)) for a, row in enumerate(problem.odds))
+
+    def planned(x: int) -> Plan[Moments]:
+        rest = Problem(shifted(problem.row_sums, i, -x), shifted(problem.col_sums, j, -x), odds)
+        return plan_moments(rest, wanted, context)
+
+    typical = planned(likely)
+    cost = Cost(len(counts) * (typical.seconds + _REDUCTION_SECONDS), typical.bytes + 200.0 * len(counts))
+    cost.require(context.max_seconds, f"the {len(counts):,} probabilities", *[USE_FLOATS] * wanted.exact, USE_DRAWS)
+    with progress_bar(context.progress, len(counts), "marginal") as advance:
+        for x in counts:
+            weight = None
+            if problem.odds[i][j] or not x:
+                with suppress(NoTableError):
+                    powers = ((problem.odds[i][j], x),) if x else ()
+                    weight = planned(x).run().z * Product(powers=powers, inverse_factorials=(x,))
+            advance(1)
+            yield weight
