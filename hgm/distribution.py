@@ -14,9 +14,9 @@ from gmpy2 import mpfr, mpq
 from hgm.arithmetic.arrays import Array
 from hgm.arithmetic.product import Product
 from hgm.arithmetic.values import as_float, as_fraction, as_log
-from hgm.engines.choose import METHODS, USE_FLOATS, plan_moments, run_within_limits
+from hgm.engines.choose import METHODS, plan_moments, run_within_limits
 from hgm.engines.gradient import gradient
-from hgm.engines.marginal import cell_weights, collapsed
+from hgm.engines.marginal import all_counts, cell_weights, collapsed
 from hgm.engines.underflow import restored_mean, restored_second_moments
 from hgm.errors import InputError, NoTableError, Remedy, TooLargeError, option
 from hgm.problem.moments import FLOAT_ERROR, FLOAT_VARIANCE_ERROR, Moments, Wanted
@@ -24,6 +24,7 @@ from hgm.problem.probabilities import LogProbabilities, can_occur
 from hgm.problem.problem import MAX_TOTAL
 from hgm.problem.support import varying_cells
 from hgm.problem.weights import weight
+from hgm.report.estimates import as_probability
 from hgm.report.frames import Frame, crossed
 from hgm.report.layout import Grid, Report, Reportable
 from hgm.report.numbers import format_decimal, format_number, is_short
@@ -31,7 +32,7 @@ from hgm.report.strict_json import as_plain
 from hgm.runtime.arguments import read_probability, require_one_of
 from hgm.runtime.arithmetic import default_arithmetic
 from hgm.runtime.context import DEFAULT_MAX_SECONDS, Context
-from hgm.runtime.plan import Cost, Plan
+from hgm.runtime.plan import Plan
 from hgm.tables.arguments import read_problem
 from hgm.tables.counts import read_stack
 
@@ -209,14 +210,9 @@ class TableDistribution(Reportable):
             z, likely = self._moments().z, round(float(self._moments().mean[i, j]))
             weights = cell_weights(self.problem, i, j, likely, self._wanted(), self.context)
             return np.array([self._number(part and part / z, "the probability", "use rvs()") for part in weights])
-        (row, rest), (col, _) = small.row_sums, small.col_sums
-        count = min(row, col) + 1
-        cost = Cost(count * (3e-5 + 2e-7 * self.problem.total * self.exact), count * (500 + self.problem.total * self.exact))
-        cost.require(self.context.max_seconds, f"the {count:,} probabilities", *[USE_FLOATS] * self.exact)
-        x = np.arange(count)
-        tables = np.maximum([[x, row - x], [col - x, rest - col + x]], 0).transpose(2, 0, 1)
-        two_by_two = TableDistribution(small.row_sums, small.col_sums, small.odds, exact=self.exact, max_seconds=None)
-        return np.asarray(two_by_two.pmf(tables))
+        tables = all_counts(small, self.exact, self.context)
+        cell = TableDistribution(small.row_sums, small.col_sums, small.odds, exact=self.exact, max_seconds=None)
+        return np.asarray(cell.pmf(tables) if self.exact else list(map(as_probability, cell.logpmf(tables).tolist())))
 
     def rvs(self, size: Any = None, rng: Any = None, *, method: str = "exact", steps: int | None = None) -> Array:
         """Independent draws with exactly this distribution, of shape (*size, m, n).

@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
+import numpy as np
 from gmpy2 import mpq
 
+from hgm.arithmetic.arrays import Array
 from hgm.arithmetic.product import Product
 from hgm.engines.choose import USE_DRAWS, USE_FLOATS, plan_moments
 from hgm.errors import NoTableError
@@ -29,10 +31,23 @@ def collapsed(problem: Problem, i: int, j: int) -> Problem | None:
     return Problem(rows, cols, ((odds[i][j], odds[i][b]), (odds[a][j], odds[a][b])))
 
 
-def cell_weights(problem: Problem, i: int, j: int, likely: int, wanted: Wanted, context: Context) -> Iterator[Product | None]:
+def all_counts(problem: Problem, exact: bool, context: Context) -> Array:
+    """A 2x2 table for each count of the first cell. One that cannot occur is off the margins."""
+    (row, rest), (col, _) = problem.row_sums, problem.col_sums
+    count, digits = min(row, col) + 1, problem.total * exact
+    _require(Cost(count * (3e-6 + 1e-7 * digits), count * (300.0 + digits)), count, exact, context)
+    x = np.arange(count)
+    return np.asarray(np.maximum([[x, row - x], [col - x, rest - col + x]], 0).transpose(2, 0, 1))
+
+
+def cell_weights(
+    problem: Problem, i: int, j: int, likely: int, wanted: Wanted, context: Context
+) -> Iterator[Product | None]:
     """For each count from 0, its part of Z, or None if it cannot occur. Some table has the count `likely`."""
     counts = range(min(problem.row_sums[i], problem.col_sums[j]) + 1)
-    odds = tuple(tuple(mpq(0) if (a, b) == (i, j) else p for b, p in enumerate(row)) for a, row in enumerate(problem.odds))
+    odds = tuple(
+        tuple(mpq(0) if (a, b) == (i, j) else p for b, p in enumerate(row)) for a, row in enumerate(problem.odds)
+    )
 
     def planned(x: int) -> Plan[Moments]:
         rest = Problem(shifted(problem.row_sums, i, -x), shifted(problem.col_sums, j, -x), odds)
@@ -40,7 +55,7 @@ def cell_weights(problem: Problem, i: int, j: int, likely: int, wanted: Wanted, 
 
     typical = planned(likely)
     cost = Cost(len(counts) * (typical.seconds + _REDUCTION_SECONDS), typical.bytes + 200.0 * len(counts))
-    cost.require(context.max_seconds, f"the {len(counts):,} probabilities", *[USE_FLOATS] * wanted.exact, USE_DRAWS)
+    _require(cost, len(counts), wanted.exact, context)
     with progress_bar(context.progress, len(counts), "marginal") as advance:
         for x in counts:
             weight = None
@@ -50,3 +65,7 @@ def cell_weights(problem: Problem, i: int, j: int, likely: int, wanted: Wanted, 
                     weight = planned(x).run().z * Product(powers=powers, inverse_factorials=(x,))
             advance(1)
             yield weight
+
+
+def _require(cost: Cost, count: int, exact: bool, context: Context) -> None:
+    cost.require(context.max_seconds, f"the {count:,} probabilities", *[USE_FLOATS] * exact, USE_DRAWS)

@@ -153,7 +153,9 @@ class ExactTest(Reportable):
         report: list[str | Grid] = [f"{self.title}\n{pvalues}\n{_SYMBOLS[self.statistic_name]} = {value}"]
         labels = tables_of(self.table)[0].labels
         if self.statistic_name == "linear" and self._scores is not None and (self._scores == self._scores[0]).all():
-            report.append(Grid("Scores", labels.rows, labels.cols, [[f"{s:zg}" for s in row] for row in self._scores[0]]))
+            report.append(
+                Grid("Scores", labels.rows, labels.cols, [[f"{s:zg}" for s in row] for row in self._scores[0]])
+            )
         for title, *matrices in self.panels():
             for name, matrix in zip(("Expected counts", "Standardized residuals"), matrices):
                 cells = [[f"{value:z.2f}" for value in row] for row in matrix.tolist()]

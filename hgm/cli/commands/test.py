@@ -19,7 +19,9 @@ from hgm.errors import InputError
     type=click.Choice(["fisher", "pearson", "likelihood-ratio", "linear"]),
     help="By default Fisher's, or the linear one if there are scores.",
 )
-@click.option("--scores", metavar="SCORES", help="Of the linear statistic: trend, diagonal, a file, or rows of numbers.")
+@click.option(
+    "--scores", metavar="SCORES", help="Of the linear statistic: trend, diagonal, a file, or rows of numbers."
+)
 @click.option("--row-scores", metavar="LIST", help="Test a trend with these scores for the rows, such as doses.")
 @click.option("--col-scores", metavar="LIST", help="Test a trend with these scores for the columns.")
 @click.option("--cell", nargs=2, metavar="ROW COL", help="Test the count of one cell.")
@@ -84,7 +86,9 @@ def test(
     picture.save(lambda axes: hgm.plots.plot_residuals(result, ax=axes))
 
 
-def _scores(inputs: Inputs, scores: str | None, rows: str | None, cols: str | None, cell: tuple[str, str] | None) -> Any:
+def _scores(
+    inputs: Inputs, scores: str | None, rows: str | None, cols: str | None, cell: tuple[str, str] | None
+) -> Any:
     import numpy as np
 
     from hgm.tables.scores import trend
