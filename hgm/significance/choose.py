@@ -49,7 +49,7 @@ def tail_probability(event: Event, request: Request, context: Context) -> Tail:
     if request.method == "inversion":
         return _forced_inversion(inversion, request, limit, context)
     best = None
-    for result in _attempts(inversion, request, limit, context):
+    for result in _attempts(event, inversion, request, limit, context):
         if result and (best is None or result.relative_error < best.relative_error):
             best = result
         if best and best.relative_error <= (request.rtol or _ENOUGH):
@@ -60,9 +60,11 @@ def tail_probability(event: Event, request: Request, context: Context) -> Tail:
     return best if best and best.relative_error < drawn.relative_error else drawn
 
 
-def _attempts(inversion: Inversion, request: Request, limit: float, context: Context) -> Iterator[Tail | None]:
+def _attempts(
+    event: Event, inversion: Inversion, request: Request, limit: float, context: Context
+) -> Iterator[Tail | None]:
     """What to try before plain draws, the quickest first. The exact method can do most just where T is grainy."""
-    event, error = inversion.event, request.rtol or _ENOUGH
+    error = request.rtol or _ENOUGH
     quick, long = min(_QUICK, limit), min(_LONG, limit)
     yield _exact(event, quick, context)
     inversion.refine(request.rtol or _GOAL, quick / 2)

@@ -26,7 +26,7 @@ _OVERSAMPLING = 64  # of the blurred step, which is then interpolated
 
 def without_grain(inversion: Inversion, goal: float, seconds: float, rng: Generator, context: Context) -> Tail | None:
     """None where the error is not that of the grain, or where the draws do no better."""
-    event, integral = inversion.event, inversion.best
+    event, integral = inversion.softened, inversion.best
     if integral is None or any((cells.window.step > 1).any() for cells in inversion.saddle.parts):
         return None
     samples = integral.samples

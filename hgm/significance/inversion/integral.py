@@ -70,26 +70,26 @@ class Inversion:
 
     def __init__(self, event: Event, goal: float, context: Context) -> None:
         parts = {replace(table, statistic=table.softened or table.statistic): n for table, n in event.parts.items()}
-        self.event, self._goal, self._context = replace(event, parts=parts), goal, context
+        self.softened, self._goal, self._context = replace(event, parts=parts), goal, context
         self.best: Integral | None = None
         self._samples: Samples | None = None
         self._spent = 0.0
 
     @cached_property
     def saddle(self) -> Tilt:
-        return find_tilt(self.event)
+        return find_tilt(self.softened)
 
     @cached_property
     def _spectrum(self) -> Spectrum:
-        return Spectrum(self.saddle.parts, self.saddle.deviation, self.event.is_whole)
+        return Spectrum(self.saddle.parts, self.saddle.deviation, self.softened.is_whole)
 
     @property
     def log_guess(self) -> float:
         """The saddle point's approximation to the tail."""
-        return _log_guess(self.event, self.saddle)
+        return _log_guess(self.softened, self.saddle)
 
     def could_start(self, seconds: float) -> bool:
-        return sum(map(least_seconds, self.event.parts)) <= seconds
+        return sum(map(least_seconds, self.softened.parts)) <= seconds
 
     def refine(self, error: float, seconds: float) -> Tail | None:
         """Go on until the relative error is reached, or cannot be, or the work so far would pass these seconds."""
@@ -130,15 +130,15 @@ class Inversion:
         if not self.could_start(seconds):
             return False
         if self._samples is None:
-            tilt, share = _cheapest_tilt(self.event, self.saddle, -math.log(self._goal))
-            self._samples = Samples(self.event, tilt, max(self._goal * share / 3, _FINEST))
+            tilt, share = _cheapest_tilt(self.softened, self.saddle, -math.log(self._goal))
+            self._samples = Samples(self.softened, tilt, max(self._goal * share / 3, _FINEST))
         elif self._is_too_rough and self.best and self.best.samples is self._samples:
             self._spent += self._samples.seconds
             accuracy = max(self._goal * self.best.tail / 6, self._samples.accuracy / 1e4, _FINEST)
-            self._samples = Samples(self.event, self._samples.tilt, accuracy)
+            self._samples = Samples(self.softened, self._samples.tilt, accuracy)
         samples = self._samples
         count = math.ceil(max(_FIRST_BAND / samples.tilt.deviation / samples.spacing, _GROWTH * len(samples.values)))
-        count = min(count, int(samples.period) // 2) if self.event.is_whole else count
+        count = min(count, int(samples.period) // 2) if self.softened.is_whole else count
         if not len(samples.values) < count <= _MOST_FREQUENCIES:
             return False
         if not samples.extend(count, seconds - self._spent, self._context, advance):
@@ -147,7 +147,7 @@ class Inversion:
         return True
 
     def _integral(self, samples: Samples) -> Integral:
-        event, saddle, count = self.event, self.saddle, len(samples.values)
+        event, saddle, count = self.softened, self.saddle, len(samples.values)
         is_complete = event.is_whole and 2 * count == samples.period
 
         def weights(band: float = 1.0) -> Array:

@@ -1,0 +1,247 @@
+import math
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from gmpy2 import mpfr, mpq
+from hypothesis import given, settings
+from scipy import stats
+
+import hgm
+from hgm import InputError, TooLargeError, exact_test
+from hgm.runtime.context import single_call
+from tests.significance.enumeration import STATISTICS, direct_pvalues, random_tests
+from tests.truth import direct_cov, direct_law, direct_mean, reference
+
+CASES = {case["name"]: case for case in reference("exact_tests")}
+DRUGS = CASES["drugs"]["table"]
+
+
+def log_truth(case):
+    return case["log_pvalue"] if "log_pvalue" in case else math.log(case["pvalue"])
+
+
+def check_against_enumeration(case, method):
+    tables, options = case
+    pvalue, mid_pvalue = direct_pvalues(tables, **options)
+    test = exact_test(tables, method=method, **options, **({} if method == "auto" else {"rtol": 0.02}))
+    allowed = (1e-11 + 5 * test.relative_error) * pvalue
+    assert abs(test.pvalue - pvalue) <= allowed
+    assert abs(test.mid_pvalue - mid_pvalue) <= allowed
+    assert test.relative_error <= (0 if method == "auto" else 0.02)
+
+
+@settings(max_examples=100)
+@given(random_tests())
+def test_exact_pvalues_match_enumeration(case):
+    check_against_enumeration(case, "auto")
+
+
+@pytest.mark.parametrize("method", ["inversion", "monte-carlo"])
+@settings(max_examples=20)
+@given(random_tests())
+def test_approximate_pvalues_match_enumeration_within_their_error(method, case):
+    check_against_enumeration(case, method)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_reference_tables(name):
+    case = CASES[name]
+    is_known = "relative_error" not in case
+    test = exact_test(case["table"], rtol=None if is_known else 0.01 if case["relative_error"] > 1e-4 else 1e-4)
+    error = math.hypot(test.relative_error, case.get("relative_error", 0))
+    assert test.log_pvalue == pytest.approx(log_truth(case), abs=1e-10 + 4 * error)
+    assert test.relative_error < (1e-4 if is_known else 0.03)
+    assert test.method == "exact" or not is_known or name == "2x10 N=1000"
+
+
+@pytest.mark.parametrize("name", [name for name, case in CASES.items() if "pearson_pvalue" in case])
+def test_reference_tables_by_pearsons_statistic(name):
+    case = CASES[name]
+    test = exact_test(case["table"], "pearson", rtol=0.01)
+    error = math.hypot(test.relative_error * test.pvalue, case["pearson_stderr"])
+    assert test.pvalue == pytest.approx(case["pearson_pvalue"], abs=4 * error)
+    assert test.statistic == pytest.approx(stats.chi2_contingency(case["table"]).statistic, rel=1e-12)
+
+
+@pytest.mark.parametrize("method", ["auto", "inversion"])
+@pytest.mark.parametrize("case", reference("linear"), ids=lambda case: case["name"])
+def test_linear_reference(case, method):
+    for alternative in "greater", "less", "two-sided":
+        test = exact_test(case["tables"], "linear", scores=case["scores"], alternative=alternative, method=method)
+        assert test.statistic == case["statistic"]
+        assert test.relative_error < 2e-5
+        truth = case["p_" + alternative.replace("-", "_")]
+        assert test.pvalue == pytest.approx(truth, rel=1e-12 + 4 * test.relative_error)
+
+
+@pytest.mark.parametrize(
+    ("name", "statistic"), [("3x5 N=400", "fisher"), ("3x6 N=300", "likelihood-ratio"), ("8x2 N=4505", "pearson")]
+)
+def test_inversion_has_four_digits_on_dense_tables(name, statistic):
+    exact, inverted = (exact_test(CASES[name]["table"], statistic, method=method) for method in ("exact", "inversion"))
+    assert inverted.method == "inversion"
+    assert abs(inverted.log_pvalue - exact.log_pvalue) < 4 * inverted.relative_error < 4e-4
+
+
+def test_inversion_sees_that_equal_arms_put_pearsons_statistic_on_a_lattice():
+    table = [[95, 112, 104, 86, 99], [105, 88, 96, 114, 101]]
+    exact, inverted = (exact_test(table, "pearson", method=method) for method in ("exact", "inversion"))
+    assert abs(inverted.log_pvalue - exact.log_pvalue) < 4 * inverted.relative_error < 0.01
+
+
+@pytest.mark.parametrize("statistic", STATISTICS[:3])
+def test_huge_tables_follow_the_chi_squared_distribution(statistic):
+    table = np.outer([1, 2, 3], [1, 2, 3, 4]) * 10**12
+    table[:2, :2] += np.array([[1, -1], [-1, 1]]) * 2_500_000
+    test = exact_test(table, statistic)
+    assert test.relative_error < 1e-4
+    assert test.pvalue == pytest.approx(stats.chi2_contingency(table).pvalue, rel=1e-5 + 4 * test.relative_error)
+
+
+def test_rare_events_among_billions_are_exact():
+    table = [[5, 3, 10**9], [2, 8, 2 * 10**9]]
+    weights = np.outer(stats.binom.pmf(range(8), 7, 1 / 3), stats.binom.pmf(range(12), 11, 1 / 3))
+    test = exact_test(table)
+    assert test.method == "exact"
+    assert test.pvalue == pytest.approx(weights[weights <= weights[5, 3]].sum(), rel=1e-6)
+
+
+@pytest.mark.parametrize("statistic", STATISTICS[:3])
+def test_a_pvalue_under_the_range_of_a_double_keeps_its_digits(statistic):
+    test = exact_test([[1000, 0, 0], [0, 400, 700]], statistic)
+    assert isinstance(test.pvalue, mpfr)
+    assert abs(test.pvalue * math.comb(2100, 1000) - 1) < 1e-9
+    assert abs(test.mid_pvalue / test.pvalue - 0.5) < 1e-9
+
+
+@pytest.mark.parametrize("alternative", ["two-sided", "less", "greater"])
+@pytest.mark.parametrize(
+    "table", [[[3, 1], [1, 3]], [[0, 9], [4, 2]], [[781, 23171], [4963, 155001]], [[2, 10**7], [9, 10**7]]]
+)
+def test_two_by_two_tables_agree_with_scipy(table, alternative):
+    truth = stats.fisher_exact(table, alternative).pvalue
+    assert exact_test(table, alternative=alternative).pvalue == pytest.approx(truth, rel=1e-7)
+    if alternative != "two-sided":
+        assert exact_test(table, "pearson", alternative=alternative).pvalue == pytest.approx(truth, rel=1e-7)
+
+
+@pytest.mark.parametrize("statistic", STATISTICS)
+def test_a_two_by_two_table_with_the_largest_total_is_normal(statistic):
+    table = np.array([[1, 1], [1, 2]]) * 10**14 + [[0, 10**14], [0, 0]] + np.array([[1, -1], [-1, 1]]) * 15_000_000
+    test = exact_test(table, statistic)
+    assert test.method == "exact"
+    assert test.pvalue == pytest.approx(2 * stats.norm.sf(test.residuals[0, 0]), rel=1e-5)
+    assert test.residuals[0, 0] == pytest.approx(15e6 / math.sqrt(1e14 / 3), rel=1e-9)
+
+
+def test_residuals_use_the_exact_means_and_variances():
+    table, odds = [[0, 3, 2], [2, 0, 1], [3, 1, 0], [0, 0, 0]], [[0, 1, 2], [3, 0, 1], [1, 1, 0], [1, 1, 1]]
+    law = direct_law([5, 3, 4, 0], [5, 4, 3], odds)
+    mean, variance = direct_mean(law).astype(float), np.einsum("ijij->ij", direct_cov(law)).astype(float)
+    test = exact_test(table, null_odds=odds)
+    assert test.expected == pytest.approx(mean, rel=1e-11)
+    assert test.residuals == pytest.approx((table - mean) / np.sqrt(variance + (variance == 0)), rel=1e-8)
+
+
+def test_labels_match_the_odds_and_the_scores_to_the_table():
+    table = pd.DataFrame(DRUGS, index=["a", "b"], columns=["x", "y", "z"])
+    odds, scores = table * 0 + [[1, 2, 3], [1, 1, 1]], table * 0 + [[0, 1, 5], [0, 0, 0]]
+    by_label = exact_test(table, "linear", null_odds=odds.iloc[::-1], scores=scores.iloc[:, ::-1])
+    assert by_label.pvalue == pytest.approx(direct_pvalues([DRUGS], "linear", odds.values.tolist(), scores)[0])
+    assert by_label.to_frame().loc[("a", "y")].tolist() == [7, by_label.expected[0, 1], by_label.residuals[0, 1]]
+
+
+def test_thousands_of_matched_pairs_give_mcnemars_test():
+    pairs = [[[1, 0], [0, 1]]] * 1560 + [[[0, 1], [1, 0]]] * 1440 + [[[1, 0], [1, 0]]] * 500
+    test = exact_test(pairs, "linear")
+    assert test.relative_error < 1e-4
+    assert test.pvalue == pytest.approx(stats.binomtest(1560, 3000).pvalue, rel=1e-10 + 4 * test.relative_error)
+
+
+@pytest.mark.parametrize("statistic", STATISTICS)
+@pytest.mark.parametrize("table", [[[1, 2, 3]], [[4], [5]], [[0, 0], [0, 0]], [[0, 3], [0, 4]]])
+def test_a_table_that_its_margins_fix_has_p_1(table, statistic):
+    test = exact_test(table, statistic)
+    assert (test.pvalue, test.mid_pvalue, test.method) == (1, 0.5, "exact")
+    assert (test.expected == table).all()
+    assert not test.residuals.any()
+    assert "p = 1 (exact)" in repr(test)
+
+
+def test_a_table_always_gets_the_same_pvalue():
+    table, options = CASES["birth_death_months"]["table"], {"rtol": 0.01}
+    first = exact_test(table, **options)
+    assert first.method == "monte-carlo"
+    assert first.pvalue == exact_test(table, workers=1, **options).pvalue != exact_test(table, rng=1, **options).pvalue
+    table = CASES["3x10 N=100"]["table"]
+    with single_call():  # which runs more of the work as plain Python
+        plain = exact_test(table, workers=1).pvalue
+    assert plain == exact_test(table).pvalue
+
+
+def test_no_more_digits_are_printed_than_are_known():
+    test = exact_test(CASES["10x10 N=300"]["table"], rtol=0.02)
+    digits = len(test.format_pvalue().lstrip("0."))
+    assert 10**-digits > test.relative_error > 0
+    assert f"p = {test.format_pvalue()} (by Monte Carlo, relative standard error" in repr(test)
+
+
+def test_a_result_can_be_stored():
+    test = exact_test(DRUGS, "pearson")
+    assert pickle.loads(pickle.dumps(test)).to_dict() == test.to_dict()
+
+
+def test_a_small_table_loads_no_compiler():
+    code = f"import hgm, sys; print(hgm.exact_test({DRUGS})); sys.exit('numba' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "message"),
+    [
+        ([[1.5, 2], [3, 4]], {}, "not a whole number"),
+        (DRUGS, {"statistic": "chi2"}, "statistic must be one of"),
+        (DRUGS, {"alternative": "less"}, "sides only in one 2x2"),
+        (DRUGS, {"scores": DRUGS}, "has no scores"),
+        (DRUGS, {"statistic": "linear", "scores": [[1, 2], [3, 4]]}, "scores is 2x2"),
+        (DRUGS, {"statistic": "linear", "scores": np.full((2, 3), np.nan)}, "not a finite number"),
+        (DRUGS, {"null_odds": [[1, 0, 1], [1, 1, 1]]}, "0 at row 1, column 2"),
+        (DRUGS, {"null_odds": [[1, -1, 1], [1, 1, 1]]}, "null_odds at row 1, column 2 is negative"),
+        (DRUGS, {"rtol": 0}, "rtol must be"),
+    ],
+)
+def test_bad_input_is_named(table, options, message):
+    with pytest.raises(InputError, match=message):
+        exact_test(table, **options)
+
+
+@pytest.mark.parametrize(
+    "options", [{"method": "exact"}, {"method": "inversion"}, {"rtol": 1e-7}, {"max_seconds": 1e-6}], ids=str
+)
+def test_work_past_the_limits_is_refused(options):
+    with pytest.raises(TooLargeError):
+        exact_test(np.arange(400).reshape(20, 20) % 7, **{"max_seconds": 1, **options})
+
+
+@pytest.mark.parametrize("exact", [True, False])
+@pytest.mark.parametrize(
+    "odds",
+    [
+        [[1] * 3] * 3,
+        [[5, 2, 3], [2, 4, 6], [1, 2, 3]],
+        [[1, 2, 3], [0, 1, 1], [4, 1, 0]],
+        [[0, 0, 1], [1] * 3, [1] * 3],
+    ],
+)
+def test_the_marginal_of_a_cell_is_a_direct_sum(odds, exact):
+    rows, cols = [3, 2, 6], [7, 1, 3]
+    law, distribution = direct_law(rows, cols, odds), hgm.TableDistribution(rows, cols, odds, exact=exact)
+    for i, j in np.ndindex(3, 3):
+        truth = [mpq(sum(p for u, p in law.items() if u[i][j] == x)) for x in range(min(rows[i], cols[j]) + 1)]
+        assert distribution.marginal(i, j).tolist() == (
+            truth if exact else pytest.approx(np.array(truth, float), rel=1e-11)
+        )
