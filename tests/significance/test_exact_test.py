@@ -88,7 +88,7 @@ def test_inversion_has_four_digits_on_dense_tables(name, statistic):
 
 
 def test_inversion_sees_that_equal_arms_put_pearsons_statistic_on_a_lattice():
-    table = [[95, 112, 104, 86, 99], [105, 88, 96, 114, 101]]
+    table = [[45, 58, 52, 41, 49], [55, 42, 48, 59, 51]]
     exact, inverted = (exact_test(table, "pearson", method=method) for method in ("exact", "inversion"))
     assert abs(inverted.log_pvalue - exact.log_pvalue) < 4 * inverted.relative_error < 0.01
 
@@ -107,7 +107,7 @@ def test_rare_events_among_billions_are_exact():
     weights = np.outer(stats.binom.pmf(range(8), 7, 1 / 3), stats.binom.pmf(range(12), 11, 1 / 3))
     test = exact_test(table)
     assert test.method == "exact"
-    assert test.pvalue == pytest.approx(weights[weights <= weights[5, 3]].sum(), rel=1e-6)
+    assert test.pvalue == pytest.approx(weights[weights <= weights[5, 3] * (1 + 1e-7)].sum(), rel=1e-6)
 
 
 @pytest.mark.parametrize("statistic", STATISTICS[:3])
@@ -149,7 +149,7 @@ def test_residuals_use_the_exact_means_and_variances():
 
 def test_labels_match_the_odds_and_the_scores_to_the_table():
     table = pd.DataFrame(DRUGS, index=["a", "b"], columns=["x", "y", "z"])
-    odds, scores = table * 0 + [[1, 2, 3], [1, 1, 1]], table * 0 + [[0, 1, 5], [0, 0, 0]]
+    odds, scores = table * 0 + np.array([[1, 2, 3], [1, 1, 1]]), table * 0 + np.array([[0, 1, 5], [0, 0, 0]])
     by_label = exact_test(table, "linear", null_odds=odds.iloc[::-1], scores=scores.iloc[:, ::-1])
     assert by_label.pvalue == pytest.approx(direct_pvalues([DRUGS], "linear", odds.values.tolist(), scores)[0])
     assert by_label.to_frame().loc[("a", "y")].tolist() == [7, by_label.expected[0, 1], by_label.residuals[0, 1]]

@@ -25,12 +25,7 @@ from hgm.errors import InputError
 @click.option("--row-scores", metavar="LIST", help="Test a trend with these scores for the rows, such as doses.")
 @click.option("--col-scores", metavar="LIST", help="Test a trend with these scores for the columns.")
 @click.option("--cell", nargs=2, metavar="ROW COL", help="Test the count of one cell.")
-@click.option(
-    "--alternative",
-    type=click.Choice(["two-sided", "less", "greater"]),
-    default="two-sided",
-    help="One side needs the linear statistic or a 2x2 table.",
-)
+@options.alternative_option("One side needs the linear statistic or a 2x2 table.")
 @options.confidence_option
 @click.option("--method", type=click.Choice(["auto", "exact", "inversion", "monte-carlo"]), default="auto")
 @click.option("--rtol", type=float, metavar="ERROR", help="The relative error to reach, if the p-value is not exact.")

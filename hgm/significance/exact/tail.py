@@ -16,6 +16,7 @@ from hgm.significance.terms import Event, Tail
 
 Result = TypeVar("Result")
 
+_UNNOTICED = 0.012  # seconds; an attempt that is hopeless stops after a small part of them
 _LEAST_LOG = -600  # of a p-value, such that all the probabilities that matter to it are doubles
 
 
@@ -54,5 +55,5 @@ def _within(run: Callable[[Budget], Result], event: Event, seconds: float, size:
         if not can_compile():
             return run(Budget(steps, size, False, 1, advance))
         with suppress(OverBudget):
-            return run(Budget(min(steps, load_seconds(context) / PLAIN_STEP_SECONDS), size, False, 1))
+            return run(Budget(min(steps, max(load_seconds(context), _UNNOTICED) / PLAIN_STEP_SECONDS), size, False, 1))
         return run(Budget(steps, size, True, context.cores, advance))
