@@ -66,12 +66,13 @@ def test_an_odds_ratio_without_data_is_refused(ax):
         plot_likelihood(hgm.fit([[0, 0], [3, 4]]), ax=ax)
 
 
-def test_estimates_stand_at_their_scores(ax):
-    check = hgm.crosscheck([2, 2], [2, 2], estimate=[[1.1, 0.9], [2, 9]], stderr=[[0.1] * 2] * 2)
+def test_estimates_fail_just_where_they_pass_the_threshold(ax):
+    check = hgm.crosscheck([2, 2], [2, 2], estimate=[[1.36, 0.9], [0.63, 9]], stderr=[[0.1] * 2] * 2)
     plot_check(check, ax=ax)
-    passed, failed = (bars.lines[0].get_xdata().tolist() for bars in ax.containers)
-    assert (passed, failed) == (pytest.approx([1, -1]), pytest.approx([10]))
-    assert [23, 3] in [point for marks in ax.collections for point in marks.get_offsets().tolist()]
+    points = {marks.get_label(): marks.get_offsets()[:, 0].tolist() for marks in ax.collections}
+    assert (points["agrees"], points["failed"]) == (pytest.approx([3.6, -1]), pytest.approx([-3.7]))
+    assert [line.get_xdata()[0] for line in ax.lines] == pytest.approx([0, -3.66226, 3.66226])  # 0.001 / 4, two-sided
+    assert [13.5, 3] in [point for marks in ax.collections for point in marks.get_offsets().tolist()]
 
 
 @pytest.mark.parametrize("method", ["profile", "exact"])

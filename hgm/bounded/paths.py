@@ -24,13 +24,32 @@ class _Layer(NamedTuple):
     probabilities: Array  # given the state
 
 
+class CellLaw(NamedTuple):
+    """The values that a cell can take, ascending, and their probabilities."""
+
+    values: Array
+    probabilities: Array
+
+    @property
+    def mean(self) -> float:
+        return float(self.values[0] + self.probabilities @ (self.values - self.values[0]))
+
+    @property
+    def variance(self) -> float:
+        return float(self.probabilities @ np.square(self.values - self.mean))
+
+    def at_least(self, level: int) -> float:
+        return min(float(self.probabilities[self.values >= level].sum()), 1.0)
+
+
 def paths_cost(network: Network) -> Cost:
     cost = network_cost(network, _BYTES_KEPT)
     return Cost(1.5 * cost.seconds, cost.bytes)
 
 
-def log_factorials(largest: int) -> Array:
-    return np.array([math.lgamma(count + 1) for count in range(largest + 1)])
+def log_factorials(counts: Array) -> Array:
+    distinct = np.unique(counts)
+    return np.array([math.lgamma(count + 1) for count in distinct.tolist()]).take(np.searchsorted(distinct, counts))
 
 
 class Paths:
@@ -42,14 +61,14 @@ class Paths:
             steps.append(step)
             advance(1 / upper.size)
         self._layers: list[_Layer] = []
-        onward, factorials = np.zeros(1), log_factorials(int(upper.max()))  # the log weight from each state to the end
+        onward = np.zeros(1)  # the log weight from each state to the end
         while steps:
             choices, sources, values, order, firsts = steps.pop()
             targets = np.empty_like(order)
             targets[order] = np.repeat(np.arange(len(firsts)), np.diff(firsts, append=len(order)))
             logs = onward[targets]
             if network.log_odds is not None:
-                logs += values * network.log_odds.flat[len(steps)] - factorials[values]
+                logs += values * network.log_odds.flat[len(steps)] - log_factorials(values)
             starts, onward = np.append(0, np.cumsum(choices)), np.full(len(choices), -math.inf)
             onward[choices > 0] = np.logaddexp.reduceat(logs, starts[:-1][choices > 0])
             probabilities = np.exp(logs - np.where(np.isfinite(logs), onward[sources], 0))
@@ -57,8 +76,8 @@ class Paths:
         self._layers.reverse()
         self.log_total = float(onward[0])
 
-    def first_row(self) -> list[Array]:
-        """P(U = 0), P(U = 1), ... for each cell of the row that is filled first, in the original order of columns.
+    def first_row(self) -> list[CellLaw]:
+        """The law of each cell of the row that is filled first, in the original order of columns.
 
         No column has yet changed places when its cell in that row is filled.
         """
@@ -66,7 +85,8 @@ class Paths:
         laws = []
         for layer in self._layers[: len(self._network.col_order)]:
             flows = np.repeat(reached, np.diff(layer.starts)) * layer.probabilities
-            laws.append(np.bincount(layer.values, flows))
+            values, which = np.unique(layer.values[flows > 0], return_inverse=True)
+            laws.append(CellLaw(values, np.bincount(which, flows[flows > 0])))
             reached = np.bincount(layer.targets, flows)
         return [laws[position] for position in np.argsort(self._network.col_order)]
 

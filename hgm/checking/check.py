@@ -1,24 +1,33 @@
 """The cross-check: choose what to compare, and skip what is too large."""
 
+import math
 from collections.abc import Callable, Iterable
+from functools import cache
 from typing import Any
 
+import numpy as np
 from numpy.random import Generator
 
+from hgm.arithmetic.arrays import Array
+from hgm.bounded.fiber import read_upper
 from hgm.checking import draws as judge
+from hgm.checking.cells import uniform_tails
+from hgm.checking.diagnosis import diagnose
 from hgm.checking.estimates import compare_count, compare_logs, compare_means, compare_positive, log_of
-from hgm.checking.exact import ExactValues
-from hgm.checking.inputs import read_draws, read_figure, read_floats, read_means, read_quantity
+from hgm.checking.exact import ExactValues, TruncatedValues
+from hgm.checking.inputs import read_draws, read_figure, read_floats, read_log_weights, read_means, read_quantity
 from hgm.checking.result import Comparison, CrossCheck
+from hgm.checking.sample import Sample
 from hgm.checking.simulation import DEFAULT_SAMPLES, simulate_count, simulate_means, simulate_z
-from hgm.distribution import TableDistribution
+from hgm.checking.whole_law import compare_whole_law
 from hgm.errors import InputError, TooLargeError
-from hgm.runtime.arguments import positive_integer, read_probability, read_rng, require_one_of
+from hgm.runtime.arguments import positive_integer, read_probability, read_rng, require_one_of, shown
 from hgm.runtime.arithmetic import default_arithmetic
-from hgm.runtime.context import DEFAULT_MAX_SECONDS
-from hgm.sampling.streams import Tables
+from hgm.runtime.context import DEFAULT_MAX_SECONDS, Context
+from hgm.tables.arguments import read_problem
 
 LAWS = ("weighted", "uniform")
+_ROUNDING = 1e-9  # of a uniform probability that was summed in doubles
 Parts = dict[str, Callable[[], Iterable[Comparison]]]
 
 
@@ -35,7 +44,11 @@ def crosscheck(
     quantity: str | None = None,
     cell: tuple[Any, Any] | None = None,
     draws: Any = None,
+    chain: bool = False,
+    weights: Any = None,
+    log_weights: Any = None,
     law: str = "weighted",
+    upper: Any = None,
     alpha: float = 0.001,
     workers: int | None = None,
     progress: bool = False,
@@ -61,9 +74,16 @@ def crosscheck(
     cell : (row, column), optional
         The cell, by positions from 0 or by labels, of which a single `estimate` is the mean.
     draws : integers of shape (..., m, n), optional
-        Independent tables from your own sampler. Thin a Markov chain first, or pass its estimate and stderr.
+        Tables from your own sampler. Unless `chain` is set, they must be independent.
+    chain : bool
+        The draws are the successive states of a Markov chain. Give several chains as an array of shape
+        (chains, steps, m, n), or as a list of chains of any lengths.
+    weights, log_weights : a number for each draw, optional
+        Importance weights, up to a constant factor, or their logarithms. A draw of weight 0 is ignored.
     law : {"weighted", "uniform"}
         What `draws` should follow: `TableDistribution(row_sums, col_sums, p)`, or all tables equally likely.
+    upper : int or matrix, optional
+        Bounds on the cells, as for `count_tables`. The count, Z and either law are then of the tables within them.
     alpha : float
         The probability of a false alarm, over all the comparisons together.
     workers, progress, max_seconds
@@ -72,7 +92,7 @@ def crosscheck(
     Returns
     -------
     CrossCheck
-        With `ok`, `comparisons`, `failures` and `skipped`. It prints as a table.
+        With `ok`, `comparisons`, `failures`, `skipped`, `effective_sample_size` and `diagnosis`. It prints as a table.
 
     Raises
     ------
@@ -86,8 +106,11 @@ def crosscheck(
     True
     >>> hgm.crosscheck([42, 38], [10] * 8, estimate=9.3e6, stderr=2e4)
     Exact beside Monte Carlo
-             exact  estimate  stderr      z        p
-    count  9162736   9300000   2e+04  +6.86  6.7e-12  FAIL
+             exact  estimate  stderr      z        p  adjusted p
+    count  9162736   9300000   2e+04  +6.86  6.7e-12     6.7e-12  FAIL
+    <BLANKLINE>
+    Adjusted p is p times the 1 comparison (Bonferroni), and a line fails if it is under 0.001.
+    Unlike z, p allows for rare events and for doubt in the standard error.
     <BLANKLINE>
     FAILED: 1 of 1 comparison (false alarm rate 0.001)
     """
@@ -98,51 +121,70 @@ def crosscheck(
         raise InputError("estimate and stderr must be given together")
     if estimate is None and (quantity is not None or cell is not None):
         raise InputError("quantity and cell describe an estimate, but none was given")
+    if not isinstance(chain, bool | np.bool_):
+        raise InputError(f"chain must be True or False, not {shown(chain)}")
+    if draws is None and (chain or weights is not None or log_weights is not None):
+        raise InputError("chain and weights describe draws, but none were given")
     alpha = read_probability(alpha, "alpha")
     samples = None if samples is None else positive_integer(samples, "samples")
-    generator = read_rng(rng)
-    given = TableDistribution(row_sums, col_sums, p, workers=workers, progress=progress, max_seconds=max_seconds)
+    generator, context = read_rng(rng), Context(workers=workers, progress=progress, max_seconds=max_seconds)
+    problem, labels, _ = read_problem(row_sums, col_sums, p)
     quantity = None if estimate is None else read_quantity(quantity, estimate, cell, p is not None)
-    exact = ExactValues(given.problem, given.labels, given.context, draws is not None or quantity in (None, "mean"))
+    bounds, wants_variances = read_upper(upper, labels, problem.total), draws is not None or quantity in (None, "mean")
+    exact = ExactValues.of(problem, bounds, labels, context, wants_variances)
 
     parts: Parts = {}
-    faults = []
     if quantity == "mean":
-        figures = read_means(estimate, stderr, cell, given.labels)
+        figures = read_means(estimate, stderr, cell, labels)
         parts["the estimate"] = lambda: compare_means(exact, figures, samples or DEFAULT_SAMPLES)
     elif quantity:
         parts["the estimate"] = _total_part(exact, quantity, estimate, stderr)
-    if draws is not None:
-        tables = read_draws(draws, given.labels)
-        support = judge.compare_support(exact.problem, tables, law == "weighted")
-        if support.estimate:
-            faults.append(support)
-        else:
-            parts |= _draw_parts(exact, tables, law, generator)
-    elif quantity is None:
-        parts = _own_parts(exact, samples, generator)
-    return _run(exact, parts, faults, alpha)
+    if draws is None:
+        return _run(exact, parts or _own_parts(exact, samples, generator), alpha)
+
+    tables, lengths = read_draws(draws, labels)
+    logs = read_log_weights(weights, log_weights, len(tables))
+    counted = np.ones(len(tables), bool) if logs is None else np.isfinite(logs)  # dead ends have a weight of 0
+    if (support := judge.compare_support(exact.fiber, tables, counted)).estimate:
+        return _run(exact, {"the draws": lambda: [support], **parts}, alpha)
+    sample = Sample(tables, logs).part(counted)
+    if chain:
+        sample = sample.as_chains(np.add.reduceat(counted, np.cumsum(lengths) - lengths))
+    return _judge_sample(exact, sample, law, parts, alpha, generator)
 
 
 def _own_parts(exact: ExactValues, samples: int | None, rng: Generator) -> Parts:
-    return {
-        "the count": lambda: simulate_count(exact, samples, rng),
-        "Z": lambda: simulate_z(exact, samples, rng),
-        "E[U]": lambda: simulate_means(exact, samples, rng),
-    }
+    parts: Parts = {"the count": lambda: simulate_count(exact, samples, rng)}
+    if isinstance(exact, TruncatedValues):
+        exact.skipped.append("Z and E[U]: hgm has no Monte Carlo estimate of them within bounds")
+        return parts
+    return parts | {"Z": lambda: simulate_z(exact, samples, rng), "E[U]": lambda: simulate_means(exact, samples, rng)}
 
 
-def _draw_parts(exact: ExactValues, draws: Tables, law: str, rng: Generator) -> Parts:
-    if law == "uniform":
-        return {
-            "the tails of the cells": lambda: judge.compare_uniform_tails(exact, draws, rng),
-            "the repeated tables": lambda: judge.compare_uniform_repeats(exact, draws),
-        }
-    return {
-        "E[U]": lambda: judge.compare_cell_means(exact, draws),
-        "Var[U]": lambda: judge.compare_cell_variances(exact, draws),
-        "the repeated tables": lambda: judge.compare_weighted_repeats(exact, draws),
-    }
+def _judge_sample(
+    exact: ExactValues, sample: Sample, law: str, parts: Parts, alpha: float, rng: Generator
+) -> CrossCheck:
+    @cache
+    def logs() -> Array:
+        """Of the probability of each different table."""
+        tables = sample.tables[sample.distinct[0]]
+        return np.full(len(tables), -math.log(exact.count)) if law == "uniform" else exact.log_probabilities(tables)
+
+    def error() -> float:
+        return _ROUNDING if law == "uniform" else exact.errors.log_z
+
+    def tails() -> Iterable[Comparison]:
+        if law == "weighted" and isinstance(exact, TruncatedValues):
+            return judge.compare_tails(exact, sample, exact.cells.tails(), error())
+        return judge.compare_tails(exact, sample, uniform_tails(exact.fiber, rng, exact.context), error())
+
+    if law == "uniform" or isinstance(exact, TruncatedValues):
+        parts["the tails of the cells"] = tails
+    else:
+        parts["E[U]"] = lambda: judge.compare_cell_means(exact, sample)
+        parts["Var[U]"] = lambda: judge.compare_cell_variances(exact, sample)
+    parts["the whole law"] = lambda: compare_whole_law(sample, logs(), error())
+    return diagnose(_run(exact, parts, alpha), sample, lambda: max(1 - float(np.exp(logs()).sum()), 0.0))
 
 
 def _total_part(exact: ExactValues, quantity: str, estimate: Any, stderr: Any) -> Callable[[], list[Comparison]]:
@@ -150,19 +192,19 @@ def _total_part(exact: ExactValues, quantity: str, estimate: Any, stderr: Any) -
     if quantity.startswith("log_"):
         figure = read_floats(estimate, stderr)
         if quantity == "log_z":
-            return lambda: [compare_logs("Z", exact.log_z, *figure)]
+            return lambda: [compare_logs("Z", exact.log_z, *figure, exact.errors.log_z)]
         return lambda: [compare_logs("count", log_of(exact.count), *figure)]
     value, error = read_figure(estimate, stderr)
     if value <= 0:
         raise InputError(f"the estimate of {'Z' if quantity == 'z' else 'the count'} must be positive")
     figure = log_of(value), read_floats(1, error / value, " relative to the estimate")[1]
     if quantity == "z":
-        return lambda: [compare_positive("Z", exact.log_z, *figure)]
+        return lambda: [compare_positive("Z", exact.log_z, *figure, exact.errors.log_z)]
     return lambda: [compare_count(exact.count, *figure)]
 
 
-def _run(exact: ExactValues, parts: Parts, faults: list[Comparison], alpha: float) -> CrossCheck:
-    comparisons, skipped = list(faults), []
+def _run(exact: ExactValues, parts: Parts, alpha: float) -> CrossCheck:
+    comparisons, skipped = [], []
     for name, part in parts.items():
         try:
             comparisons += list(part())

@@ -9,12 +9,12 @@ import gmpy2
 from gmpy2 import mpfr
 
 from hgm.arithmetic.product import LOG_PRECISION
-from hgm.checking.exact import MEAN_ERROR, UNDETECTABLE, ExactValues
+from hgm.checking.exact import UNDETECTABLE, ExactValues
 from hgm.checking.result import Comparison
 from hgm.checking.significance import beyond, normal_p, poisson_p, z_score
 from hgm.problem.forest import Cell
 
-_LOG_ERROR = 1e-9  # of the exact log Z, and of a logarithm that was summed in doubles
+_LOG_ERROR = 1e-9  # of a logarithm that was summed in doubles
 _LARGEST_LOG = 600.0  # leaves room in a double for the standard error
 _RARE_VARIANCE = 0.25  # a cell under it mostly keeps to one value
 
@@ -29,10 +29,15 @@ def compare_count(count: int, log_estimate: mpfr | float, relative_stderr: float
     return replace(comparison, exact=count) if comparison.name == "count" else comparison
 
 
-def compare_positive(name: str, log_exact: mpfr, log_estimate: mpfr | float, relative_stderr: float) -> Comparison:
-    """A positive number of any size. Its estimate may be normal or log-normal, so the milder score decides."""
-    in_logs = compare_logs(name, log_exact, log_estimate, relative_stderr)
-    shortfall = -math.expm1(min(-_log_gap(log_exact, log_estimate), _LARGEST_LOG))  # 1 - exact / estimate
+def compare_positive(
+    name: str, log_exact: mpfr, log_estimate: mpfr | float, relative_stderr: float, error: float = 0.0
+) -> Comparison:
+    """A positive number of any size. Its estimate may be normal or log-normal, so the milder score decides.
+
+    `error` bounds that of `log_exact`.
+    """
+    in_logs = compare_logs(name, log_exact, log_estimate, relative_stderr, error)
+    shortfall = -math.expm1(min(-_log_gap(log_exact, log_estimate, error), _LARGEST_LOG))  # 1 - exact / estimate
     score = z_score(shortfall, relative_stderr)
     p_value = max(in_logs.p_value, normal_p(score))
     if max(abs(log_exact), abs(log_estimate)) > _LARGEST_LOG:
@@ -42,15 +47,17 @@ def compare_positive(name: str, log_exact: mpfr, log_estimate: mpfr | float, rel
     return Comparison(name, exact, estimate, estimate * relative_stderr, score, p_value)
 
 
-def compare_logs(name: str, log_exact: mpfr, log_estimate: mpfr | float, stderr: float) -> Comparison:
-    score = z_score(_log_gap(log_exact, log_estimate), stderr)
+def compare_logs(
+    name: str, log_exact: mpfr, log_estimate: mpfr | float, stderr: float, error: float = 0.0
+) -> Comparison:
+    score = z_score(_log_gap(log_exact, log_estimate, error), stderr)
     return Comparison(f"log {name}", float(log_exact), float(log_estimate), stderr, score, normal_p(score))
 
 
-def _log_gap(log_exact: mpfr, log_estimate: mpfr | float) -> float:
+def _log_gap(log_exact: mpfr, log_estimate: mpfr | float, error: float) -> float:
     rounding = 4 * math.ulp(log_estimate) if isinstance(log_estimate, float) else 0.0
     with gmpy2.context():
-        return beyond(float(log_estimate - log_exact), _LOG_ERROR + rounding)
+        return beyond(float(log_estimate - log_exact), max(error, _LOG_ERROR) + rounding)
 
 
 def compare_means(exact: ExactValues, figures: Mapping[Cell, tuple[float, float]], samples: int) -> list[Comparison]:
@@ -59,7 +66,7 @@ def compare_means(exact: ExactValues, figures: Mapping[Cell, tuple[float, float]
     A rare cell's own standard error is too small, or 0, in a run that saw few of its events. Such a cell is also
     judged by its exact variance, with the number of draws that the standard errors imply, or else with `samples`.
     """
-    means, variances = exact.moments.mean, exact.variances
+    means, variances = exact.means, exact.variances
     implied = []
     for cell, (estimate, stderr) in figures.items():
         seen = variances[cell] if variances[cell] >= _RARE_VARIANCE else abs(estimate - round(estimate))
@@ -69,7 +76,7 @@ def compare_means(exact: ExactValues, figures: Mapping[Cell, tuple[float, float]
     comparisons = []
     for cell, (estimate, stderr) in figures.items():
         mean, variance = float(means[cell]), float(variances[cell])
-        gap = beyond(estimate - mean, MEAN_ERROR * mean + UNDETECTABLE)
+        gap = beyond(estimate - mean, exact.errors.mean * mean + UNDETECTABLE)
         score = z_score(gap, stderr)
         p_value = normal_p(score)
         if 0 < variance < _RARE_VARIANCE:

@@ -1,69 +1,148 @@
 """The exact values of one problem, each computed once and only if it is wanted."""
 
+import math
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
-from gmpy2 import mpfr
+from gmpy2 import log, mpfr, mpq
 
 from hgm.arithmetic.arrays import Array
+from hgm.bounded.fiber import Fiber
+from hgm.bounded.paths import log_factorials
+from hgm.checking.cells import CellLaws, plan_cell_laws
 from hgm.counting.exact import count_tables
-from hgm.engines.choose import evaluate
+from hgm.engines.choose import affordable, evaluate
 from hgm.errors import TooLargeError
-from hgm.problem.moments import Moments, Wanted
+from hgm.problem.moments import FLOAT_ERROR, FLOAT_VARIANCE_ERROR, Errors, Moments, Wanted
+from hgm.problem.probabilities import LogProbabilities
 from hgm.problem.problem import Problem
+from hgm.problem.support import find_table
 from hgm.runtime.context import Context
+from hgm.sampling.streams import Tables
 from hgm.tables.labels import Labels
 
-MEAN_ERROR = 1e-12  # relative, as float mode promises
-VARIANCE_ERROR = 1e-9
 UNDETECTABLE = 1e-100  # no run can tell a smaller figure from 0, and its square would underflow
+_RTOL, _LOOSEST_RTOL = 1e-5, 1e-3  # where 12 digits would be slow
+_STANDARD_ERRORS = 5  # of such a value, that a gap is forgiven
 
 
 @dataclass(frozen=True)
 class ExactValues:
+    """`problem` has a zero wherever `fiber` has a bound of 0 that binds, and the reverse."""
+
     problem: Problem
+    fiber: Fiber
     labels: Labels
     context: Context
     wants_variances: bool
-    skipped: list[str] = field(default_factory=list)  # the values for which a bound had to stand in
+    skipped: list[str] = field(default_factory=list)  # the values for which something less exact had to stand in
+
+    @staticmethod
+    def of(problem: Problem, upper: Array, labels: Labels, context: Context, wants_variances: bool) -> "ExactValues":
+        fiber = Fiber.of(problem.row_sums, problem.col_sums, upper * np.array(problem.odds, dtype=bool))
+        if fiber.binding.any() and fiber.table is None:
+            find_table(problem)  # if the zeros of p are the cause, this says where
+            fiber.require_table()
+        if (zeros := fiber.binding & (upper == 0)).any():
+            problem = replace(problem, odds=tuple(map(tuple, np.where(zeros, mpq(0), np.array(problem.odds)))))
+        kind = TruncatedValues if fiber.upper[fiber.binding].any() else ExactValues
+        return kind(problem, fiber, labels, context, wants_variances)
+
+    @property
+    def upper(self) -> Array | None:
+        return self.fiber.upper if self.fiber.binding.any() else None
 
     @cached_property
     def count(self) -> int:
-        return self.count_with(self.problem.row_sums, self.problem.col_sums, self.upper)
-
-    @property
-    def upper(self) -> Array:
-        return np.where(np.array(self.problem.odds, dtype=bool), self.problem.total, 0)
-
-    def count_with(self, rows: object, cols: object, upper: object = None) -> int:
-        run = self.context
+        rows, cols, run = self.fiber.rows, self.fiber.cols, self.context
         return count_tables(
-            rows, cols, upper=upper, workers=run.workers, progress=run.progress, max_seconds=run.max_seconds
+            rows, cols, upper=self.upper, workers=run.workers, progress=run.progress, max_seconds=run.max_seconds
         )
-
-    @cached_property
-    def moments(self) -> Moments:
-        if self.wants_variances:
-            with suppress(TooLargeError):
-                return evaluate(self.problem, Wanted(exact=False, variance=True), self.context)
-        return evaluate(self.problem, Wanted(exact=False), self.context)
 
     @property
     def log_z(self) -> mpfr:
-        return self.moments.z.log()
+        return self._moments.z.log()
+
+    @property
+    def means(self) -> Array:
+        return self._moments.mean
+
+    @property
+    def has_variances(self) -> bool:
+        return self._moments.var is not None
 
     @cached_property
     def variances(self) -> Array:
         """Where they are too slow to find, an upper bound: the binomial's, as a cell is a sum of 0-or-1 variables."""
-        if self.moments.var is not None:
-            variances: Array = np.maximum(self.moments.var, 0.0)
+        if self._moments.var is not None:
+            variances: Array = np.maximum(self._moments.var, 0.0)
             return variances
         self.skipped.append("the exact variances: they would pass the limits, so E[U] is judged with an upper bound")
-        mean, most = self.moments.mean, np.minimum.outer(self.problem.row_sums, self.problem.col_sums)
-        bound: Array = mean * np.maximum(1 - mean / np.maximum(most, 1), MEAN_ERROR)
+        bound: Array = self.means * np.maximum(1 - self.means / np.maximum(self.fiber.upper, 1), self.errors.mean)
         return bound
+
+    @property
+    def errors(self) -> Errors:
+        """How far these values may be from the truth: relatively for means and variances, absolutely for log Z."""
+        least = FLOAT_ERROR, FLOAT_VARIANCE_ERROR, FLOAT_VARIANCE_ERROR
+        return Errors(*(floor + _STANDARD_ERRORS * error for floor, error in zip(least, self._moments.errors)))
+
+    def log_probabilities(self, tables: Tables) -> Array:
+        return LogProbabilities(self.problem, self._moments)(tables)
 
     def cell_name(self, i: int, j: int) -> str:
         return f"U[{self.labels.rows[i]},{self.labels.cols[j]}]"
+
+    @cached_property
+    def _moments(self) -> Moments:
+        if self.wants_variances:
+            with suppress(TooLargeError):
+                return self._evaluate(Wanted(exact=False, variance=True, rtol=_RTOL))
+        return self._evaluate(Wanted(exact=False, rtol=_RTOL))
+
+    def _evaluate(self, wanted: Wanted) -> Moments:
+        wanted = affordable(self.problem, wanted, self.context, loosest=_LOOSEST_RTOL)
+        moments = evaluate(self.problem, wanted, self.context)
+        if any(moments.errors):
+            stand_in = f"values with a relative error of {max(moments.errors):.1g} stand in, and that is allowed for"
+            self.skipped.append(f"12 exact digits: they would be slow, so {stand_in}")
+        return moments
+
+
+class TruncatedValues(ExactValues):
+    """For the weights p^u / u! on the tables within bounds, some of which are not 0."""
+
+    @cached_property
+    def cells(self) -> CellLaws:
+        plan = plan_cell_laws(self.fiber, self._log_odds, self.context)
+        plan.require(self.context.max_seconds, "the sum over the tables within the bounds")
+        return plan.run()
+
+    @property
+    def log_z(self) -> mpfr:
+        return mpfr(self.cells.log_total)
+
+    @cached_property
+    def means(self) -> Array:
+        return np.reshape([law.mean for law in self.cells.laws.values()], self.problem.shape)
+
+    @cached_property
+    def variances(self) -> Array:
+        return np.reshape([law.variance for law in self.cells.laws.values()], self.problem.shape)
+
+    @property
+    def errors(self) -> Errors:
+        """The logarithms of the weights are summed in doubles."""
+        total = self.problem.total
+        error = FLOAT_VARIANCE_ERROR + 1e-14 * total * (math.log(total) + np.abs(self._log_odds).max())
+        return Errors(error, error, error)
+
+    def log_probabilities(self, tables: Tables) -> Array:
+        logs: Array = (tables * self._log_odds - log_factorials(tables)).sum(axis=(1, 2)) - self.cells.log_total
+        return logs
+
+    @cached_property
+    def _log_odds(self) -> Array:
+        return np.array([[float(log(mpfr(odds or 1))) for odds in row] for row in self.problem.odds])

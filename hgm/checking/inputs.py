@@ -1,28 +1,53 @@
 """Users' own draws and estimates, validated."""
 
-from typing import Any
+import math
+import sys
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 from gmpy2 import mpq
 
+from hgm.arithmetic.arrays import Array
+from hgm.checking.estimates import log_of
 from hgm.errors import InputError, Remedy, option
 from hgm.problem.forest import Cell
 from hgm.runtime.arguments import require_one_of
 from hgm.sampling.streams import Tables
 from hgm.tables.counts import read_stack
 from hgm.tables.labels import Labels, is_labelled_matrix
-from hgm.tables.numbers import cell_name, to_rational
+from hgm.tables.numbers import cell_name, to_non_negative, to_rational
 
 QUANTITIES = ("count", "z", "log_count", "log_z", "mean")
 _LARGEST_COUNT = 2**62
 _LARGEST_FIGURE = 10**150  # its square is a double
 
 
-def read_draws(draws: Any, labels: Labels) -> Tables:
-    """Tables stacked along any leading axes, as an array of shape (count, m, n). A negative cell is for the verdict."""
-    shape = labels.shape
+class Draws(NamedTuple):
+    tables: Tables  # of shape (count, m, n)
+    lengths: Array  # of the runs that lie end to end in it
+
+
+def read_draws(draws: Any, labels: Labels) -> Draws:
+    """Tables stacked along any leading axes, of which the last is a run; or a list of runs of any lengths."""
+    if isinstance(draws, list | tuple) and draws and _is_run(draws[0]):
+        runs = [read_draws(run, labels) for run in draws]
+        return Draws(*map(np.concatenate, zip(*runs)))
     if isinstance(draws, list | tuple) and any(map(is_labelled_matrix, draws)):
         draws = read_stack(draws, labels, name="a draw")
+    return _read_array(draws, labels.shape)
+
+
+def _is_run(item: Any) -> bool:
+    """Whether it is a stack of tables, and not one table."""
+    depth = 0
+    while isinstance(item, list | tuple) and item:
+        item, depth = item[0], depth + 1
+    return depth + (2 if is_labelled_matrix(item) else np.ndim(item)) > 2
+
+
+def _read_array(draws: Any, shape: tuple[int, int]) -> Draws:
+    """A negative cell is left for the verdict."""
     try:
         array = np.asarray(draws)
         array = array.astype(float) if array.dtype == object else array
@@ -36,11 +61,54 @@ def read_draws(draws: Any, labels: Labels) -> Tables:
         )
     if array.dtype.kind not in "iuf":
         raise InputError(f"draws must hold whole numbers, not {array.dtype.name}")
+    length = array.shape[-3] if array.ndim > 2 else 1
     array = array.reshape(-1, *shape)
     if not (whole := (np.abs(array.astype(float)) < _LARGEST_COUNT) & (array == np.round(array))).all():
         draw, i, j = np.argwhere(~whole)[0]
         raise InputError(f"{cell_name(f'draw {draw + 1}', i, j)} is {array[draw, i, j]}, not a count")
-    return np.ascontiguousarray(array, dtype=np.int64)
+    return Draws(np.ascontiguousarray(array, dtype=np.int64), np.full(len(array) // length, length))
+
+
+def read_log_weights(weights: Any, log_weights: Any, count: int) -> Array | None:
+    """The logarithm of each draw's weight, from either argument. A weight of 0 gives -inf."""
+    if weights is None and log_weights is None:
+        return None
+    if weights is not None and log_weights is not None:
+        raise InputError("give the weights or their logarithms, not both")
+    name, given = ("weights", weights) if log_weights is None else ("log_weights", log_weights)
+    values = _flattened(given)
+    if len(values) != count:
+        raise InputError(f"there are {count:,} draws but {len(values):,} {name}")
+    if log_weights is None:
+        logs = np.array([_log_weight(value, number) for number, value in enumerate(values.tolist(), 1)])
+    else:
+        try:
+            logs = values.astype(float)
+        except (TypeError, ValueError, OverflowError):
+            raise InputError("log_weights must be numbers") from None
+        if not (allowed := logs < math.inf).all():
+            raise InputError(f"log weight {allowed.argmin() + 1} is {logs[allowed.argmin()]}, not a number or -inf")
+    if logs.max() == -math.inf:
+        raise InputError("every weight is 0", option("log_weights", phrase="if they are too small for floats, use {}"))
+    return logs
+
+
+def _log_weight(value: Any, number: int) -> float:
+    with suppress(TypeError, ValueError, OverflowError):
+        if value == 0:
+            return -math.inf
+        if sys.float_info.min < float(value) < math.inf:
+            return math.log(float(value))
+    return float(log_of(to_non_negative(value, f"weight {number}")))  # it may be past the range of a double
+
+
+def _flattened(values: Any) -> Array:
+    if isinstance(values, list | tuple) and values and (isinstance(values[0], list | tuple) or np.ndim(values[0])):
+        return np.concatenate([_flattened(run) for run in values])
+    try:
+        return np.asarray(values).ravel()
+    except ValueError:
+        raise InputError("there must be one weight for each draw") from None
 
 
 def read_quantity(quantity: str | None, estimate: Any, cell: Any, has_odds: bool) -> str:

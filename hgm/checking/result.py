@@ -51,20 +51,36 @@ class CrossCheck(Reportable):
         What was not compared, and why.
     alpha : float
         The probability of a false alarm, over all the comparisons together.
+    effective_sample_size : float or None
+        How many independent draws the given ones are worth.
+    diagnosis : str or None
+        Why there is no verdict, if there is none: the draws are not independent, a chain is too short, or the weights
+        are too uneven. `ok` is then false, and `failures` is empty.
     """
 
     comparisons: tuple[Comparison, ...]
     skipped: tuple[str, ...]
     alpha: float
+    effective_sample_size: float | None = None
+    diagnosis: str | None = None
+    worth: str | None = None  # the effective sample size, in words
+
+    @property
+    def threshold(self) -> float:
+        """A comparison fails if its p-value is under this: alpha over the number of comparisons (Bonferroni)."""
+        return self.alpha / max(len(self.comparisons), 1)
+
+    def adjusted_p_value(self, comparison: Comparison) -> float:
+        """Its p-value times the number of comparisons, and at most 1. This is what is set against `alpha`."""
+        return min(comparison.p_value * len(self.comparisons), 1.0)
 
     @property
     def failures(self) -> tuple[Comparison, ...]:
-        """The comparisons whose p-value is under alpha divided by the number of comparisons (Bonferroni)."""
-        return tuple(item for item in self.comparisons if not item.p_value * len(self.comparisons) >= self.alpha)
+        return () if self.diagnosis else tuple(item for item in self.comparisons if not item.p_value >= self.threshold)
 
     @property
     def ok(self) -> bool:
-        return bool(self.comparisons) and not self.failures
+        return bool(self.comparisons) and not self.failures and not self.diagnosis
 
     def __bool__(self) -> bool:
         return self.ok
@@ -74,13 +90,19 @@ class CrossCheck(Reportable):
         failed, records = set(self.failures), []
         for item in self.comparisons:
             exact = mpz(item.exact) if isinstance(item.exact, int) else item.exact
-            records.append(vars(item) | {"exact": exact, "ok": item not in failed})
-        return as_plain({"ok": self.ok, "comparisons": records, "skipped": self.skipped, "alpha": self.alpha})
+            records.append(
+                vars(item) | {"exact": exact, "adjusted_p_value": self.adjusted_p_value(item), "ok": item not in failed}
+            )
+        of_draws = {"effective_sample_size": self.effective_sample_size, "diagnosis": self.diagnosis}
+        return as_plain(
+            {"ok": self.ok, "comparisons": records, "skipped": self.skipped, "alpha": self.alpha} | of_draws
+        )
 
     def to_frame(self) -> Any:
         """A pandas DataFrame with a line for each comparison."""
         failed, figures = set(self.failures), ("exact", "estimate", "stderr", "z_score", "p_value")
         columns = {name: [getattr(item, name) for item in self.comparisons] for name in figures}
+        columns["adjusted_p_value"] = list(map(self.adjusted_p_value, self.comparisons))
         columns["ok"] = [item not in failed for item in self.comparisons]
         return Frame([("quantity", [item.name for item in self.comparisons])], columns).to_pandas()
 
@@ -90,12 +112,19 @@ class CrossCheck(Reportable):
             shown = sorted(shown, key=lambda item: (item.p_value, -abs(item.z_score)))[:_WORST_PRINTED]
             title += f": the worst {_WORST_PRINTED}"
         failed = set(self.failures)
-        cells = [[*_figures(item), "FAIL" * (item in failed)] for item in shown]
-        grid = Grid(title, [item.name for item in shown], ["exact", "estimate", "stderr", "z", "p", ""], cells)
+        cells = [[*_figures(item), f"{self.adjusted_p_value(item):.2g}", "FAIL" * (item in failed)] for item in shown]
+        columns = ["exact", "estimate", "stderr", "z", "p", "adjusted p", ""]
         count = len(self.comparisons)
         among = f"{count:,} comparison{'s' * (count != 1)}"
-        verdict = f"OK: no disagreement in {among}" if self.ok else f"FAILED: {len(failed):,} of {among}"
-        return [grid, *(f"Skipped {note}" for note in self.skipped), f"{verdict} (false alarm rate {self.alpha:g})"]
+        notes = [f"Skipped {note}" for note in self.skipped] + [f"{self.worth}."] * bool(self.worth)
+        if self.diagnosis:
+            verdict = f"NO VERDICT: {self.diagnosis}"
+        else:
+            rule = f"Adjusted p is p times the {among} (Bonferroni), and a line fails if it is under {self.alpha:g}."
+            notes.append(f"{rule}\nUnlike z, p allows for rare events and for doubt in the standard error.")
+            verdict = f"OK: no disagreement in {among}" if self.ok else f"FAILED: {len(failed):,} of {among}"
+            verdict += f" (false alarm rate {self.alpha:g})"
+        return [Grid(title, [item.name for item in shown], columns, cells), *notes, verdict]
 
 
 def _figures(item: Comparison) -> list[str]:

@@ -9,6 +9,7 @@ from hgm.checking.draws import compare_cell_means
 from hgm.checking.estimates import compare_count, compare_positive
 from hgm.checking.exact import ExactValues
 from hgm.checking.result import Comparison
+from hgm.checking.sample import Sample
 from hgm.counting.estimate import estimate_count
 from hgm.errors import TooLargeError, option
 from hgm.problem.problem import Problem
@@ -48,17 +49,17 @@ def simulate_z(exact: ExactValues, samples: int | None, rng: Generator) -> Itera
     samples = max(samples or _default_samples(exact.problem, estimator.draw_variates), _LEAST_SAMPLES)
     cost = Cost(capped(samples) * estimator.draw_variates * VARIATE_SECONDS / context.cores, 0)
     cost.require(context.max_seconds, "the exact draws", _FEWER)
-    yield compare_positive("Z", log_z, *estimator.estimate_log(samples, rng, context))
+    yield compare_positive("Z", log_z, *estimator.estimate_log(samples, rng, context), exact.errors.log_z)
 
 
 def simulate_means(exact: ExactValues, samples: int | None, rng: Generator) -> Iterator[Comparison]:
-    _ = exact.moments  # refuse before drawing
+    _ = exact.means  # refuse before drawing
     if not samples:
         fewest = plan_draws(exact.problem, _LEAST_SAMPLES, rng, exact.context, exact=False)
         samples = _default_samples(exact.problem, fewest.work / VARIATE_SECONDS / _LEAST_SAMPLES)
     plan = plan_draws(exact.problem, samples, rng, exact.context, exact=False)
     plan.require(exact.context.max_seconds, "the exact draws", _FEWER)
-    return compare_cell_means(exact, plan.run())
+    return compare_cell_means(exact, Sample(plan.run()))
 
 
 def _default_samples(problem: Problem, draw_variates: float) -> int:

@@ -112,6 +112,17 @@ class Inputs:
         spelling: dict[str, Any] = {"decimal": self.decimal, "encoding": self.encoding}
         return hgm.read_table(as_source(argument), scores=True, shape=self._shape, **spelling)
 
+    def bounds(self, argument: str | None) -> Any:
+        """What --upper gives: one bound, which stays text for the library to read, or a matrix of them."""
+        from hgm.files.bounds import read_bounds
+
+        if argument is None or argument.lower() == "inf":
+            return None
+        if is_file(argument):
+            return read_bounds(as_source(argument), shape=self._shape, decimal=self.decimal, encoding=self.encoding)
+        rows = split_matrix(argument, "--upper")
+        return rows[0][0] if [len(row) for row in rows] == [1] else rows
+
     @property
     def _shape(self) -> tuple[int, int]:
         if self.source is None:

@@ -113,6 +113,11 @@ work_options = _group("work", Work, _WORKERS, *_LIMITS)
 JSON = click.option("--json", is_flag=True, help="Write JSON, with exact numbers as strings.")
 DIGITS = click.option("--digits", type=click.IntRange(1, 10**6), metavar="N", help="Significant digits of decimals.")
 ALL_DIGITS = click.option("--all-digits", is_flag=True, help="Write exact numbers whole, at any length.")
+upper_option = click.option(
+    "--upper",
+    metavar="BOUND",
+    help="The most that a cell may hold: one number, or a matrix as for --p, with inf for no bound.",
+)
 seed_option = click.option("--seed", type=click.IntRange(0), metavar="N", help="Makes the result repeatable.")
 
 

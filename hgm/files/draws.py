@@ -27,6 +27,14 @@ def read_draws(source: Source, labels: Labels, encoding: str | None) -> Array:
         return draws.reshape(-1, *shape)
 
 
+def read_weights(source: Source, encoding: str | None) -> list[str]:
+    """One number on each line, perhaps under a header, or a JSON list. They stay text, as they may pass any double."""
+    with errors_named_after(source):
+        text = decode(read_source(source), encoding).strip()
+    words = [line.strip() for line in (text.strip("[]").split(",") if text.startswith("[") else text.splitlines())]
+    return words[1:] if words and not is_numeral(words[0]) and "inf" not in words[0].lower() else words
+
+
 def _from_json(text: str) -> Array:
     parsed = json.loads(text)
     return np.array(parsed["tables"] if isinstance(parsed, dict) else parsed, dtype=float)

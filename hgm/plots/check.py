@@ -1,22 +1,25 @@
 """Monte Carlo estimates against exact values."""
 
+import math
 from statistics import NormalDist
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hgm.plots.canvas import BLUE, ORANGE, finish, label_lines, largest, new_axes
+from hgm.plots.canvas import BLUE, GREY, ORANGE, finish, label_lines, largest, new_axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from hgm.checking.result import CrossCheck
 
-_FARTHEST_SCORE = 20  # standard errors; a point further out becomes an arrow, so that the rest stay readable
+_FARTHEST_SCORE = 12  # a point further out becomes an arrow, so that the rest stay readable
 
 
 def plot_check(check: "CrossCheck", *, ax: "Axes | None" = None) -> "Axes":
-    """Each Monte Carlo estimate, with its 95% interval, against the exact value. Of many, the 30 worst are shown.
+    """How far each Monte Carlo figure is from the exact value, and the threshold past which it fails.
+
+    The verdict uses p-values, so each is drawn as the normal score with that p-value. Of many, the 30 worst are shown.
 
     Parameters
     ----------
@@ -33,21 +36,28 @@ def plot_check(check: "CrossCheck", *, ax: "Axes | None" = None) -> "Axes":
     every = check.comparisons
     shown = [every[i] for i in largest([-item.p_value for item in every])]
     failed = np.array([item in check.failures for item in shown], dtype=bool)
-    scores = np.array([item.z_score for item in shown])
-    half_width = NormalDist().inv_cdf(0.975)
-    edge = 3 + min(_FARTHEST_SCORE, np.abs(scores[np.isfinite(scores)]).max(initial=1))
+    scores = np.array([math.copysign(_normal_score(item.p_value), item.estimate - item.exact) for item in shown])
+    threshold = _normal_score(check.threshold)
+    edge = 1.5 + max(threshold, min(_FARTHEST_SCORE, np.abs(scores).max(initial=0)))
     ax = ax or new_axes()
     lines = np.array(label_lines(ax, [item.name for item in shown]))
-    ax.axvline(0, color="black", linewidth=1, label="exact")
+    ax.axvline(0, color=GREY, linewidth=1)
+    for side in -1, 1:
+        label = f"threshold: adjusted p = {check.alpha:g}" if side > 0 else None
+        ax.axvline(side * threshold, color="black", linestyle="--", linewidth=1, label=label)
     within = np.abs(scores) < edge
-    for chosen, color, label in [(~failed, BLUE, "estimate, 95% interval"), (failed, ORANGE, "failed")]:
+    others = (GREY, "no verdict") if check.diagnosis else (BLUE, "agrees")
+    for chosen, (color, label) in [(~failed, others), (failed, (ORANGE, "failed"))]:
         if chosen.any():
-            points = chosen & within
-            ax.errorbar(scores[points], lines[points], xerr=half_width, fmt="o", markersize=4, color=color, label=label)
-        for side, arrow in [(-edge, "<"), (edge, ">")]:
-            beyond = lines[chosen & (scores / side >= 1)]
-            ax.scatter([side] * len(beyond), beyond, marker=arrow, color=color, clip_on=False)
-    ax.set(xlim=(-edge, edge), xlabel="estimate - exact, in standard errors")
+            ax.scatter(scores[chosen & within], lines[chosen & within], s=18, color=color, label=label)
+        for end, arrow in [(-edge, "<"), (edge, ">")]:
+            beyond = lines[chosen & (scores / end >= 1)]
+            ax.scatter([end] * len(beyond), beyond, marker=arrow, color=color, clip_on=False)
+    ax.set(xlim=(-edge, edge), xlabel="estimate - exact, as the normal score of its p-value")
     verdict = f"{len(check.failures)} of {len(every)} failed" if check.failures else f"all {len(every)} agree"
     part = f"; the worst {len(shown)}" * (len(shown) < len(every))
-    return finish(ax, f"Monte Carlo against exact: {verdict}{part}")
+    return finish(ax, f"Monte Carlo against exact: {'no verdict' if check.diagnosis else verdict}{part}")
+
+
+def _normal_score(p_value: float) -> float:
+    return -NormalDist().inv_cdf(p_value / 2) if p_value / 2 > 0 else math.inf

@@ -21,7 +21,7 @@ from hgm.sampling.streams import Tables
 
 
 def default_sweeps(fiber: Fiber) -> int:
-    """At least twice what benchmarks/mixing.py needs to see no trace of the start."""
+    """At least twice what benchmarks/bounded.py needs to see no trace of the start."""
     return 4 * heat_bath.default_sweeps(*fiber.upper.shape)
 
 

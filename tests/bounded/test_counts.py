@@ -78,7 +78,8 @@ def test_paths_give_the_direct_sums(weighted):
         paths, cells = Paths(network), (tables.swapaxes(1, 2) if flipped else tables)[:, network.row_order[0]]
         assert paths.log_total == pytest.approx(math.log(weights.sum()), abs=1e-12)
         for law, values in zip(paths.first_row(), cells.T):
-            assert law == pytest.approx(np.bincount(values, weights, len(law)) / weights.sum(), abs=1e-12)
+            assert law.values.tolist() == sorted(set(values))
+            assert law.probabilities == pytest.approx(np.bincount(values, weights)[law.values] / weights.sum())
 
 
 def test_bounds_are_matched_by_label_and_may_be_spelled_in_many_ways():

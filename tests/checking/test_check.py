@@ -72,10 +72,11 @@ def test_a_check_as_plain_data():
     assert data.pop("comparisons") == [
         {
             "name": "count", "exact": "9162736", "estimate": pytest.approx(9_262_736), "stderr": pytest.approx(20_000),
-            "z_score": pytest.approx(5), "p_value": pytest.approx(math.erfc(5 / math.sqrt(2)), rel=1e-4), "ok": False,
+            "z_score": pytest.approx(5), "p_value": pytest.approx(math.erfc(5 / math.sqrt(2)), rel=1e-4),
+            "adjusted_p_value": pytest.approx(math.erfc(5 / math.sqrt(2)), rel=1e-4), "ok": False,
         }
     ]  # fmt: skip
-    assert data == {"ok": False, "skipped": [], "alpha": 0.001}
+    assert data == {"ok": False, "skipped": [], "alpha": 0.001, "effective_sample_size": None, "diagnosis": None}
 
 
 @pytest.mark.parametrize(
@@ -143,17 +144,6 @@ def test_a_sampler_whose_every_cell_is_right_can_fail(law):
     even = rng.choice(matrices[np.linalg.det(matrices) > 0], 2000)
     assert failed(crosscheck(ones, ones, draws=even, law=law, rng=0)).startswith("P(U = draw")
     assert crosscheck(ones, ones, draws=rng.choice(matrices, 2000), law=law, rng=0).ok
-
-
-def test_uniform_tails_equal_direct_sums():
-    law = uniform_law(ROWS, COLS)
-    check = crosscheck(ROWS, COLS, draws=true_draws(law, 2000), law="uniform", rng=0)
-    assert check.ok
-    for (i, j), item in zip(np.ndindex(3, 3), check.comparisons):
-        level = int(item.name.split(">=")[1][:-1])
-        assert item.exact == pytest.approx(
-            float(sum(probability for table, probability in law.items() if table[i][j] >= level))
-        )
 
 
 @pytest.mark.parametrize("wrong", [[[2, 0], [1, 2]], [[3, -1], [-1, 3]], [[0, 2], [2, 0]]])

@@ -26,8 +26,17 @@ FAILED = 1
     help="What --estimate is of: count, z, log_count, log_z or mean. By default z if there are odds, or else count.",
 )
 @click.option("--cell", nargs=2, metavar="ROW COL", help="The cell of which --estimate is the mean.")
-@click.option("--draws", metavar="FILE", help="Judge your own independent draws, written as hgm sample writes them.")
+@click.option(
+    "--draws",
+    metavar="FILE",
+    multiple=True,
+    help="Judge your own draws, written as hgm sample writes them. Repeat it for several chains.",
+)
+@click.option("--chain", is_flag=True, help="Each file of draws holds the successive states of a Markov chain.")
+@click.option("--weights", metavar="FILE", help="The importance weight of each draw, one on each line.")
+@click.option("--log-weights", metavar="FILE", help="Their logarithms, in place of --weights.")
 @click.option("--uniform", is_flag=True, help="The draws should make all tables equally likely.")
+@options.upper_option
 @click.option("--alpha", type=float, default=0.001, show_default=True, help="The chance of a false alarm, in all.")
 @options.work_options
 @options.output_options()
@@ -39,14 +48,17 @@ def check(
     estimate: str | None,
     stderr: str | None,
     cell: tuple[str, str] | None,
-    draws: str | None,
+    draws: tuple[str, ...],
+    weights: str | None,
+    log_weights: str | None,
+    upper: str | None,
     uniform: bool,
     work: options.Work,
     output: Output,
     picture: Picture,
     **test: Any,
 ) -> int:
-    """Monte Carlo figures beside the exact count, Z and E[U]. The exit status is 1 if they disagree.
+    """Monte Carlo figures beside the exact count, Z and E[U]. The exit status is 1 unless they agree.
 
     TABLE gives the margins. It is a file, - for standard input, or the name of a table that comes with hgm.
 
@@ -55,10 +67,11 @@ def check(
       hgm check drugs --seed 0
       hgm check --rows 42,38 --cols 10,10,10,10,10,10,10,10 --estimate 9.17e6 --stderr 2e4
       hgm sample drugs --size 5000 --seed 0 | hgm check drugs --draws -
+      hgm check --rows 2,2,2,2 --cols 2,2,2,2 --upper 1 --estimate 88 --stderr 2
     """
-    from hgm.files.draws import read_draws
+    from hgm.files.draws import read_draws, read_weights
 
-    if uniform and (draws is None or inputs.p is not None or estimate is not None):
+    if uniform and (not draws or inputs.p is not None or estimate is not None):
         raise InputError("--uniform describes --draws, and goes with neither --p nor --estimate")
     result = hgm.crosscheck(
         *inputs.margins,
@@ -67,7 +80,10 @@ def check(
         estimate=_figure(inputs, estimate, "--estimate"),
         stderr=_figure(inputs, stderr, "--stderr"),
         cell=cell and inputs.cell(*cell),
-        draws=None if draws is None else read_draws(as_source(draws), inputs.names, inputs.encoding),
+        draws=[read_draws(as_source(name), inputs.names, inputs.encoding) for name in draws] or None,
+        weights=None if weights is None else read_weights(as_source(weights), inputs.encoding),
+        log_weights=None if log_weights is None else read_weights(as_source(log_weights), inputs.encoding),
+        upper=inputs.bounds(upper),
         law="uniform" if uniform else "weighted",
         **test,
         **work,

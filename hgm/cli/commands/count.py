@@ -14,11 +14,13 @@ from hgm.errors import InputError
 
 @click.command(short_help="The number of tables with given margins.")
 @options.margin_options
+@options.upper_option
 @click.option("--estimate", is_flag=True, help="Estimate by Monte Carlo, with a standard error.")
 @click.option(
     "--method",
     metavar="NAME",
-    help="auto, two-rows, residues, grid or histogram; with --estimate, importance, kijima-matsui or dyer-greenhill.",
+    help="auto, two-rows, residues, grid, histogram or inclusion-exclusion; with --estimate, importance,"
+    " kijima-matsui or dyer-greenhill.",
 )
 @click.option("--samples", type=click.IntRange(1), metavar="N", help="Tables to draw for an estimate, in each stage.")
 @click.option(
@@ -31,7 +33,14 @@ from hgm.errors import InputError
 @options.output_options(options.DIGITS, options.ALL_DIGITS)
 @for_each_table
 def count(
-    inputs: Inputs, estimate: bool, method: str | None, plan: bool, work: options.Work, output: Output, **sampling: Any
+    inputs: Inputs,
+    upper: str | None,
+    estimate: bool,
+    method: str | None,
+    plan: bool,
+    work: options.Work,
+    output: Output,
+    **sampling: Any,
 ) -> None:
     """The number of tables of non-negative integers with given margins.
 
@@ -40,6 +49,7 @@ def count(
     \b
     Examples:
       hgm count --rows 42,38 --cols 10,10,10,10,10,10,10,10
+      hgm count --rows 2,2,2,2 --cols 2,2,2,2 --upper 1
       hgm count crimtab --estimate --samples 2000 --seed 0
     """
     from gmpy2 import mpz
@@ -49,12 +59,17 @@ def count(
         raise InputError(f"--{next(iter(given))} goes with --estimate")
     if plan and estimate:
         raise InputError("--plan is for the exact count, so it cannot go with --estimate")
+    bounds = inputs.bounds(upper)
     if plan:
-        return output.write_plan(hgm.plan_count(*inputs.margins, method=method or "auto", workers=work["workers"]))
+        return output.write_plan(
+            hgm.plan_count(*inputs.margins, upper=bounds, method=method or "auto", workers=work["workers"])
+        )
     if not estimate:
-        number = mpz(hgm.count_tables(*inputs.margins, method=method or "auto", **work))
+        number = mpz(hgm.count_tables(*inputs.margins, upper=bounds, method=method or "auto", **work))
         return (
             output.write_json({"count": str(number)}) if output.json else output.write_report([output.number(number)])
         )
-    result = hgm.estimate_count(*inputs.margins, method=method, rng=given.pop("seed", None), **given, **work)
+    result = hgm.estimate_count(
+        *inputs.margins, upper=bounds, method=method, rng=given.pop("seed", None), **given, **work
+    )
     output.write_json(result.to_dict()) if output.json else output.write_report(result.report())

@@ -18,8 +18,9 @@ from hgm.errors import InputError
     "--method",
     type=click.Choice(["exact", "markov", "uniform"]),
     default="exact",
-    help="markov is an approximate chain, for when exact draws are too slow. uniform is a chain with no weights.",
+    help="markov is an approximate chain, for when exact draws are too slow. uniform makes all tables equally likely.",
 )
+@options.upper_option
 @click.option("--steps", type=click.IntRange(1), metavar="N", help="The length of the chain, for markov and uniform.")
 @click.option("--tables", is_flag=True, help="Write each draw as a labelled table, not as a line of CSV.")
 @options.work_options
@@ -30,6 +31,7 @@ def sample(
     size: int,
     seed: int | None,
     method: str,
+    upper: str | None,
     steps: int | None,
     tables: bool,
     work: options.Work,
@@ -48,9 +50,11 @@ def sample(
 
     if method == "uniform" and inputs.p is not None:
         raise InputError("--method uniform takes no odds; leave out --p")
+    if upper is not None and method != "uniform":
+        raise InputError("--upper goes with --method uniform", "give structural zeros as zeros of --p")
     distribution = hgm.TableDistribution(*inputs.margins, inputs.odds, **work)
     if method == "uniform":
-        draws = hgm.uniform_tables(*inputs.margins, size, seed, steps=steps, **work)
+        draws = hgm.uniform_tables(*inputs.margins, size, seed, upper=inputs.bounds(upper), steps=steps, **work)
     else:
         draws = distribution.rvs(size, seed, method=method, steps=steps)
     rows, cols = distribution.labels.rows, distribution.labels.cols

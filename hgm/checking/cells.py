@@ -1,0 +1,103 @@
+"""Exact laws and tails of single cells, for uniform tables and for tables with bounds."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from hgm.arithmetic.arrays import Array
+from hgm.bounded.effort import cheapest_network
+from hgm.bounded.fiber import Fiber
+from hgm.bounded.network import Network
+from hgm.bounded.paths import CellLaw, Paths, paths_cost
+from hgm.counting.exact import count_tables, plan_count
+from hgm.problem.forest import Cell
+from hgm.runtime.context import Context
+from hgm.runtime.plan import Plan, cheapest
+from hgm.runtime.progress import progress_bar
+from hgm.sampling.uniform import uniform_tables
+
+_TAILS = 0.75, 0.25  # together they are sensitive to a cell's variance as well as to its mean
+_PILOT_TABLES = 100
+_PLANNING_SECONDS = 5e-3  # of one count
+
+Tails = dict[Cell, dict[int, float]]  # P(U_ij >= k), for a few k
+
+
+class CellLaws(NamedTuple):
+    log_total: float  # of the count, or of Z
+    laws: dict[Cell, CellLaw]
+
+    def tails(self) -> Tails:
+        return {cell: {k: law.at_least(k) for k in _levels(law)} for cell, law in self.laws.items()}
+
+
+def plan_cell_laws(fiber: Fiber, log_odds: Array | None, context: Context) -> Plan[CellLaws]:
+    """A network gives the laws of its first row, so each kind of row takes its turn at the top."""
+    layout, flipped = cheapest_network(fiber, log_odds)
+    side, odds = (fiber.transposed(), None if log_odds is None else log_odds.T) if flipped else (fiber, log_odds)
+    kinds = _first_alike(side, odds)
+    firsts, cost = sorted(set(kinds)), paths_cost(layout)
+
+    def run() -> CellLaws:
+        rows = {}
+        with progress_bar(context.progress, len(firsts), "Summing over tables") as advance:
+            for i in firsts:
+                paths = Paths(Network.of(side, np.append(i, layout.row_order[layout.row_order != i]), odds), advance)
+                rows[i] = paths.first_row()
+        laws = {(j, i) if flipped else (i, j): law for i, kind in enumerate(kinds) for j, law in enumerate(rows[kind])}
+        return CellLaws(paths.log_total, dict(sorted(laws.items())))
+
+    return Plan(len(firsts) * cost.seconds, cost.bytes, "network", len(firsts) * cost.seconds, run)
+
+
+def uniform_tails(fiber: Fiber, rng: Generator, context: Context) -> Tails:
+    laws = plan_cell_laws(fiber, None, context)
+    from_laws = Plan(laws.seconds, laws.bytes, laws.method, laws.work, lambda: laws.run().tails())
+    plan = cheapest([from_laws, _plan_counted_tails(fiber, rng, context)], context.max_seconds)
+    plan.require(context.max_seconds, "the exact counts")
+    return plan.run()
+
+
+def _plan_counted_tails(fiber: Fiber, rng: Generator, context: Context) -> Plan[Tails]:
+    """The tables with U_ij >= k match those with k taken from row i and column j. A pilot sample chooses k."""
+    rows, cols = _first_alike(fiber), _first_alike(fiber.transposed())
+    kinds = len(set(rows)) * len(set(cols))
+    one = plan_count(fiber.rows, fiber.cols, upper=fiber.upper, workers=context.workers)
+
+    def count(part: Fiber) -> int:
+        return count_tables(part.rows, part.cols, upper=part.upper, workers=context.workers, max_seconds=None)
+
+    def run() -> Tails:
+        pilot = uniform_tables(fiber.rows, fiber.cols, _PILOT_TABLES, rng, upper=fiber.upper, workers=context.workers)
+        total = one.run()
+
+        @cache
+        def tails(i: int, j: int) -> dict[int, float]:
+            values, counts = np.unique(pilot[:, i, j], return_counts=True)
+            levels = list(_levels(CellLaw(values, counts / _PILOT_TABLES))) or [min(values[0] + 1, fiber.upper[i, j])]
+            advance(1)
+            return {int(k): count(fiber.at_least(i, j, int(k))) / total for k in levels if k}
+
+        with progress_bar(context.progress, kinds, "Counting tails") as advance:
+            return {(i, j): tails(rows[i], cols[j]) for i, j in np.ndindex(fiber.upper.shape)}
+
+    seconds, work = (kinds * len(_TAILS) * (time + _PLANNING_SECONDS) for time in (one.seconds, one.work))
+    return Plan(seconds, one.bytes, "counts", work, run)
+
+
+def _levels(law: CellLaw) -> Iterator[int]:
+    """The k whose P(U >= k) are nearest to the wanted tails, and neither 0 nor 1."""
+    if len(law.values) > 1:
+        tails = 1 - np.cumsum(law.probabilities[:-1])
+        yield from dict.fromkeys(int(law.values[1 + np.abs(tails - wanted).argmin()]) for wanted in _TAILS)
+
+
+def _first_alike(fiber: Fiber, log_odds: Array | None = None) -> list[int]:
+    """For each row, the first with the same sum, bounds and odds."""
+    odds = fiber.upper if log_odds is None else log_odds
+    keys = [(total, bounds.tobytes(), own.tobytes()) for total, bounds, own in zip(fiber.rows, fiber.upper, odds)]
+    firsts: dict[object, int] = {}
+    return [firsts.setdefault(key, i) for i, key in enumerate(keys)]
