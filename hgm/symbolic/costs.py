@@ -40,12 +40,11 @@ class Sizes:
 
     def of(self, alpha: Sequence[sympy.Expr], x: Sequence[sympy.Expr]) -> Self:
         """The sizes of this shape with these entries."""
-        numbers = (number for entry in (*alpha, *x) for number in entry.atoms(sympy.Rational))
         cells = [_within_degree(cell) for cell in x if not cell.is_Rational] or [(1, 0)]
         return type(self)(
             self.k,
             self.n,
-            bits=max((number.p.bit_length() + number.q.bit_length() for number in numbers), default=0),
+            bits=max(map(number_bits, (*alpha, *x))),
             alpha_terms=fmean(_within_degree(exponent)[0] for exponent in alpha),
             cells=sum(not cell.is_Rational for cell in x),
             variables=len({part for cell in x for part in variables(cell)}),
@@ -140,6 +139,12 @@ def _product_terms(sizes: Sizes, j: int, small: int, large: int, block: int, sum
     by_total_degree = math.lgamma(symbols + degree + 1) - math.lgamma(symbols + 1) - math.lgamma(degree + 1)
     by_each_degree = symbols * math.log(each_degree + 1)
     return math.exp(min(by_expanding, by_total_degree, by_each_degree, math.log(_HUGE)))
+
+
+def number_bits(expression: sympy.Expr) -> int:
+    """The length of its longest number."""
+    numbers = expression.atoms(sympy.Rational)
+    return max((number.p.bit_length() + number.q.bit_length() for number in numbers), default=0)
 
 
 def _within_degree(entry: sympy.Expr) -> tuple[float, int]:

@@ -1,22 +1,23 @@
 """Odds as polynomials with integer coefficients, and how many terms their Z can have."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import add, mul
 
 import sympy
-from flint import fmpz_mpoly, fmpz_mpoly_ctx
+from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx, fmpz_mpoly, fmpz_mpoly_ctx
 from gmpy2 import mpq
-from sympy.polys.polyutils import parallel_dict_from_expr
+from sympy.core.exprtools import decompose_power
 
 from hgm.engines.walk.scaling import least_price, rational_gcd
 from hgm.problem.margins import Margin
-from hgm.symbolic.costs import MAX_TERMS, expanded_size, subsets
+from hgm.symbolic.costs import expanded_size, number_bits, subsets
 from hgm.symbolic.expressions import Expressions
-from hgm.symbolic.rational import variables
 
-_MOST_VARIABLES = 100  # each term lists an exponent for every one
-_I = sympy.Dummy()  # sympy would take the imaginary unit for a coefficient
+_MOST_GENERATORS = 100  # each term lists an exponent for every one
+_MOST_BYTES = 10**7  # the odds are multiplied out before any plan is made
 
 Columns = Sequence[Sequence[fmpz_mpoly]]
 
@@ -32,24 +33,54 @@ class PolynomialOdds:
 
 def read_polynomials(odds: Expressions) -> PolynomialOdds | None:
     """None if the odds have too many symbols or terms."""
-    cells = list(dict.fromkeys(cell for row in odds for cell in row))
-    if len({part for cell in cells for part in variables(cell)}) > _MOST_VARIABLES:
+    cells = {cell for row in odds for cell in row}
+    generators = sorted({generator for cell in cells for generator in _generators(cell)}, key=sympy.default_sort_key)
+    if len(generators) > _MOST_GENERATORS or sum(map(_expanded_bytes, cells)) > _MOST_BYTES:
         return None
-    if sum(expanded_size(cell)[0] for cell in cells) > MAX_TERMS / 10:  # sympy multiplies out slowly
-        return None
-    polynomials, generators = parallel_dict_from_expr([cell.xreplace({sympy.I: _I}) for cell in cells])
-    ring = fmpz_mpoly_ctx.get(("v", len(generators)), "lex")
-    factors = {cell: _primitive(polynomial, ring) for cell, polynomial in zip(cells, polynomials)}
-    contents, parts = ([[factors[cell][which] for cell in row] for row in odds] for which in (0, 1))
-    return PolynomialOdds(contents, parts, [generator.xreplace({_I: sympy.I}) for generator in generators])
+    rationals = fmpq_mpoly_ctx.get(("v", len(generators)), "lex")
+    names = dict(zip(generators, rationals.gens()))
+
+    def read(expression: sympy.Expr) -> fmpq_mpoly:
+        if expression.is_Rational:
+            return rationals.constant(fmpq(expression.p, expression.q))
+        if expression.is_Add or expression.is_Mul:
+            return reduce(add if expression.is_Add else mul, map(read, expression.args))
+        base, power = _as_power(expression)
+        return (names[base] if base in names else read(base)) ** power
+
+    factors = {cell: _primitive(read(cell)) for cell in cells}
+    contents = [[factors[cell][0] for cell in row] for row in odds]
+    return PolynomialOdds(contents, [[factors[cell][1] for cell in row] for row in odds], generators)
 
 
-def _primitive(polynomial: dict[tuple[int, ...], sympy.Rational], ring: fmpz_mpoly_ctx) -> tuple[mpq, fmpz_mpoly]:
-    terms = {powers: mpq(number.p, number.q) for powers, number in polynomial.items() if number}
+def _expanded_bytes(expression: sympy.Expr) -> float:
+    """Roughly, once it is multiplied out. The numbers in a power of a sum grow with the exponent, as its terms do."""
+    terms, degree = expanded_size(expression)
+    return terms * (50 + min(terms, degree) * number_bits(expression) / 8)
+
+
+def _generators(expression: sympy.Expr) -> Iterator[sympy.Expr]:
+    if expression.is_Add or expression.is_Mul:
+        for part in expression.args:
+            yield from _generators(part)
+    elif not expression.is_Rational:
+        base, power = _as_power(expression)
+        yield from _generators(base) if power > 1 else [base]
+
+
+def _as_power(expression: sympy.Expr) -> tuple[sympy.Expr, int]:
+    """A positive whole power: exp(6 s) is exp(s)^6, and s^-2 is (1 / s)^2."""
+    base, power = decompose_power(expression)
+    return (base, int(power)) if power > 0 else (1 / base, -int(power))
+
+
+def _primitive(polynomial: fmpq_mpoly) -> tuple[mpq, fmpz_mpoly]:
+    integers = fmpz_mpoly_ctx.from_context(polynomial.context())
+    terms = {powers: mpq(int(number.p), int(number.q)) for powers, number in polynomial.terms()}
     if not terms:
-        return mpq(0), ring.constant(1)
+        return mpq(0), integers.constant(1)
     content = rational_gcd(list(terms.values()))
-    return content, ring.from_dict({powers: int(number / content) for powers, number in terms.items()})
+    return content, integers.from_dict({powers: int(number / content) for powers, number in terms.items()})
 
 
 def most_terms(columns: Columns, row_sums: Margin, col_sums: Margin) -> float:

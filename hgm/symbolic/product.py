@@ -20,7 +20,7 @@ from hgm.report.numbers import format_number
 from hgm.runtime.arguments import require_one_of, shown
 from hgm.runtime.context import DEFAULT_MAX_SECONDS, Context
 from hgm.runtime.plan import Cost
-from hgm.symbolic.costs import expanded_size
+from hgm.symbolic.costs import expanded_size, number_bits
 from hgm.symbolic.expressions import as_rational, to_expression
 from hgm.symbolic.rational import FunctionField, as_text, variables
 from hgm.tables.numbers import cell_name, to_list, to_rational, to_rows
@@ -124,8 +124,11 @@ def _read_entry(value: Any, t: sympy.Symbol, i: int, j: int) -> sympy.Expr:
                 f"another symbol named {t}, with other assumptions" if str(part) == str(t) else f"{as_text(part):.40}"
             )
             raise InputError(f"{place} holds {name}, but must be a rational function of {t} with rational coefficients")
-    if expanded_size(entry)[1] > MAX_DEGREE:
+    terms, degree = expanded_size(entry)
+    if degree > MAX_DEGREE:
         raise TooLargeError(f"{place} has a degree past the limit of {MAX_DEGREE:,}")
+    size = min(terms, degree + 1) * degree * number_bits(entry) / 8
+    Cost(0, size).require(None, f"{place}, multiplied out,")
     return entry
 
 
@@ -153,6 +156,8 @@ def _read_values(values: Any) -> tuple[Sequence[int], int]:
         if values[MAX_STEPS:]:
             raise TooLargeError("values is past the limit of 10^15 numbers")
         return values, 1
+    if isinstance(values, sympy.Range) and values.free_symbols:
+        raise InputError(f"values must be numbers, not {values}")
     if isinstance(values, Iterator | sympy.Range):
         values = list(islice(values, MAX_LISTED_STEPS + 1))
         if len(values) > MAX_LISTED_STEPS:

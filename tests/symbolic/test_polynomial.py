@@ -20,6 +20,7 @@ from tests.truth import all_tables, small_problems
 
 s, u = sympy.symbols("s u")
 CELLS = [s, s, u, 2 * s, -s, 1 - s, s * u / 3, 1 / s, s**2 + u, sympy.sqrt(2), sympy.exp(2 * s), sympy.I]
+CELLS += [sympy.exp(-3 * s), s ** Rational(3, 2), (1 + u) ** 2, (s + 1) ** 2 - s**2 - 2 * s - 1]
 
 
 def rational(number):
@@ -119,6 +120,11 @@ def test_a_pivot_that_is_not_free_is_replaced(p, monkeypatch):
     monkeypatch.setattr(polynomial_walk, "_cost", lambda way: (polynomial_walk.Cost(way.route.transposed, 0), 0))
     assert polynomial_walk.prepare(problem, {((), ()): mpq(1)}, Context()).run() == [direct(*problem)]
     assert seeds[:2] == [0, 1]
+
+
+@pytest.mark.parametrize("cell", [sympy.exp((s + u + 1) ** 900), (10**999 * s + 1) ** 9000, s**10**30], ids=range(3))
+def test_a_long_entry_is_not_multiplied_out(cell):
+    assert z_polynomial([2, 1], [2, 1], [[cell, 1], [1, 3]]) == 3 * cell**2 / 2 + cell
 
 
 @pytest.mark.parametrize(("size", "count"), [(3, 10**9), (30, 50), (100, 1)])

@@ -177,6 +177,7 @@ def test_the_first_pole_is_named(method):
         (([[sympy.zoo]], t, [1], [1]), "not a finite scalar"),
         (([[t]], t, 5, [1]), "values must be a list"),
         (([[t]], t, {1, 2}, [1]), "values must be a list"),
+        (([[t]], t, sympy.Range(t), [1]), "values must be numbers"),
         (([[t]], t, [t], [1]), "a value of t is 't'"),
         (([[t]], t, [1], [1, 2]), "start is 2x1 but the matrix is 1x1"),
         (([[t]], t, [1], 1), "start must be a list"),

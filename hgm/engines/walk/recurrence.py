@@ -74,7 +74,9 @@ def prepare_split(recurrence: Recurrence, context: Context) -> Plan[Quotient]:
     """The estimate supposes that nothing cancels."""
     (rank, width), steps, growth = recurrence.start.shape, len(recurrence.values), recurrence.growth + 1
     middle_bits = recurrence.start_bits + steps * growth / 2
-    words = rank**2 * (len(recurrence.numerator) * 15 + width * (growth / 64 + 1) * (middle_bits / 64 + 10))
+    # A single step evaluates every entry, and multiplies by those that are not 0.
+    products = np.count_nonzero((recurrence.numerator != 0).any(axis=0)) * width
+    words = rank**2 * 15 * len(recurrence.numerator) + products * (growth / 64 + 1) * (middle_bits / 64 + 10)
     single = steps * (20 * OPERATION_SECONDS + words * WORD_SECONDS)
     seconds, length = min((single, 1), plan_blocks(rank, steps, middle_bits * width, growth))
     seconds += steps / length * gcd_seconds(length * recurrence.denominator_growth) + _denominator_seconds(recurrence)
@@ -102,8 +104,9 @@ def prepare_modular(recurrence: Recurrence, context: Context) -> Plan[Quotient]:
     (rank, width), steps, bits = recurrence.start.shape, len(recurrence.values), recurrence.bits
     primes, degree = prime_count(bits, _CEILING), len(recurrence.numerator) - 1
     walking = primes * width * leg_seconds(rank, steps, primes, recurrence.growth, degree)
-    building = block_seconds(rank, steps, block_length(rank, primes), recurrence.growth)
-    building += recurrence.numerator.size * OPERATION_SECONDS
+    building, length = recurrence.numerator.size * OPERATION_SECONDS, block_length(rank, primes)
+    if length > 1:
+        building += block_seconds(rank, steps, length, recurrence.growth)
     processes, tasks = share_out(building, walking, primes, context)
 
     def run() -> Quotient:
