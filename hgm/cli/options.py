@@ -121,6 +121,9 @@ upper_option = click.option(
 seed_option = click.option("--seed", type=click.IntRange(0), metavar="N", help="Makes the result repeatable.")
 
 
+fit_rtol_option = click.option(
+    "--rtol", type=float, metavar="X", help="The error of the means. By default, 12 digits if that is quick."
+)
 confidence_option = click.option(
     "--confidence-level",
     type=click.FloatRange(0, 1, min_open=True, max_open=True),

@@ -175,6 +175,18 @@ def test_the_common_odds_ratio_is_a_term():
 def test_uniform_association_in_occupational_status():
     model = hgm.fit_model(hgm.load_table("occupational_status"), "trend")
     assert model.params["trend"] == pytest.approx(0.16386, abs=5e-6)
+    assert 1e-12 < model.relative_error <= 1e-5
+
+
+def test_a_tolerance_moves_the_results_by_a_tiny_part_of_a_standard_error():
+    table = np.random.default_rng(0).poisson(20 + 30 * np.eye(7))
+    loose, precise = (hgm.fit_model(table, ["trend", "diagonal"], rtol=rtol) for rtol in (1e-4, 1e-12))
+    figures = [
+        [m.params["diagonal"], m.standard_errors["diagonal"], *m.confidence_interval("diagonal")]
+        for m in (loose, precise)
+    ]
+    assert figures[0] == pytest.approx(figures[1], abs=1e-3 * precise.standard_errors["diagonal"])
+    assert precise.relative_error == 1e-12 < loose.relative_error
 
 
 def test_scores_and_the_diagonal_follow_labels():

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 @click.option("--profile/--wald", default=None, help="The kind of interval. By default, profile ones if they are few.")
 @click.option("--exact", is_flag=True, help="Exact intervals, each from the 2x2 table of its ratio's four cells.")
 @click.option("--intervals", is_flag=True, help="With --csv or --json: every odds ratio, with its interval.")
-@click.option("--rtol", type=float, metavar="X", help="The error of the means. By default, 12 digits if that is quick.")
+@options.fit_rtol_option
 @options.work_options
 @options.output_options(options.csv_option("p"))
 @options.plot_options("the likelihood of --ratio or of the first odds ratio, or a forest plot of 2x2 strata")

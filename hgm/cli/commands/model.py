@@ -32,6 +32,7 @@ from hgm.errors import InputError
     type=click.Choice(["exact", "mid-p", "profile"]),
     help="By default, exact for one term of whole scores, and otherwise profile.",
 )
+@options.fit_rtol_option
 @options.work_options
 @options.output_options(options.csv_option("the estimates and intervals"))
 @options.plot_options("the terms' intervals")
@@ -46,6 +47,7 @@ def model(
     confidence_level: float,
     alternative: str,
     method: str | None,
+    rtol: float | None,
     work: options.Work,
     output: Output,
     picture: Picture,
@@ -74,6 +76,7 @@ def model(
         exclude=None if exclude is None else inputs.scores(exclude, "--exclude"),
         row_scores=None if row_scores is None else split_list(row_scores, "--row-scores"),
         col_scores=None if col_scores is None else split_list(col_scores, "--col-scores"),
+        rtol=rtol,
         **work,
     )
     if output.json:

@@ -40,7 +40,9 @@ class Climber:
     start: Array
     surface: Surface
 
-    def __init__(self, design: Design, free: list[int], context: Context, whole: "Climber | None" = None) -> None:
+    def __init__(
+        self, design: Design, free: list[int], context: Context, rtol: float | None, whole: "Climber | None" = None
+    ) -> None:
         terms = design.unit_terms[free]
         self.boundary = find_boundary(terms, design.counts > 0, design.usable)
         self.cells = self.boundary.cells
@@ -49,7 +51,7 @@ class Climber:
             self.start, self.surface = whole.start, whole.surface
         else:
             self.start = _poisson_estimate(design, self.cells, self.fitted)
-            self.surface = Surface(design, self.cells, context, self.start)
+            self.surface = Surface(design, self.cells, context, rtol, self.start)
 
     def climb(self, start: Array, advance: Advance = ignore) -> Summit:
         point, stride, fitted = self.surface.at(start), _FIRST_STRIDE, self.fitted

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -25,11 +26,12 @@ from hgm.report.estimates import as_probability
 from hgm.report.frames import Frame
 from hgm.report.layout import Grid, Report, Reportable, list_some
 from hgm.report.strict_json import as_plain
-from hgm.runtime.arguments import require_one_of, shown
+from hgm.runtime.arguments import read_probability, require_one_of, shown
 from hgm.runtime.arithmetic import default_arithmetic, one_blas_thread
 from hgm.runtime.context import DEFAULT_MAX_SECONDS, Context
 from hgm.runtime.plan import Cost
 from hgm.runtime.progress import progress_bar
+from hgm.significance.terms import Tail
 from hgm.tables.strata import read_tables, tables_of
 from hgm.tables.table import Strata
 
@@ -45,6 +47,7 @@ def fit_model(
     row_scores: Any = None,
     col_scores: Any = None,
     totals: str | None = None,
+    rtol: float | None = None,
     workers: int | None = None,
     progress: bool = False,
     max_seconds: float | None = DEFAULT_MAX_SECONDS,
@@ -63,7 +66,7 @@ def fit_model(
         Cells to leave out, whatever they hold. With no term, that is quasi-independence.
     row_scores, col_scores : sequences, optional
         The trend is a row's score times a column's. By default both are 1, 2, 3, ...
-    totals, workers, progress, max_seconds
+    totals, rtol, workers, progress, max_seconds
         As for `fit`.
 
     Returns
@@ -79,7 +82,8 @@ def fit_model(
     ConfidenceInterval(low=0.34706515..., high=1.45296227...)
     """
     context = Context(workers=workers, progress=progress, max_seconds=max_seconds)
-    return ModelFit(read_design(read_tables(tables, totals), terms, offset, exclude, row_scores, col_scores), context)
+    design = read_design(read_tables(tables, totals), terms, offset, exclude, row_scores, col_scores)
+    return ModelFit(design, context, None if rtol is None else read_probability(rtol, "rtol"))
 
 
 class ModelFit(Reportable):
@@ -96,9 +100,9 @@ class ModelFit(Reportable):
         That of the means behind the fit: 1e-12, unless so many digits would be slow.
     """
 
-    def __init__(self, design: Design, context: Context) -> None:
-        self._design, self._context = design, context
-        self._climber = Climber(design, list(range(len(design.names))), context)
+    def __init__(self, design: Design, context: Context, rtol: float | None) -> None:
+        self._design, self._context, self._rtol = design, context, rtol
+        self._climber = Climber(design, list(range(len(design.names))), context, rtol)
         with progress_bar(context.progress, TRIALS_PER_FIT, "fit") as advance:
             self._summit = self._climber.climb(self._climber.start, advance)
         limits = self._climber.boundary.limits
@@ -109,7 +113,7 @@ class ModelFit(Reportable):
         self.labels = tables_of(design.data)[0].labels
         self._exact = ExactTerm(design, context) if ExactTerm.suits(design) else None
         self._limits: dict[tuple[int, Confidence, str], ConfidenceInterval] = {}
-        self._log_pvalues: dict[tuple[int, str, str], float] = {}
+        self._tails: dict[tuple[int, str, str], Tail] = {}
         self._others: dict[int, Climber] = {}
 
     @property
@@ -160,16 +164,10 @@ class ModelFit(Reportable):
         """Of the test that the term's theta is 0: exact, or with method="profile" by the likelihood ratio."""
         return as_probability(self.log_pvalue(term, alternative, method=method))
 
-    @default_arithmetic()
-    @one_blas_thread()
     def log_pvalue(
         self, term: str | None = None, alternative: str = "two-sided", *, method: str | None = None
     ) -> float:
-        require_one_of(ALTERNATIVES, alternative, "alternative")
-        key = self._position(term), alternative, self._method(method)
-        if key not in self._log_pvalues:
-            self._log_pvalues[key] = self._test(*key)
-        return self._log_pvalues[key]
+        return self._tail(term, alternative, method).log_pvalue
 
     @cached_property
     @default_arithmetic()
@@ -179,7 +177,10 @@ class ModelFit(Reportable):
         has_cycle = count_free_cells(design.counts > 0) > 0  # otherwise the saturated model makes the table certain
         strata = {design.counts[k].tobytes(): k for k in np.flatnonzero(has_cycle).tolist()}
         repeats = Counter(counts.tobytes() for counts in design.counts[has_cycle])
-        maxima = [repeats[key] * Maximum(design.observed(k), self._context).log_likelihood for key, k in strata.items()]
+        maxima = [
+            repeats[key] * Maximum(design.observed(k), self._context, self._rtol).log_likelihood
+            for key, k in strata.items()
+        ]
         return max(0.0, 2 * (math.fsum(maxima) - self.log_likelihood)) if self.degrees_of_freedom else 0.0
 
     @cached_property
@@ -233,9 +234,7 @@ class ModelFit(Reportable):
             freedom = f"{self.degrees_of_freedom} degree{'s' * (self.degrees_of_freedom != 1)} of freedom"
             parts.append(f"Deviance against the saturated model: {deviance:.2f} on {freedom}.")
         if self.relative_error > FLOAT_ERROR:
-            parts.append(
-                f"The fitted means have a relative error of {self.relative_error:.1g}, since 12 digits would be slow."
-            )
+            parts.append(f"The fitted means have a relative error of {self.relative_error:.1g}, not 12 digits.")
         return [*parts, *design.notes]
 
     def _lines(self, confidence: Confidence, method: str | None) -> list[Line]:
@@ -243,8 +242,8 @@ class ModelFit(Reportable):
         with progress_bar(self._context.progress, len(self.params), "intervals") as advance:
             for term, estimate in self.params.items():
                 limits = self.confidence_interval(term, confidence.level, confidence.alternative, method=method)
-                log_pvalue = self.log_pvalue(term, confidence.alternative, method=method)
-                lines.append(Line(term, estimate, errors[term], *limits, log_pvalue, method))
+                tail = self._tail(term, confidence.alternative, method)
+                lines.append(Line(term, estimate, errors[term], limits.low, limits.high, method, tail))
                 advance(1)
         return lines
 
@@ -283,20 +282,31 @@ class ModelFit(Reportable):
             lambda side: side * self._profile(r).limit(side * confidence.z) / self._design.scales[r]
         )
 
-    def _test(self, r: int, alternative: str, method: str) -> float:
+    @default_arithmetic()
+    @one_blas_thread()
+    def _tail(self, term: str | None, alternative: str, method: str | None) -> Tail:
+        require_one_of(ALTERNATIVES, alternative, "alternative")
+        key = self._position(term), alternative, self._method(method)
+        if key not in self._tails:
+            self._tails[key] = self._test(*key)
+        return self._tails[key]
+
+    def _test(self, r: int, alternative: str, method: str) -> Tail:
         if method != "profile":
             assert self._exact
             tail = self._exact.tail(alternative)
-            return tail.log_mid_pvalue if method == "mid-p" else tail.log_pvalue
+            return replace(tail, log_pvalue=tail.log_mid_pvalue) if method == "mid-p" else tail
         deviate = 0.0 if math.isnan(self._estimates[r]) else self._profile(r).deviate(0.0)[0]
         if alternative == "two-sided":
-            return min(0.0, math.log(2) + log_normal_tail(abs(deviate)))
-        return log_normal_tail(deviate if alternative == "less" else -deviate)
+            log_pvalue = min(0.0, math.log(2) + log_normal_tail(abs(deviate)))
+        else:
+            log_pvalue = log_normal_tail(deviate if alternative == "less" else -deviate)
+        return Tail(log_pvalue, log_pvalue, 0.0, "likelihood-ratio")
 
     def _profile(self, r: int) -> Profile:
         if r not in self._others:
             others = [other for other in range(len(self.params)) if other != r]
-            self._others[r] = Climber(self._design, others, self._context, self._climber)
+            self._others[r] = Climber(self._design, others, self._context, self._rtol, self._climber)
         covariances = self._covariance[r] if math.isfinite(self._estimates[r]) else None
         return Profile(r, self._others[r], self._summit, float(self._estimates[r]), covariances)
 

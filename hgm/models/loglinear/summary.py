@@ -8,8 +8,9 @@ from hgm.models.confidence import Confidence
 from hgm.report.estimates import as_probability, format_estimate, format_pvalue
 from hgm.report.frames import Column, Frame
 from hgm.report.layout import Grid
+from hgm.significance.terms import Tail
 
-_TESTS = {"exact": "exact", "mid-p": "mid-p", "profile": "likelihood-ratio"}
+_UNSEEN_ERROR = 1e-4  # in three digits
 _SENTENCES = {
     "exact": "The interval and the p-value are exact, from the law of the term's statistic.",
     "mid-p": "The interval and the p-value are mid-p ones, from the exact law of the term's statistic.",
@@ -23,18 +24,19 @@ class Line(NamedTuple):
     standard_error: float
     low: float
     high: float
-    log_pvalue: float
     method: str
+    tail: Tail
 
 
 def frame_of(lines: Sequence[Line]) -> Frame:
     columns: dict[str, Column] = {
         name: [getattr(line, name) for line in lines] for name in ("estimate", "standard_error", "low", "high")
     }
-    columns["pvalue"] = [as_probability(line.log_pvalue) for line in lines]
-    columns["log_pvalue"] = [line.log_pvalue for line in lines]
+    columns["pvalue"] = [as_probability(line.tail.log_pvalue) for line in lines]
+    columns["log_pvalue"] = [line.tail.log_pvalue for line in lines]
     columns["interval_method"] = [line.method for line in lines]
-    columns["test"] = [_TESTS[line.method] for line in lines]
+    columns["test"] = ["likelihood-ratio" if line.method == "profile" else line.method for line in lines]
+    columns["pvalue_relative_error"] = [line.tail.relative_error for line in lines]
     return Frame([("term", [line.term for line in lines])], columns)
 
 
@@ -42,9 +44,11 @@ def report_of(lines: Sequence[Line], confidence: Confidence) -> list[str | Grid]
     cells = [
         [
             format_estimate(line.estimate, line.standard_error),
-            format_estimate(line.standard_error),
+            f"{line.standard_error:#.3g}",
             *(format_estimate(limit, line.standard_error) for limit in (line.low, line.high)),
-            format_pvalue(line.log_pvalue),
+            line.tail.format_pvalue()
+            if line.tail.relative_error > _UNSEEN_ERROR
+            else format_pvalue(line.tail.log_pvalue),
         ]
         for line in lines
     ]
@@ -57,6 +61,8 @@ def report_of(lines: Sequence[Line], confidence: Confidence) -> list[str | Grid]
     ]
     parts: list[str | Grid] = [Grid("", [line.term for line in lines], header, cells), _SENTENCES[lines[0].method]]
     for line in lines:
+        if line.tail.relative_error > _UNSEEN_ERROR:
+            parts.append(f"The p-value is {line.tail.describe()}.")
         if math.isinf(line.estimate):
             parts.append(
                 f"The likelihood rises for ever as {line.term} goes to {line.estimate}: only one limit is finite."

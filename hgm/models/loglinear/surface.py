@@ -9,10 +9,12 @@ import numpy as np
 
 from hgm.arithmetic.arrays import Array
 from hgm.engines.choose import affordable
+from hgm.errors import option
 from hgm.models.likelihood import ALL_BITS, SHRINK, Likelihood, round_odds
 from hgm.models.loglinear.contrasts import contrasts
 from hgm.models.loglinear.design import Design
 from hgm.models.recursion import Recursion, is_quicker, recursion_for
+from hgm.models.saturated.maximum import information_rtol
 from hgm.problem.moments import FLOAT_ERROR, Wanted
 from hgm.problem.problem import Problem
 from hgm.runtime.context import Context
@@ -20,6 +22,7 @@ from hgm.runtime.plan import Cost
 
 TRIALS_PER_FIT = 4
 _RTOL, _LOOSEST_RTOL = 1e-5, 1e-3  # of the means, where 12 digits would be slow
+_SHARE_OF_SPREAD = 0.03
 _MOST_NEWTON_CELLS = 200  # up to here, covariances to 12 digits add under half to the cost of the means
 _MOST_COVARIANCE_CELLS = 1000  # past this, differences of the means are cheaper
 _STEPS = 1e-4, 0.1  # of those differences, in standard errors: with 12 digits, and with a tolerance
@@ -41,7 +44,7 @@ class Point:
 class Surface:
     """The odds are positive in `cells`. Equal strata are evaluated once, and small ones with equal margins together."""
 
-    def __init__(self, design: Design, cells: Array, context: Context, start: Array) -> None:
+    def __init__(self, design: Design, cells: Array, context: Context, rtol: float | None, start: Array) -> None:
         self._design, self._context = design, replace(context, progress=False)
         keys = np.stack([design.counts, cells, design.log_offset, *design.unit_terms], axis=1).reshape(len(cells), -1)
         as_bytes = np.ascontiguousarray(keys).view(f"V{keys.shape[1] * keys.itemsize}").ravel()
@@ -58,8 +61,10 @@ class Surface:
         self._groups: list[tuple[Recursion, Array]] = []
         self._alone: list[int] = []
         self.cost = Cost(0, 0)  # of one evaluation
-        self._plan(self._log_odds(start))
-        Cost(TRIALS_PER_FIT * self.cost.seconds, self.cost.bytes).require(context.max_seconds, "the fit", SHRINK)
+        self._plan(self._log_odds(start), rtol)
+        Cost(TRIALS_PER_FIT * self.cost.seconds, self.cost.bytes).require(
+            context.max_seconds, "the fit", option("rtol", phrase="ask for fewer digits with {}"), SHRINK
+        )
 
     def at(self, theta: Array, *, covariance: bool = False) -> Point:
         """`covariance` asks for the true information even where it is costly, and for rougher means with it."""
@@ -75,9 +80,8 @@ class Surface:
         for k in alone:
             likelihood = self._likelihood(k)
             is_quick = not likelihood.rtol and self._counts[k].size <= _MOST_NEWTON_CELLS
-            if covariance and not is_quick:
-                rtol = self._tolerance(k, log_odds[k], Wanted(False, covariance=True, rtol=_LOOSEST_RTOL), len(alone))
-                likelihood = replace(likelihood, rtol=rtol)
+            if covariance and likelihood.rtol:
+                likelihood = replace(likelihood, rtol=information_rtol(likelihood.rtol))
             trial = likelihood.at(log_odds[k], covariance=covariance or is_quick)
             logs[k], mean[k] = trial.observed.log_likelihood(trial.log_kernel()), trial.moments.mean
             mean_errors[k], log_errors[k] = max(trial.moments.errors.mean, FLOAT_ERROR), trial.moments.errors.log_z
@@ -115,7 +119,7 @@ class Surface:
     def _log_odds(self, theta: Array) -> Array:
         return np.asarray(self._log_offset + np.tensordot(theta, self.terms, 1))
 
-    def _plan(self, log_odds: Array) -> None:
+    def _plan(self, log_odds: Array, rtol: float | None) -> None:
         groups = defaultdict(list)
         margins = (np.rint(self._counts.sum(axis)).astype(np.int64).tolist() for axis in (2, 1))
         for k, (rows, cols) in enumerate(zip(*margins)):
@@ -136,8 +140,8 @@ class Surface:
             else:
                 self._alone += group
         for k in self._alone:
-            rtol = self._tolerance(k, log_odds[k], Wanted(False, rtol=_RTOL), 2 * TRIALS_PER_FIT * len(self._alone))
-            likelihood = self._likelihoods[k] = replace(self._likelihood(k), rtol=rtol)
+            own = self._affordable(k, log_odds[k]) if rtol is None else rtol * (rtol > FLOAT_ERROR)
+            likelihood = self._likelihoods[k] = replace(self._likelihood(k), rtol=own)
             plan = likelihood.plan(log_odds[k], ALL_BITS, covariance=False)[0]
             self.cost = Cost(self.cost.seconds + plan.seconds, max(self.cost.bytes, plan.bytes))
 
@@ -150,8 +154,11 @@ class Surface:
         observed = self._likelihood(k).observed
         return Problem(observed.row_sums, observed.col_sums, round_odds(log_odds, self._cells[k], ALL_BITS)[0])
 
-    def _tolerance(self, k: int, log_odds: Array, wanted: Wanted, count: int) -> float:
-        return affordable(self._problem(k, log_odds), wanted, self._context, count, _LOOSEST_RTOL).rtol
+    def _affordable(self, k: int, log_odds: Array) -> float:
+        """0 if 12 digits are quick. A tolerance is a small share of a count's relative spread, 1 / sqrt(u)."""
+        loosest = min(_LOOSEST_RTOL, _SHARE_OF_SPREAD / math.sqrt(self._counts[k].max()))
+        wanted, trials = Wanted(False, rtol=min(_RTOL, loosest)), 2 * TRIALS_PER_FIT * len(self._alone)
+        return affordable(self._problem(k, log_odds), wanted, self._context, trials, loosest).rtol
 
 
 def _log_factorials(counts: Array) -> Array:

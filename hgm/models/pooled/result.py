@@ -187,7 +187,7 @@ class CommonOddsRatio(Reportable):
         parts = [*(self.strata.report(confidence_level) if 1 < count <= MOST_PRINTED else [])]
         parts.append(Grid(title, ["exact", "mid-p"], header, lines))
         if self.informative > 1:
-            parts.append(f"Zelen's test that the strata share one odds ratio: p = {_describe(self.homogeneity)}.")
+            parts.append(f"Zelen's test that the strata share one odds ratio: p = {self.homogeneity.describe()}.")
         if empty := count - self.informative:
             parts.append(f"Strata with an empty margin carry no information: {empty:,} of {count:,}.")
         return parts
@@ -199,12 +199,3 @@ class CommonOddsRatio(Reportable):
     @default_arithmetic()
     def _log_pvalue(self, mid: bool) -> float:
         return self._total.log_pvalue(SIDES[self.alternative], mid) if self.informative else -math.log(1 + mid)
-
-
-def _describe(tail: Tail) -> str:
-    if tail.method == "exact":
-        return f"{format_pvalue(tail.log_pvalue)}, exact"
-    digits = 3 if tail.relative_error < 1e-3 else 2 if tail.relative_error < 1e-1 else 1
-    return (
-        f"{format_pvalue(tail.log_pvalue, digits)}, by {tail.method} with a relative error of {tail.relative_error:.1g}"
-    )
