@@ -179,7 +179,7 @@ def test_uniform_association_in_occupational_status():
 
 
 def test_a_tolerance_moves_the_results_by_a_tiny_part_of_a_standard_error():
-    table = np.random.default_rng(0).poisson(20 + 30 * np.eye(7))
+    table = np.random.default_rng(0).poisson(20 + 30 * np.eye(6))
     loose, precise = (hgm.fit_model(table, ["trend", "diagonal"], rtol=rtol) for rtol in (1e-4, 1e-12))
     figures = [
         [m.params["diagonal"], m.standard_errors["diagonal"], *m.confidence_interval("diagonal")]
@@ -210,6 +210,11 @@ def test_a_model_is_recovered_from_its_means(total):
     means = hgm.TableDistribution(rows, cols, np.exp(0.3 * TREND - 0.7 * np.eye(3))).mean()
     model = hgm.fit_model(means, ["trend", "diagonal"])
     assert list(model.params.values()) == pytest.approx([0.3, -0.7], abs=1e-9)
+
+
+def test_a_likelihood_that_is_flat_to_every_digit_is_refused():
+    with pytest.raises(hgm.InputError, match="barely fix the term 'odds-ratio'"):
+        hgm.fit_model([np.eye(2), 1 - np.eye(2)], "odds-ratio", [[[1e30, 1], [1, 1]], [[1, 1e30], [1, 1]]])
 
 
 def test_huge_counts_do_not_swamp_small_ones():

@@ -72,7 +72,7 @@ def test_reference_values(case):
         "p_two_sided": both.pvalue,
         "p_greater": greater.pvalue,
         "mid_p_greater": greater.mid_pvalue,
-        "zelen_p": both.homogeneity_pvalue,
+        "zelen_p": "zelen_p" in case and both.homogeneity_pvalue,
     }
     for name in set(found) & set(case):
         pairs = zip(found[name], case[name]) if "ci" in name else [(found[name], case[name])]
@@ -118,6 +118,14 @@ def test_zelens_test_agrees_with_enumeration(rng):
     weights = [math.prod(map(dict.get, laws, moves)) for moves in product(*laws) if not sum(moves)]
     expected = sum(weight for weight in weights if weight <= math.prod(law[0] for law in laws)) / sum(weights)
     assert hgm.common_odds_ratio(tables).homogeneity_pvalue == pytest.approx(expected, rel=1e-10)
+
+
+def test_zelens_test_on_many_matched_sets():
+    """With two controls, a set has one or two exposed. Given T, the cases among the former decide the test."""
+    sets = [[[1, 0], [0, 2]]] * 400 + [[[0, 1], [1, 1]]] * 600 + [[[1, 0], [1, 1]]] * 560 + [[[0, 1], [2, 0]]] * 240
+    weights = [math.comb(1000, x) * math.comb(800, 960 - x) * 4 ** (960 - x) for x in range(961)]
+    expected = Fraction(sum(weights[400:]), sum(weights))
+    assert hgm.common_odds_ratio(sets).homogeneity_pvalue == pytest.approx(float(expected), rel=1e-9)
 
 
 def test_matched_pairs_give_the_binomial_test():

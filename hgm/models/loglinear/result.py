@@ -35,6 +35,8 @@ from hgm.significance.terms import Tail
 from hgm.tables.strata import read_tables, tables_of
 from hgm.tables.table import Strata
 
+_LEAST_INFORMATION = 1e-10  # about a term of size 1; its estimate then has five digits
+
 
 @default_arithmetic()
 @one_blas_thread()
@@ -105,6 +107,7 @@ class ModelFit(Reportable):
         self._climber = Climber(design, list(range(len(design.names))), context, rtol)
         with progress_bar(context.progress, TRIALS_PER_FIT, "fit") as advance:
             self._summit = self._climber.climb(self._climber.start, advance)
+        _require_curvature(design, self._summit.last.information, self._climber.fitted)
         limits = self._climber.boundary.limits
         self._estimates = np.where(limits == 0, self._summit.theta, limits)
         self.params = dict(zip(design.names, (self._estimates / design.scales).tolist()))
@@ -320,3 +323,11 @@ class ModelFit(Reportable):
             information = self._climber.surface.information(self._summit.last, self._summit.theta, fitted)
             covariance[np.ix_(fitted, fitted)] = invert_information(information)
         return covariance
+
+
+def _require_curvature(design: Design, information: Array, fitted: list[int]) -> None:
+    """Along a direction of too little information, the rounding of the means would move the estimate at will."""
+    gains, directions = np.linalg.eigh(information[np.ix_(fitted, fitted)])
+    if fitted and gains[0] < _LEAST_INFORMATION:
+        name = design.names[fitted[int(np.abs(directions[:, 0]).argmax())]]
+        raise InputError(f"the data barely fix the term {name!r}: very different values fit them to every digit")
