@@ -20,9 +20,11 @@ _APART = 30.0  # peaks are separate once the best is this far above an even spre
 _LONG = 10.0  # counts; one tilt copes with shorter jumps, however unlikely
 _MINOR = 0.1  # of T; a cell that fills up with less than this does not make a peak of its own
 _RIDGE = math.sqrt(0.5)  # of its jump; where two cells are this far, the one's peak gives way to the other's
-_SLACK, _MARGIN = 1.15, 4.0  # two jumps in one line help each other, and have more ways to happen
+# Two jumps help each other and have more ways to happen. Under other odds than independence the costs are rough, too.
+_SLACK, _SLACK_WITH_ODDS, _MARGIN = 1.15, 1.4, 4.0
+_BETWEEN_PEAKS = 3e-3  # the share of the tail that the fences may leave out
 _SHALLOW = 100.0  # minus the log of a tail that one tilt can still cover fairly well
-_MOST_MOVES = 6
+_MOST_MOVES, _MOVED_CELLS, _AT_REST = 60, 3000, 0.01  # the last is a squared distance
 _SIGNS = np.array([1, -1, -1, 1])[:, None, None]
 
 
@@ -83,7 +85,7 @@ class Peaks:
     """One for each cell that can jump far enough, from the highest down. `shares` are their rough parts of the tail."""
 
     def __init__(self, event: Event, parts: list[_Jumps]) -> None:
-        self._event, self._parts = event, parts
+        self._event, self._parts, self._unrest = event, parts, 0.0
         cells = [(part, (i, j)) for part in parts for i, j in np.argwhere(~part.is_full).tolist()]
         logs = np.array([math.log(event.parts[part.table]) - part.cost[cell] for part, cell in cells])
         order = np.argsort(-logs, kind="stable")
@@ -116,8 +118,9 @@ class Peaks:
 
     @property
     def doubt(self) -> float:
-        """The error to allow for peaks with two jumps, of which one fills its cell. They are not sought."""
-        return float(np.logaddexp(0, self._rival_saving(_SLACK) + _MARGIN)) / 3
+        """The error to allow for summits not reached, and for peaks with two jumps, which are not sought."""
+        slack = _SLACK if all(part.table.is_independent for part in self._parts) else _SLACK_WITH_ODDS
+        return float(np.logaddexp(0, self._rival_saving(slack) + _MARGIN)) / 3 + self._unrest + _BETWEEN_PEAKS
 
     def copies(self, index: int) -> int:
         return self._event.parts[self._cells[index][0].table]
@@ -126,13 +129,17 @@ class Peaks:
         """The tilt that covers a peak, or None if it turns out to lie on the side of a higher one."""
         jumper, cell = self._cells[index]
         centre, c = jumper.centre(*cell), float(jumper.c[cell])
-        for _ in range(_MOST_MOVES):  # of the tangents, to the tilted means; under independence they start at rest
+        moves = min(2 + _MOVED_CELLS // sum(part.mean.size for part in self._parts), _MOST_MOVES)
+        for _ in range(moves):  # of the tangents, to the tilted means; under independence they start at rest
             rest = {part.near(part.mean, c): self._event.parts[part.table] - (part is jumper) for part in self._parts}
             parts = {jumper.near(centre, c): 1} | {table: copies for table, copies in rest.items() if copies}
             tilt = find_tilt(replace(self._event, parts=parts), c)
             earlier, centre, c = centre, next(iter(tilt.parts)).mean, tilt.c
-            if _distance(centre, earlier) < 1 + centre.size / 10:
+            distance = _distance(centre, earlier)
+            if distance < (1 + centre.size / 10 if jumper.table.is_independent else _AT_REST):
                 break
+        else:  # a move gains about half its squared length, and as many again may be to come
+            self._unrest += self.shares[index] * moves * distance / 2
         progress = jumper.progress(centre)
         is_new = all(part is not jumper or progress[other] < _RIDGE / 2 for part, other in self._cells[:index])
         return tilt if is_new else None
