@@ -16,7 +16,7 @@ from hgm.runtime.context import Context
 from hgm.runtime.progress import Advance, progress_bar
 from hgm.sampling.streams import map_chunks
 from hgm.significance.inversion.integral import Integral, Inversion
-from hgm.significance.monte_carlo.particles import tuned_sampler
+from hgm.significance.monte_carlo.tuning import tuned_sampler
 from hgm.significance.terms import Tail
 
 _POPULATION, _FEWEST_POPULATIONS = 1000, 40

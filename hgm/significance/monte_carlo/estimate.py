@@ -14,7 +14,8 @@ from hgm.runtime.plan import Cost
 from hgm.runtime.progress import Advance, progress_bar
 from hgm.sampling.streams import map_chunks
 from hgm.significance.monte_carlo.jumps import Peaks
-from hgm.significance.monte_carlo.particles import Sampler, least_cost, log_mean, relative_scatter, tuned_sampler
+from hgm.significance.monte_carlo.particles import Sampler, least_cost, log_mean, relative_scatter
+from hgm.significance.monte_carlo.tuning import tuned_sampler
 from hgm.significance.terms import Event, Tail
 from hgm.significance.tilt import find_tilt
 
@@ -105,7 +106,7 @@ class _Run:
     def __init__(self, event: Event, cover: _Cover, rtol: float | None, limit: float) -> None:
         self._event, self._cover, self._sources = event, cover, cover.sources
         samplers, shares = [s.sampler for s in cover.sources], np.array([s.share for s in cover.sources])
-        self._main = samplers[0]
+        self._main, self._is_linear = samplers[0], all(table.scores is not None for table in event.parts)
         seconds = np.array([sampler.table_seconds for sampler in samplers])
         budget = min(_FIRST_ROUND, limit / 3) / _FEWEST_POPULATIONS
         most = _LARGEST if rtol is None else min(_LARGEST, 4 / max(rtol, 1e-9) ** 2 / _FEWEST_POPULATIONS)
@@ -142,8 +143,7 @@ class _Run:
     @property
     def is_negligible(self) -> bool:
         """The far side of a two-sided test may be empty. A linear tilt has one peak, so draws would have found it."""
-        is_linear = all(table.scores is not None for table in self._event.parts)
-        return is_linear and bool(self._logs.max() < self._event.log_least - _NEGLIGIBLE)
+        return self._is_linear and bool(self._logs.max() < self._event.log_least - _NEGLIGIBLE)
 
     @property
     def errors(self) -> tuple[float, float]:
@@ -164,4 +164,6 @@ class _Run:
         proposal, gap = self._main.proposal, self._main.log_predicted - total
         gap = gap if scatter > _COLLAPSED else min(gap, 2 * proposal.valley)
         unseen = float(np.logaddexp(0, gap - math.log(tables[0]))) if gap > 1 and proposal.checkpoints else 0.0
-        return noise, guessed + self._cover.doubt + proposal.error + unseen / 3
+        # A tail with one side holds the observed tables, so an estimate under their probability has missed some.
+        short = 0.0 if self._is_linear else max(self._event.log_least - total - 3 * noise, 0.0)
+        return noise, guessed + self._cover.doubt + proposal.error + (unseen + short) / 3

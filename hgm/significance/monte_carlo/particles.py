@@ -25,10 +25,7 @@ _CALLS = 1e-4  # of Python, for a population at a checkpoint
 _SETUP_PART, _SETUP_CELL, _SETUP_POINT = 5e-4, 1e-4, 6e-7  # for one tilt and its proposal
 
 _PILOT_CELLS, _LEAST_PILOT, _LARGEST_PILOT = 400_000, 100, 4000  # the first is for each second of tuning
-_MOST_TILTS = 4
-_DEEP_VALLEY, _TRIALS = 1.0, 24
-_CENTRED = 0.7  # standard deviations of T between its mean and its aim
-_LONGEST_STEP = 2.0  # of that mean, where cells have two peaks and may all change sides
+_TRIALS = 24
 _FREEDOM, _LEAST_LOG_CHANCE = 7, -5.0  # the guess has the heavy tails of Student's t, and a floor
 _WORTH_RESAMPLING = 0.15  # the relative variance of the weights
 _MOST_GROWTH = 32
@@ -165,36 +162,6 @@ class Sampler:
         short = self.event.threshold - forecasts - stage.drift
         bell = np.maximum(-_FREEDOM / 2 * np.log1p((short / stage.spread) ** 2 / _FREEDOM), _LEAST_LOG_CHANCE)
         return np.where(short < 0, np.maximum(bell, self.tilt.c * short), bell)
-
-
-def tuned_sampler(event: Event, tilt: Tilt, seconds: float, rng: Generator) -> Sampler:
-    """The best that about this much work can find. If a few cells hold most counts, it may pay to place them first."""
-    sampler = _centred_sampler(event, tilt, False, seconds, rng)
-    if sampler.proposal.valley < _DEEP_VALLEY or sampler.seconds > seconds / 2:
-        return sampler
-    pair = sampler, _centred_sampler(event, sampler.tilt, True, seconds, rng)
-    best = max(pair, key=lambda sampler: sampler.trial(seconds / 10, rng))
-    best.seconds = sum(sampler.seconds for sampler in pair)
-    return best
-
-
-def _centred_sampler(event: Event, tilt: Tilt, largest_first: bool, seconds: float, rng: Generator) -> Sampler:
-    """The tilt rests on a normal approximation. Where a pilot shows that to be off, Newton's method goes on."""
-    low, high, spent = 0.0, math.inf, 0.0
-    for tilts_left in reversed(range(_MOST_TILTS)):
-        sampler = Sampler(event, tilt, largest_first, seconds)
-        mean, deviation = sampler.survey(rng)
-        spent += sampler.seconds
-        miss, scale = event.threshold + 1 / tilt.c - mean, math.hypot(deviation, 1 / tilt.c)
-        if abs(miss) < _CENTRED * scale or not tilts_left or spent > seconds / 2:
-            break
-        low, high = (tilt.c, high) if miss > 0 else (low, tilt.c)
-        most = _LONGEST_STEP if sampler.proposal.valley > _DEEP_VALLEY else math.inf
-        c = tilt.c + min(max(miss / scale, -most), most) / scale if mean < math.inf else low
-        tilt = tilt.at(c if low < c < high else (low + high) / 2)
-    sampler.seconds = spent
-    sampler.schedule(rng)
-    return sampler
 
 
 def least_cost(event: Event, tables: int) -> Cost:
