@@ -54,11 +54,14 @@ class Task:
     load: Load
     rate: float = USUAL_RATE  # the error falls like this power of the number of points
     loosest: float = _LOOSEST
+    rounding: float = 0.0  # the error that no number of points can lower
 
     def points_for(self, rtol: float, known: Estimate) -> float:
         error, rtol = self.error(known), min(rtol, self.loosest)
         if error <= rtol:
             return known.points
+        if rtol <= self.rounding:
+            return capped(math.inf)
         return capped(known.points * capped(error / (_AIM * rtol)) ** (1 / self.rate))
 
 

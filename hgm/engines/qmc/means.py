@@ -19,7 +19,7 @@ from hgm.problem.moments import Errors, Moments
 from hgm.problem.problem import Problem
 from hgm.problem.saddle import find_saddle
 
-_ROUNDING = 1e-15  # of a ratio, and of log f for each count that a point turns by one radian
+_ROUNDING = 5e-16  # of log f, for each count that a point turns by one radian
 _LEAST_ERROR = 5e-10  # meeting the margins rounds the means by less than this
 _LONGER, _LONGEST_WORK = 8, 0.5  # the second pilot, in multiples of the first and at most
 _WORTH_CHOOSING = 100  # times the pilot's points; a shorter run is not worth another pilot
@@ -46,14 +46,15 @@ class Sampler:
         small = self.positive & (pilot.values - 3 * pilot.errors < LEAST_RATIO) & (pilot.errors < 5 * LEAST_RATIO)
         small[self.columns.leaders, np.arange(small.shape[1])] = False
         others = self.error(pilot, self.positive & ~small)
-        return np.asarray(small & (pilot.errors + _ROUNDING > 3 * others * pilot.values))
+        return np.asarray(small & (pilot.errors + self._rounding > 3 * others * pilot.values))
 
     def task(self, cells: Array, least: Array | float = 0.0) -> Task:
         """Z, and the means of these cells. A mean's error is taken relative to `least` if that is larger."""
+        rate = SMOOTH_RATE if self.contour.is_smooth else USUAL_RATE
+        sizes = self._sizes(self.pilot.values + 3 * self.pilot.errors, least)
+        rounding = 2 * self._rounding / float(sizes.min(initial=1, where=cells & (sizes > 0)))
         error = partial(self.error, cells=cells, least=least)
-        return Task(
-            self.integrand.ratios, error, load(self.core.shape), SMOOTH_RATE if self.contour.is_smooth else USUAL_RATE
-        )
+        return Task(self.integrand.ratios, error, load(self.core.shape), rate, rounding=rounding)
 
     def start(self, task: Task, rtol: float) -> Estimate:
         """What a plan extrapolates from, and its run starts with. A long run is worth a longer pilot."""
@@ -72,11 +73,11 @@ class Sampler:
 
     def errors(self, estimate: Estimate, cells: Array, least: Array | float = 0.0) -> Errors:
         with np.errstate(all="ignore"):
-            sizes = np.fmax(estimate.values, least / self.columns.counts)
-            relative = np.nan_to_num((estimate.errors + _ROUNDING) / sizes, nan=np.inf, posinf=np.inf)
+            sizes = self._sizes(estimate.values, least)
+            relative = np.nan_to_num((estimate.errors + self._rounding) / sizes, nan=np.inf, posinf=np.inf)
         z_error = estimate.mass_error if estimate.mass > 0 else math.inf
         mean_error = float(relative.max(initial=_LEAST_ERROR, where=cells))
-        return Errors(max(mean_error, self._rounding), max(z_error, self._rounding))
+        return Errors(mean_error, max(z_error, self._rounding))
 
     def moments(self, estimate: Estimate, cells: Array) -> Moments:
         mass = Product(powers=((mpq(estimate.mass), 1),), log_factor=self.contour.log_volume)
@@ -86,10 +87,14 @@ class Sampler:
     def oriented(self, moments: Moments) -> Moments:
         return moments.transposed() if self._transposed else moments
 
+    @np.errstate(all="ignore")
+    def _sizes(self, ratios: Array, least: Array | float) -> Array:
+        return np.asarray(np.fmax(ratios, least / self.columns.counts))
+
     @cached_property
     def _rounding(self) -> float:
-        """No row turns much further than the loosest axis does."""
-        return _ROUNDING * (100 + self.core.total / math.sqrt(1 + self.contour.variances.min()))
+        """Of f, and so of each ratio. No row turns much further than the loosest axis does."""
+        return _ROUNDING * (10 + self.core.total / math.sqrt(1 + self.contour.variances.min()))
 
 
 def load(shape: tuple[int, int]) -> Load:
