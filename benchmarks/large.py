@@ -5,6 +5,7 @@ Each time is that of one call on a new problem, so it includes the planning.
 
 import sys
 import time
+from functools import partial
 
 import numpy as np
 
@@ -55,7 +56,7 @@ def draw_seconds(problem, error):
     d, size = hgm.TableDistribution(*problem, rtol=1e-2, max_seconds=10 * DRAW_SECONDS), 10
     draws = (d.var() / d.mean() ** 2).max() / error**2
     d.rvs(size, rng=0)
-    while (seconds := timed(lambda: d.rvs(size, rng=0))[1]) < DRAW_SECONDS / 4:
+    while (seconds := timed(partial(d.rvs, size, rng=0))[1]) < DRAW_SECONDS / 4:
         size *= 4
     return draws * seconds / size
 
