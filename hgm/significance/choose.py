@@ -91,8 +91,8 @@ def _polished(inversion: Inversion, error: float, seconds: float, rng: Generator
     """The variance falls as the frequencies times the draws, so both get a part of the work."""
     if inversion.best is None:
         return None
-    inversion.sharpen(seconds / 3)
-    return without_grain(inversion, error, seconds * 2 / 3, rng, context)
+    inversion.sharpen(seconds / 2)
+    return without_grain(inversion, error, seconds, rng, context)
 
 
 def _forced_exact(event: Event, limit: float, context: Context) -> Tail:

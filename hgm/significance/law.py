@@ -15,7 +15,7 @@ from hgm.runtime.machine import available_bytes
 from hgm.significance.exact.budget import OverBudget
 from hgm.significance.exact.tail import distribution
 from hgm.significance.inversion.lattice import tilted_probabilities
-from hgm.significance.inversion.transform import least_seconds
+from hgm.significance.inversion.many_rows import least_seconds
 from hgm.significance.linear import Linear, linear_statistic
 from hgm.significance.null import observe
 from hgm.significance.tilt import find_tilt

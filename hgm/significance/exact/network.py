@@ -19,7 +19,7 @@ from hgm.significance.terms import Event
 _EDGE_BYTES = 24
 _WITH_LISTS = 4  # with many columns, the lists multiply the work on an edge by at least this
 _AFTER_FIRST = 8  # each edge of the first column leads to at least this much more work
-_ENTRY_STEPS, _ENTRY_BYTES = 30, 150  # to tabulate one term
+_ENTRY_STEPS, _ENTRY_BYTES = 60, 150  # to tabulate one term
 START = np.array([[math.inf, 0.0], [math.inf, 0.0]])  # the ranges of the sum over the empty path
 
 

@@ -54,9 +54,10 @@ def without_grain(inversion: Inversion, goal: float, seconds: float, rng: Genera
         if sampler.seconds + _FEWEST_POPULATIONS * each > seconds:
             return None
         means = measured(_FEWEST_POPULATIONS)
-        wanted = _FEWEST_POPULATIONS * (_corrected(integral, means).relative_error / goal) ** 2
-        if (more := int(min(1.2 * wanted, (seconds - sampler.seconds) / each)) - _FEWEST_POPULATIONS) > 0:
-            means = np.vstack([means, measured(more)])
+        variance = _FEWEST_POPULATIONS * _corrected(integral, means).relative_error ** 2  # of one population
+        count = int(min(1.2 * variance / goal**2, (seconds - sampler.seconds) / each))
+        if count > _FEWEST_POPULATIONS and variance / count < integral.relative_error**2:
+            means = np.vstack([means, measured(count - _FEWEST_POPULATIONS)])
     corrected = _corrected(integral, means)
     return corrected.result() if corrected.relative_error < integral.relative_error else None
 

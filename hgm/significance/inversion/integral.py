@@ -16,9 +16,10 @@ from hgm.arithmetic.arrays import Array
 from hgm.runtime.arithmetic import one_blas_thread
 from hgm.runtime.context import Context
 from hgm.runtime.progress import Advance, progress_bar
+from hgm.significance.inversion.many_rows import least_seconds
 from hgm.significance.inversion.samples import Samples
 from hgm.significance.inversion.spectrum import Spectrum
-from hgm.significance.inversion.transform import TooFine, least_seconds
+from hgm.significance.inversion.transform import TooFine
 from hgm.significance.terms import Event, Tail
 from hgm.significance.tilt import Tilt, find_tilt
 
@@ -27,6 +28,7 @@ _GROWTH = 1.3
 _MOST_FREQUENCIES = 5000
 _NARROWER = 0.9, 0.8  # the windows whose results are compared with the full one's
 _HALF_OPEN = 0.55  # the share of the band at which the window is 1/2
+_SEVERAL = 4
 _SAFETY = 2.0  # on the estimate of the graininess
 _FINEST = 1e-13
 
@@ -42,6 +44,8 @@ class Integral:
     tail, ties : float
     blur, floor : float
         The error that more frequencies would cut, and the one that they would not.
+    lasting : float
+        The part of the blur that several times as many frequencies would leave.
     """
 
     samples: Samples
@@ -52,6 +56,7 @@ class Integral:
     least: float  # the observed tables' share
     blur: float
     floor: float
+    lasting: float = 0.0
 
     @property
     def relative_error(self) -> float:
@@ -106,7 +111,10 @@ class Inversion:
 
     def _has_reached(self, error: float) -> bool:
         best = self.best
-        return best is not None and not self._is_too_rough and (best.relative_error <= error or best.blur < best.floor)
+        if best is None or self._is_too_rough:
+            return False
+        stuck = math.hypot(best.floor, best.lasting)
+        return best.relative_error <= error or (stuck > error * best.tail and best.blur < 2 * stuck)
 
     @property
     def _is_too_rough(self) -> bool:
@@ -168,11 +176,13 @@ class Inversion:
         else:  # no band can tell the ties, so take a typical value of T for them
             ties = max(self._spectrum.atom * scale, least)
             tail, floor = smooth + min(ties / 2, max(smooth, least)), floor + ties
+        lasting = 0.0
         if not is_complete:
             density = max(0.6 / saddle.deviation, saddle.c * smooth / scale)
-            energy = self._spectrum.energy(_HALF_OPEN * count * samples.spacing)
-            blur = math.hypot(blur, _SAFETY * scale * math.sqrt(density * energy / math.pi))
-        return Integral(samples, kernel * weights(), smooth, tail, ties, least, blur, floor)
+            energies = self._spectrum.energy(_HALF_OPEN * count * samples.spacing * np.array([1, _SEVERAL]))
+            grain, lasting = (_SAFETY * scale * np.sqrt(density * energies / math.pi)).tolist()
+            blur = math.hypot(blur, grain)
+        return Integral(samples, kernel * weights(), smooth, tail, ties, least, blur, floor, lasting)
 
 
 def _log_guess(event: Event, saddle: Tilt) -> float:

@@ -9,8 +9,10 @@ from hgm.arithmetic.arrays import Array
 from hgm.runtime.context import Context
 from hgm.runtime.progress import Advance
 from hgm.runtime.tasks import Monitor, run_tasks
+from hgm.significance.inversion.many_rows import ManyRows
 from hgm.significance.inversion.spectrum import Spectrum
-from hgm.significance.inversion.transform import Grid, Transform
+from hgm.significance.inversion.transform import Grid
+from hgm.significance.inversion.two_rows import TwoRows
 from hgm.significance.terms import Event
 from hgm.significance.tilt import Tilt
 
@@ -26,8 +28,8 @@ class Samples:
     def __init__(self, event: Event, tilt: Tilt, accuracy: float, stretch: int = 1) -> None:
         self.origin = math.ceil(event.threshold - event.tolerance) if event.is_whole else event.threshold
         self.tilt, self.accuracy, self._copies = tilt, accuracy, list(tilt.parts.values())
-        lines = sum(copies * sum(cells.mean.shape) for cells, copies in tilt.parts.items())
-        self._transforms = [Transform(cells, math.log(lines / accuracy)) for cells in tilt.parts]
+        depth = math.log(sum(copies * sum(cells.mean.shape) for cells, copies in tilt.parts.items()) / accuracy)
+        self._transforms = [(TwoRows if 2 in cells.mean.shape else ManyRows)(cells, depth) for cells in tilt.parts]
         self.period = stretch * _period(event, tilt, -math.log(accuracy))
         if event.is_whole:
             self.period = 2 * math.ceil(self.period / 2)
@@ -45,7 +47,7 @@ class Samples:
     @property
     def log_scale(self) -> float:
         """log E[exp(c (T - origin))]."""
-        scales = [cells.log_scale for cells in self.tilt.parts] + np.log(self._at_zero)
+        scales = [transform.log_scale for transform in self._transforms] + np.log(self._at_zero)
         return float(scales @ self._copies - self.tilt.c * self.origin)
 
     def extend(self, count: int, most_seconds: float, context: Context, advance: Advance) -> bool:
@@ -61,7 +63,7 @@ class Samples:
                 return False
 
         def run(task: tuple[int, Array, Grid], monitor: Monitor) -> Array:
-            return self._transforms[task[0]](task[2], monitor.advance)
+            return task[2].run(monitor.advance)
 
         values = np.zeros((len(self._transforms), len(frequencies) + 1), complex)  # the last is at frequency 0
         workers, sizes = context.cores if seconds > _THREADED_SECONDS else 1, [grid.seconds for *_, grid in tasks]

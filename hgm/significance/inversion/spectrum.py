@@ -12,6 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from hgm.arithmetic.arrays import Array
+from hgm.significance.inversion.two_rows import column_counts
 from hgm.significance.inversion.waves import Waves
 from hgm.significance.margins import MarginCovariance
 from hgm.significance.tilt import Cells
@@ -61,12 +62,12 @@ class Spectrum:
         count = self._count // 2
         return np.asarray((np.arange(count) + np.arange(1, count + 1) ** 2 * (math.sqrt(5) - 1) / 2 % 1) / count)
 
-    def energy(self, start: float) -> float:
-        """The integral of |M / omega|^2 from `start`, but for the smooth fall from 0, which a window allows for."""
-        if self._scan[0][-1] < min(3 * start, self._highest):
-            self._scan = self._scanned(start)
+    def energy(self, starts: Array) -> Array:
+        """The integral of |M / omega|^2 from each start, but for the smooth fall from 0, which a window allows for."""
+        if self._scan[0][-1] < min(starts.max(), self._highest):
+            self._scan = self._scanned(starts.min())
         frequencies, shares = self._scan
-        return float(shares[frequencies >= start].sum()) * self._scale
+        return np.asarray((frequencies >= np.minimum(starts, frequencies[-1])[:, None]) @ shares * self._scale)
 
     def _scanned(self, start: float) -> tuple[Array, Array]:
         """Frequencies close together, and each one's share of the integral. The last stands for all beyond it."""
@@ -84,18 +85,16 @@ class Spectrum:
         return near, shares
 
 
-def _leverages(cells: Cells) -> Array:
-    """The share of each cell's variance that the margins take away."""
-    return np.asarray(cells.variance * MarginCovariance(cells.variance, 1e-6).leverage)
-
-
 def _curved(cells: Cells) -> _Part:
-    """The product of each cell's q-norm over its angle, with q = 2 / leverage, which is exact for normal cells."""
-    if 2 in cells.mean.shape:
-        waves = _pairs(cells)
+    """The product of each cell's q-norm over its angle, with q = 2 / leverage, which is exact for normal cells.
+
+    A cell's leverage is the share of its variance that the margins take away.
+    """
+    if 2 in cells.mean.shape:  # two cells may come into line together where neither does alone
+        waves = column_counts(cells)[0]
         leverages = waves.variance / (waves.variance.sum() + 1e-300)
     else:
-        waves, leverages = Waves.of_cells(cells), _leverages(cells)
+        waves, leverages = Waves.of_cells(cells), cells.variance * MarginCovariance(cells.variance, 1e-6).leverage
     leverages = np.clip(leverages, 0.04, 1)
     powers = (2 / leverages[..., None]).astype(np.float32)
 
@@ -114,21 +113,6 @@ def _curved(cells: Cells) -> _Part:
     revivals = np.outer(2 * math.pi / curvatures[curvatures > 1e-9], [0.5, 1, 2, 3, 4]).ravel()
     entries = waves.step.size * waves.angles
     return _Part(lambda frequencies: np.exp(log_norms(frequencies) - at_zero), entries, revivals, coarseness)
-
-
-def _pairs(cells: Cells) -> Waves:
-    """With two rows, a column is one count. Its two cells may come into line together where neither does alone."""
-    table, m = cells.table, len(cells.mean)
-    axis, sums = (1, table.col_sums) if m == 2 else (2, table.row_sums)
-    low, high, step = (array.take(0, axis - 1) for array in (table.low, table.high, cells.window.step))
-    first = cells.window.counts.take(0, axis)
-    both = np.stack([np.clip(first, low, high), sums - np.clip(first, low, high)], axis)
-    terms = table.statistic(both).sum(axis)
-    slope = -np.diff(cells.lines[:2] if m == 2 else cells.lines[m:])
-    logs = table.log_weight(both).sum(axis) + cells.c * terms + slope * (first - first[0])
-    logs[first > high] = -math.inf
-    weights = np.exp(logs - logs.max(axis=0))
-    return Waves.of(first, weights / weights.sum(axis=0), terms, step)
 
 
 def _linear(cells: Cells) -> _Part:

@@ -1,7 +1,7 @@
 """Independent counts as Fourier series: E[exp(i omega g(x) + i angle x)] for each of them."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, Self
 
@@ -44,16 +44,30 @@ class Waves:
         arrays = cells.window.counts, cells.probabilities, cells.window.terms, cells.window.step
         return cls.of(*(array.swapaxes(-1, -2) if turned else array for array in arrays))
 
+    def with_rows(self, order: Array) -> Self:
+        return type(self)(*(getattr(self, field.name)[order] for field in fields(self)))
+
+    @cached_property
+    def deviations(self) -> Array:
+        return np.asarray(self.offsets - (self.probabilities * self.offsets).sum(axis=-1, keepdims=True))
+
+    @property
+    def mean(self) -> Array:
+        return np.asarray(self.centre + self.offsets[..., 0] - self.deviations[..., 0])
+
     @cached_property
     def variance(self) -> Array:
-        deviations = self.offsets - (self.probabilities * self.offsets).sum(axis=-1, keepdims=True)
-        variance: Array = (self.probabilities * deviations**2).sum(axis=-1)
+        variance: Array = (self.probabilities * self.deviations**2).sum(axis=-1)
         return variance
 
     @property
     def angles(self) -> int:
         """The number of angles in `sizes`."""
         return 1 << math.ceil(math.log2(1.5 * self.offsets.shape[-1] + 2))
+
+    def place_of(self, angles: Array) -> Array:
+        """Where `sizes` has the nearest value, for angles that are already multiplied by the step."""
+        return np.asarray(np.rint(angles * (self.angles / (2 * math.pi))).astype(np.int64) % self.angles)
 
     def sizes(self, frequencies: Array, real: type[np.floating[Any]] = np.float64) -> Array:
         """Absolute values, by frequency and then last by angle: 2 pi k / (angles * step)."""

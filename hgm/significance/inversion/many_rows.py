@@ -1,0 +1,143 @@
+"""Given an angle for each row, the columns are apart, and each column's factor is one matrix product.
+
+The last row needs no angle, since the other margins imply it.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+
+import numpy as np
+
+from hgm.arithmetic.arrays import Array
+from hgm.runtime.limits import capped_exp
+from hgm.significance.inversion.transform import RATES, Grid, Transform, angles_within, period, that_matter
+from hgm.significance.inversion.waves import Waves
+from hgm.significance.terms import Terms
+from hgm.significance.tilt import Cells, line_sums
+
+_BLOCK = 2**15  # points of the grid at a time, so that they stay in the cache
+
+
+def least_seconds(table: Terms) -> float:
+    """For a dozen frequencies, with as few angles as the margins could need."""
+    log_points = min(_log_points(np.minimum(sums + 3, 12)) for sums in (table.row_sums, table.col_sums))
+    return float(12 * max(table.mean.shape) * RATES[1] * capped_exp(log_points))
+
+
+class ManyRows(Transform):
+    """The table is turned to have the fewest angles, and the row that would need the most is put last."""
+
+    def __init__(self, cells: Cells, depth: float) -> None:
+        table = cells.table
+        sides = [period(Waves.of_cells(cells, turned), depth) for turned in (False, True)]
+        sums, means = [table.row_sums, table.col_sums], np.split(line_sums(cells.mean), [len(cells.mean)])
+        sides = [periods + np.abs(own - mean).astype(np.int64) for periods, own, mean in zip(sides, sums, means)]
+        self._is_turned = _log_points(sides[1]) < _log_points(sides[0])
+        rows, cols = int(self._is_turned), int(not self._is_turned)
+        self._order = np.argsort(sides[rows], kind="stable")
+        self._sums, self._periods = (np.append(pair[rows][self._order], pair[cols]) for pair in (sums, sides))
+        super().__init__(cells)
+        # A column is right with a probability of about 1 / its deviation. Thousands of those would underflow.
+        self._boosts = np.sqrt(1 + 2 * math.pi * self._finest.variance.sum(axis=0))
+        self.log_scale = cells.log_scale - float(np.log(self._boosts).sum())
+
+    def _waves(self, cells: Cells) -> Waves:
+        return Waves.of_cells(cells, self._is_turned).with_rows(self._order)
+
+    def _grid(self, waves: Waves, frequencies: Array, sizes: Array, cutoff: float) -> Grid:
+        """A row's angle is held back by its cell and the last row's cell in each column."""
+        (m, n, length), count = waves.offsets.shape, len(frequencies)
+        angles = self._candidates(waves.step)
+
+        def size(i: int, j: int) -> Array:
+            turns = _wrapped(np.add.outer(angles[i], angles[m + j])) * waves.step[i, j]
+            return np.asarray(sizes[i, j, waves.place_of(turns)] * (abs(turns) <= math.pi))
+
+        last = [size(m - 1, j) for j in range(n)]
+        col_logs = [_log(sizes[0]) for sizes in last]
+        for i in range(m - 1):
+            own = [size(i, j) for j in range(n)]
+            matters = that_matter(np.sum([_log((a * b).max(axis=1)) for a, b in zip(own, last)], axis=0), cutoff)
+            angles[i] = angles[i][matters]
+            col_logs = [logs + _log(sizes[matters].max(axis=0)) for logs, sizes in zip(col_logs, own)]
+        rows, cols = angles[: m - 1], [own[that_matter(logs, cutoff)] for own, logs in zip(angles[m:], col_logs)]
+
+        points, across, down = math.prod(map(len, rows)), sum(map(len, rows)) + 1, sum(map(len, cols))
+        entries = (points ** (2 / 3 if m > 3 else 0) + across) * down
+        products, waving = count * down * (points + length * across), length * (m * n * count + n * across + m * down)
+        work = [products, count * (n * (points + length * across) + entries), waving, m * n]
+        return Grid(partial(self._sum, waves, frequencies, rows, cols), float(RATES @ np.array(work, float)), entries)
+
+    def _candidates(self, step: Array) -> list[Array]:
+        """A cell that is sampled at every few counts is negligible unless its two angles add up to under pi / step."""
+        m = len(step)
+        reach = np.full(len(self._periods), math.pi)
+        for _ in range(3):
+            reach[m - 1] = 0
+            reach[m:] = np.minimum(reach[m:], (math.pi / step + reach[:m, None]).min(axis=0))
+            reach[:m] = np.minimum(reach[:m], (math.pi / step + reach[m:]).min(axis=1))
+        reach[m - 1] = 0
+        return list(map(angles_within, reach.tolist(), self._periods.tolist()))
+
+    def _sum(
+        self, waves: Waves, frequencies: Array, rows: list[Array], cols: list[Array], advance: Callable[[float], None]
+    ) -> Array:
+        m, count = len(waves.step), len(frequencies)
+        missing = self._sums - line_sums(waves.centre)
+        lines = zip([*rows, *cols], np.delete(missing, m - 1), np.delete(self._periods, m - 1))
+        picks = [np.exp(-1j * angles * short) / size for angles, short, size in lines]
+        half = (m - 1) // 2
+        factors = []
+        for j, col_angles in enumerate(cols):
+            cells = [_cell(waves, i, j, frequencies, angles, col_angles) for i, angles in enumerate(rows)]
+            last = _cell(waves, m - 1, j, frequencies, np.zeros(1), col_angles) * (picks[m - 1 + j] * self._boosts[j])
+            factors.append((reduce(_crossed, cells[:half], last), reduce(_crossed, cells[half:]).swapaxes(1, 2)))
+        first_picks, second_picks = _outer(picks[:half]), _outer(picks[half : m - 1])
+        values = np.zeros(count, complex)
+        height = max(_BLOCK // len(second_picks), 16)
+        depth = max(height // len(first_picks), 1)
+        for front in range(0, count, depth):
+            some = slice(front, front + depth)
+            for top in range(0, len(first_picks), height):
+                block = slice(top, top + height)
+                product = factors[0][0][some, block] @ factors[0][1][some]
+                for first, second in factors[1:]:
+                    product *= first[some, block] @ second[some]
+                values[some] += product @ second_picks @ first_picks[block]
+                advance(product.size / (count * len(first_picks) * len(second_picks)))
+        return values
+
+
+def _cell(waves: Waves, i: int, j: int, frequencies: Array, row_angles: Array, col_angles: Array) -> Array:
+    """By frequency, row angle and column angle."""
+    own = waves.probabilities[i, j] > 1e-16
+    offsets, step = waves.offsets[i, j, own], waves.step[i, j]
+    series = waves.probabilities[i, j, own] * np.exp(1j * np.outer(frequencies, waves.terms[i, j, own]))
+    rows = series[:, None] * np.exp(1j * np.outer(row_angles, offsets))
+    values = rows.reshape(-1, len(offsets)) @ np.exp(1j * np.outer(offsets, col_angles))
+    values = values.reshape(len(frequencies), len(row_angles), -1)
+    if step > 1:
+        values *= abs(_wrapped(np.add.outer(row_angles, col_angles))) * step <= math.pi
+    return np.asarray(values)
+
+
+def _crossed(first: Array, second: Array) -> Array:
+    """One axis for each pair of row angles."""
+    return np.asarray(first[:, :, None] * second[:, None]).reshape(len(first), -1, first.shape[2])
+
+
+def _outer(vectors: Sequence[Array]) -> Array:
+    return reduce(np.kron, vectors, np.ones(1))
+
+
+def _wrapped(angles: Array) -> Array:
+    return np.asarray(angles - 2 * math.pi * np.rint(angles / (2 * math.pi)))
+
+
+def _log(sizes: Array) -> Array:
+    return np.asarray(np.log(sizes + 1e-30))
+
+
+def _log_points(periods: Array) -> float:
+    return float(np.log(np.sort(periods)[:-1]).sum())
