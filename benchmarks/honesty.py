@@ -9,7 +9,7 @@ import numpy as np
 import hgm
 from benchmarks.measure import print_table
 
-KINDS = "plain", "sparse", "equal arms", "equal margins", "deep", "odds", "strata"
+KINDS = "plain", "sparse", "equal arms", "equal margins", "deep", "odds", "strata", "wide"
 STATISTICS = "fisher", "fisher", "pearson", "likelihood-ratio", "linear"
 
 
@@ -19,6 +19,8 @@ def generate(rng, kind):
     per_cell = (
         rng.uniform(0.5, 2.5) if kind == "sparse" else math.exp(rng.uniform(1, 1 + 14 / ((m - 1) * n + 1) ** 0.8))
     )
+    if kind == "wide":
+        m, n, per_cell = rng.choice([2, 2, 3]), rng.integers(20, 200), rng.uniform(0.3, 1.5)
     strength = rng.uniform(2, 6) if kind == "deep" else rng.uniform(0, 1.5)
     odds = np.ones((m, n))
     if kind == "odds":
@@ -64,7 +66,7 @@ def errors_in_stated(method, known):
         yield abs(math.expm1(test.log_pvalue - truth)) / (test.relative_error + 1e-11), test.relative_error
 
 
-def main(count=350):
+def main(count=320):
     known = list(islice(cases(2027), count))
     print("The least p-value is", f"1e{min(truth for *_, truth in known) / math.log(10):.0f}")
 

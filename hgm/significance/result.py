@@ -134,7 +134,7 @@ class ExactTest(Reportable):
     @property
     def title(self) -> str:
         null = "the given odds" if self._has_odds else "independence"
-        strata = f", within {len(self.table):,} strata" if isinstance(self.table, Strata) else ""
+        strata = f", within {len(self._counts):,} strata" * (len(self._counts) > 1)
         has_sides = self._scores is not None or self.table.shape == (2, 2)
         return f"{_TITLES[self.statistic_name]} of {null}{strata}" + f" (alternative: {self.alternative})" * has_sides
 

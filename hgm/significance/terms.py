@@ -114,9 +114,10 @@ class Tail:
         return Tail(log_pvalue, log_mid_pvalue, self.relative_error, self.method)
 
     def format_pvalue(self, *, mid: bool = False) -> str:
-        """With no more digits than it has."""
-        digits = int(np.clip(-math.log10(self.relative_error + 1e-300), 1, _MOST_DIGITS))
-        return format_pvalue(self.log_mid_pvalue if mid else self.log_pvalue, digits)
+        """With no more digits than it has: a unit of the last is at least the standard error."""
+        log = self.log_mid_pvalue if mid else self.log_pvalue
+        digits = 1 - (log / math.log(10)) % 1 - math.log10(self.relative_error + 1e-300)
+        return format_pvalue(log, int(np.clip(digits, 1, _MOST_DIGITS)))
 
     def describe(self) -> str:
         """

@@ -157,9 +157,9 @@ class Cells:
         mean = (self.probabilities * self.window.terms - weighted * self._deviations**2 * leverage / 2).sum()
         return np.array([mean, (weighted * self.residuals).sum()])
 
-    def at(self, c: float) -> "Cells":
-        """The balanced cells of another tilt."""
-        return Cells(self.table, c, self.lines - (c - self.c) * self.regression, self.whole).balanced()
+    def moved(self, c: float) -> "Cells":
+        """The cells of another tilt, balanced to first order."""
+        return Cells(self.table, c, self.lines - (c - self.c) * self.regression, self.whole)
 
     def sampled(self, points: int) -> "Cells":
         """The same cells, with up to this many points in each window."""
@@ -202,7 +202,7 @@ class Tilt:
         return self.cumulant - self.c * (event.threshold - event.tolerance)
 
     def at(self, c: float) -> "Tilt":
-        return Tilt(c, {cells.at(c): copies for cells, copies in self.parts.items()})
+        return Tilt(c, {cells.moved(c).balanced(): copies for cells, copies in self.parts.items()})
 
 
 def degrees_of_freedom(table: Terms) -> int:

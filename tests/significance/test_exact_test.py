@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from gmpy2 import mpfr, mpq
 from hypothesis import given, settings
-from scipy import stats
+from scipy import special, stats
 
 import hgm
 from hgm import InputError, TooLargeError, exact_test
@@ -82,9 +82,40 @@ def test_linear_reference(case, method):
     ("name", "statistic"), [("3x5 N=400", "fisher"), ("3x6 N=300", "likelihood-ratio"), ("8x2 N=4505", "pearson")]
 )
 def test_inversion_has_four_digits_on_dense_tables(name, statistic):
-    exact, inverted = (exact_test(CASES[name]["table"], statistic, method=method) for method in ("exact", "inversion"))
+    exact, inverted = (
+        exact_test(CASES[name]["table"], statistic, method=method, rtol=1e-4) for method in ("exact", "inversion")
+    )
     assert inverted.method == "inversion"
     assert abs(inverted.log_pvalue - exact.log_pvalue) < 4 * inverted.relative_error < 4e-4
+
+
+@pytest.mark.parametrize("odds", [None, [[1, 2, 0.5], [3, 1, 1], [1, 1, 0]]])
+@pytest.mark.parametrize("statistic", STATISTICS[:3])
+@pytest.mark.parametrize("table", [[[12, 6, 7], [7, 9, 9], [5, 10, 0]], [[23, 1, 1], [1, 2, 20], [0, 21, 0]]])
+def test_the_compiled_network_matches_a_sum_over_a_grid(table, statistic, odds):
+    rows, cols, u = np.sum(table, axis=1), np.sum(table, axis=0), np.zeros((26**4, 3, 3), np.int8)
+    u[:, :2, :2] = np.indices((26,) * 4, np.int8).reshape(4, -1).T.reshape(-1, 2, 2)
+    u[:, :2, 2] = rows[:2] - u[:, :2, 0] - u[:, :2, 1]
+    u[:, 2] = cols - u[:, 0] - u[:, 1]
+    u = np.concatenate([[table], u[(u >= 0).all(axis=(1, 2))]])
+    logs = (special.xlogy(u, np.ones(3) if odds is None else odds) - special.gammaln(u + 1)).sum(axis=(1, 2))
+    weights = special.softmax(logs[1:])
+    mean = np.tensordot(weights, u[1:], 1) + 1e-100
+    values = {
+        "fisher": lambda: -logs,
+        "pearson": lambda: ((u - mean) ** 2 / mean).sum(axis=(1, 2)),
+        "likelihood-ratio": lambda: 2 * special.xlogy(u, u / mean).sum(axis=(1, 2)),
+    }[statistic]()
+    test = exact_test(table, statistic, null_odds=odds)
+    assert test.method == "exact"
+    assert test.pvalue == pytest.approx(weights[values[1:] >= values[0] - 1e-7].sum(), rel=1e-10, abs=0)
+
+
+@pytest.mark.parametrize("rows", [2, 3])
+def test_inversion_of_hundreds_of_columns_agrees_with_draws(rows):
+    table = np.random.default_rng(rows).poisson(4, (rows, 450))
+    inverted, drawn = (exact_test(table, method=method, rtol=0.02) for method in ("inversion", "monte-carlo"))
+    assert abs(inverted.log_pvalue - drawn.log_pvalue) < 4 * math.hypot(inverted.relative_error, drawn.relative_error)
 
 
 def test_inversion_sees_that_equal_arms_put_pearsons_statistic_on_a_lattice():
@@ -124,9 +155,9 @@ def test_a_pvalue_under_the_range_of_a_double_keeps_its_digits(statistic):
 )
 def test_two_by_two_tables_agree_with_scipy(table, alternative):
     truth = stats.fisher_exact(table, alternative).pvalue
-    assert exact_test(table, alternative=alternative).pvalue == pytest.approx(truth, rel=1e-7)
+    assert exact_test(table, alternative=alternative).pvalue == pytest.approx(truth, rel=1e-7, abs=0)
     if alternative != "two-sided":
-        assert exact_test(table, "pearson", alternative=alternative).pvalue == pytest.approx(truth, rel=1e-7)
+        assert exact_test(table, "pearson", alternative=alternative).pvalue == pytest.approx(truth, rel=1e-7, abs=0)
 
 
 @pytest.mark.parametrize("statistic", STATISTICS)
@@ -185,8 +216,8 @@ def test_a_table_always_gets_the_same_pvalue():
 
 def test_no_more_digits_are_printed_than_are_known():
     test = exact_test(CASES["10x10 N=300"]["table"], rtol=0.02)
-    digits = len(test.format_pvalue().lstrip("0."))
-    assert 10**-digits > test.relative_error > 0
+    places = len(test.format_pvalue().removeprefix("0."))
+    assert 10**-places >= test.relative_error * test.pvalue > 10 ** -(places + 2)
     assert f"p = {test.format_pvalue()} (by Monte Carlo, relative standard error" in repr(test)
 
 

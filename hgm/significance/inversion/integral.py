@@ -85,6 +85,10 @@ class Inversion:
         return find_tilt(self.softened)
 
     @cached_property
+    def _working_tilt(self) -> tuple[Tilt, float]:
+        return _cheapest_tilt(self.softened, self.saddle, -math.log(self._goal))
+
+    @cached_property
     def _spectrum(self) -> Spectrum:
         return Spectrum(self.saddle.parts, self.saddle.deviation, self.softened.is_whole)
 
@@ -138,12 +142,12 @@ class Inversion:
         if not self.could_start(seconds):
             return False
         if self._samples is None:
-            tilt, share = _cheapest_tilt(self.softened, self.saddle, -math.log(self._goal))
-            self._samples = Samples(self.softened, tilt, max(self._goal * share / 3, _FINEST))
+            tilt, share = self._working_tilt
+            self._samples = Samples(self.softened, tilt, max(self._goal * share / 3, _FINEST), seconds)
         elif self._is_too_rough and self.best and self.best.samples is self._samples:
-            self._spent += self._samples.seconds
-            accuracy = max(self._goal * self.best.tail / 6, self._samples.accuracy / 1e4, _FINEST)
-            self._samples = Samples(self.softened, self._samples.tilt, accuracy)
+            spent, accuracy = self._samples.seconds, max(self._goal * self.best.tail / 6, self._samples.accuracy / 1e4)
+            self._samples = Samples(self.softened, self._samples.tilt, max(accuracy, _FINEST), seconds - self._spent)
+            self._spent += spent
         samples = self._samples
         count = math.ceil(max(_FIRST_BAND / samples.tilt.deviation / samples.spacing, _GROWTH * len(samples.values)))
         count = min(count, int(samples.period) // 2) if self.softened.is_whole else count
@@ -182,7 +186,9 @@ class Inversion:
             energies = self._spectrum.energy(_HALF_OPEN * count * samples.spacing * np.array([1, _SEVERAL]))
             grain, lasting = (_SAFETY * scale * np.sqrt(density * energies / math.pi)).tolist()
             blur = math.hypot(blur, grain)
-        return Integral(samples, kernel * weights(), smooth, tail, ties, least, blur, floor, lasting)
+        return Integral(
+            samples, kernel * weights(), smooth, tail, ties, least, blur, floor, lasting * (not event.is_whole)
+        )
 
 
 def _log_guess(event: Event, saddle: Tilt) -> float:

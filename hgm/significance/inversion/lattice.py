@@ -20,7 +20,7 @@ def tilted_probabilities(
 ) -> tuple[Array, Array, Array] | None:
     """Values of T near the threshold, their log-probabilities, and their probabilities under the tilt."""
     try:
-        samples = Samples(event, tilt, _ACCURACY, stretch=2)
+        samples = Samples(event, tilt, _ACCURACY, seconds, stretch=2)
         count = int(samples.period)
         if count > _MOST_VALUES or not samples.extend(count // 2, seconds, context, ignore):
             return None
