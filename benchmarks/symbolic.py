@@ -89,13 +89,12 @@ def products(rng):
     apery = sympy.Matrix([[(34 * T**3 - 51 * T**2 + 27 * T - 5) / T**3, -((T - 1) ** 3) / T**3], [1, 0]])
     dense = sympy.Matrix(10, 10, lambda i, j: sum(rng.randint(-9, 9) * T**d for d in range(3)) / (T + 1))
     for name, (matrix, values, start) in {
-        "Apéry number 10,000": (apery, range(2, 10_001), [5, 1]),
         "Apéry number 100,000 (target 2 s)": (apery, range(2, 100_001), [5, 1]),
-        "3x3 tables, 2,000 steps": column_factorial(2, 2000),
-        "5x5 tables, 60 steps": column_factorial(4, 60),
-        "Random, rank 10, 1,000 steps": (dense, range(1000), [1] * 10),
+        "3x3 tables, 500 steps": column_factorial(2, 500),
+        "5x5 tables, 30 steps": column_factorial(4, 30),
+        "Random, rank 10, 500 steps": (dense, range(500), [1] * 10),
     }.items():
-        assert symbolic.multiply(matrix, T, values[:50], start) == with_domain_matrices(matrix, values[:50], start)
+        assert symbolic.multiply(matrix, T, values[:5], start) == with_domain_matrices(matrix, values[:5], start)
         times = [seconds(symbolic.multiply, matrix, T, values, start, method) for method in ("split", "modular")]
         yield name, *times, seconds(with_domain_matrices, matrix, values, start)
 

@@ -38,13 +38,19 @@ def _basis(primes: tuple[int, ...]) -> tuple[mpz, Array]:
     return modulus, np.array([c * gmpy2.invert(c, prime) for c, prime in zip(cofactors, primes)], dtype=object)
 
 
+def product_levels(moduli: list[mpz]) -> list[list[mpz]]:
+    """The moduli, their products in pairs, and so on up to the product of all."""
+    levels = [moduli]
+    while len(level := levels[-1]) > 1:
+        levels.append([a * b for a, b in zip(level[::2], level[1::2])] + level[len(level) & ~1 :])
+    return levels
+
+
 class ProductTree:
     """Lifts integers times numerator / denominator, where the denominator is coprime to the moduli."""
 
     def __init__(self, moduli: list[mpz], numerator: mpz, denominator: mpz) -> None:
-        self._levels = [moduli]
-        while len(level := self._levels[-1]) > 1:
-            self._levels.append([a * b for a, b in zip(level[::2], level[1::2])] + level[len(level) & ~1 :])
+        self._levels = product_levels(moduli)
         self.modulus = self._levels[-1][0]
         # Going down, a node reduces the numerator, and the denominator times the moduli outside it.
         tops, bottoms = [numerator % self.modulus], [denominator % self.modulus]

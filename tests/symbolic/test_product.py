@@ -73,6 +73,13 @@ def test_apery_numbers_are_their_binomial_sums(method):
     assert list(v) == [sum((comb(n, j) * comb(n + j, j)) ** 2 for j in range(n + 1)) for n in (1000, 999)]
 
 
+def test_long_blocks_go_down_a_remainder_tree():
+    """Thousands of primes share blocks of many thousand bits, with entries of both signs."""
+    expected = multiply(APERY, t, range(2, 6000), eye(2), "split")
+    assert multiply(APERY, t, range(2, 6000), eye(2), "modular", workers=1) == expected
+    assert multiply([[-t]], t, range(1, 20_000), [1], "modular", workers=1)[0] == -factorial(19_999)
+
+
 def test_the_100000th_apery_number():
     """Its binomial sum, modulo a prime above 2n."""
     n, prime, term, total = 100_000, 2**61 - 1, 1, 1

@@ -59,7 +59,8 @@ def leg_seconds(rank: int, steps: int, primes: int, entry_bits: float, degree: i
     if length == 1:
         words = steps * (degree + 1) * (_WORDS_PER_CALL + 0.75 * rank**2)
     else:
-        words = steps * (10 * _WORDS_PER_CALL / length + rank**2 * (limbs + 0.4))
+        block = length * (limbs + 0.4)  # past a few hundred words, a remainder tree takes about the root of that
+        words = steps / length * (10 * _WORDS_PER_CALL + rank**2 * min(block, 20 * math.sqrt(block)))
     return (words + 20 * _WORDS_PER_CALL + degree * rank**2 * (15 + limbs)) * WORD_SECONDS
 
 

@@ -1,17 +1,22 @@
 """Products of consecutive matrices of a matrix factorial: over the integers, and modulo primes."""
 
+import math
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import pairwise
+from operator import mul
 
 import numpy as np
 from flint import fmpz, fmpz_mat, fmpz_poly, nmod_mat
 from gmpy2 import mpz
 
 from hgm.arithmetic.arrays import Array
+from hgm.arithmetic.crt import PRIMES_PER_LEAF, product_levels
 from hgm.contiguity.factorial import block_length, polynomial_length
 from hgm.runtime.progress import Advance
 
 _STEPS_PER_REPORT = 128
+_LEAST_TREE_BITS = 8000  # a shorter entry is as quickly divided by each prime
 
 
 class StepProducts:
@@ -65,10 +70,9 @@ class StepProducts:
         if length == 1 and isinstance(self._values, range):
             differences = self._differences(self._values)
             return [self._step_by_step(state, differences, advance) for state in states]
-        primes = [state.modulus() for state in states]
+        primes = _Primes([state.modulus() for state in states])
         for piece in self.pieces(length):  # a block is multiplied out once, and serves every prime
-            block = self.product(piece)
-            states = [nmod_mat(block, prime) * state for prime, state in zip(primes, states)]
+            states = list(map(mul, primes.residues(self.product(piece)), states))
             advance(self._rank * len(piece) * len(states))
         return states
 
@@ -91,3 +95,26 @@ class StepProducts:
                     matrices[order] += matrices[order + 1]
             advance(self._rank * len(piece))
         return state
+
+
+class _Primes:
+    """Reduces a matrix modulo many primes. Long entries go down a tree of their products first."""
+
+    def __init__(self, primes: list[int]) -> None:
+        self._leaves = [primes[start : start + PRIMES_PER_LEAF] for start in range(0, len(primes), PRIMES_PER_LEAF)]
+
+    @cached_property
+    def _levels(self) -> list[list[fmpz]]:
+        return product_levels([fmpz(math.prod(leaf)) for leaf in self._leaves])
+
+    def residues(self, matrix: fmpz_mat) -> Iterator[nmod_mat]:
+        bits, nodes = max(entry.bit_length() for entry in matrix.entries()), [matrix] * len(self._leaves)
+        if bits > _LEAST_TREE_BITS and nodes:
+            parts = [matrix.entries()]
+            for level in reversed(self._levels):
+                parts = [
+                    [entry % modulus for entry in parts[n // 2]] if modulus.bit_length() < bits else parts[n // 2]
+                    for n, modulus in enumerate(level)
+                ]
+            nodes = [fmpz_mat(matrix.nrows(), matrix.ncols(), part) for part in parts]
+        return (nmod_mat(node, prime) for node, leaf in zip(nodes, self._leaves) for prime in leaf)
