@@ -22,7 +22,7 @@ def table_names() -> list[str]:
 
 
 def load_table(name: str) -> Table | Strata:
-    """Load a published table by name. SOURCES.md, beside the tables, credits each.
+    """Load a published table by name, or the strata "ucb_admissions". SOURCES.md, beside them, credits each.
 
     Examples
     --------

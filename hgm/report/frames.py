@@ -48,7 +48,11 @@ class Frame:
 
     def records(self) -> list[dict[str, Any]]:
         """A dict for each line, fit for JSON."""
-        labels = {name: list(map(str, labels)) for name, labels in self.index}
+        labels: dict[str, Column] = {}
+        for name, level in self.index:
+            while name in labels or name in self.columns:  # a variable may be called "low" too
+                name += "_"
+            labels[name] = list(map(str, level))
         columns = as_plain(labels | dict(self.columns))
         return [dict(zip(columns, line)) for line in zip(*columns.values())]
 

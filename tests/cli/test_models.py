@@ -113,3 +113,15 @@ def test_bad_input_is_named(shell, line, text, message):
 def test_forest_plots_are_saved(shell, tmp_path, line, stdin):
     assert shell(f"{line} --plot {tmp_path}/forest.svg", stdin).status == 0
     assert "exact intervals" in (tmp_path / "forest.svg").read_text()
+
+
+@pytest.mark.parametrize("alternative", ["two-sided", "greater"])
+def test_a_two_by_two_fit_has_its_pvalue_beside_the_interval(shell, alternative):
+    line, expected = f"hgm fit - --alternative {alternative}", fisher_exact([[8, 2], [1, 5]], alternative).pvalue
+    assert shell(f"{line} --json", "8,2\n1,5").json["pvalue"] == pytest.approx(expected)
+    assert f" {expected:.3g}\n" in shell(line, "8,2\n1,5").out
+
+
+def test_a_column_named_like_a_result_keeps_its_values(shell):
+    [line] = shell("hgm batch - --json", "low,a,b,c,d\nyes,1,2,3,4").json["tables"]
+    assert (line["low_"], line["low"]) == ("yes", hgm.fit([[1, 2], [3, 4]]).confidence_interval().low)

@@ -36,8 +36,7 @@ def batch(
 
     \b
     Examples:
-      hgm batch gene_sets.csv --alternative greater
-      hgm batch trials.tsv --cells cured ill control_cured control_ill
+      hgm sample --rows 20,80 --cols 30,70 --size 5 --seed 0 | hgm batch - --alternative greater
     """
     from hgm.files.batches import read_batch
 

@@ -135,13 +135,15 @@ def _first_ratio(result: "Fit", has_no_reference: bool) -> tuple[Sequence[int], 
 
 
 def _ratio_grid(result: "Fit", rows: Sequence[int], cols: Sequence[int], level: float, sides: str, method: str) -> Grid:
-    from hgm.report.estimates import format_interval
+    from hgm.report.estimates import format_interval, format_pvalue
 
     values = result.odds_ratio(rows, cols), *result.confidence_interval(rows, cols, level, sides, method=method)
     row_names, col_names = [result.labels.rows[i] for i in rows], [result.labels.cols[j] for j in cols]
+    log_pvalue = result.to_dict(rows, cols, level, sides).get("log_pvalue") if result.table.shape == (2, 2) else None
+    pvalue = [] if log_pvalue is None else [format_pvalue(log_pvalue)]
     return Grid(
         f"Odds of column {' against column '.join(col_names)}, with its {method} interval (alternative: {sides})",
         [f"row {' against row '.join(row_names)}"],
-        ["conditional", f"{100 * level:.12g}% low", f"{100 * level:.12g}% high"],
-        [format_interval(*values)],
+        ["conditional", f"{100 * level:.12g}% low", f"{100 * level:.12g}% high", *["p-value"] * len(pvalue)],
+        [format_interval(*values) + pvalue],
     )

@@ -12,6 +12,7 @@ import numpy as np
 from hgm.arithmetic.arrays import Array
 from hgm.errors import VerificationError
 from hgm.models.loglinear.contrasts import independent
+from hgm.runtime.plan import Cost
 
 _TOLERANCE = 1e-9  # the terms and the directions have a size of 1
 _MAX_MOVES = 10_000
@@ -108,4 +109,5 @@ def _rising_move(direction: Array, terms: Array, filled: Array, allowed: Array) 
 
 def _steps(gains: Array, filled: Array, allowed: Array) -> Array:
     """At [k, a, b, j], the gain from moving a count of column j from row b to row a; -inf if that cannot be done."""
+    Cost(0, 16.0 * filled.size * filled.shape[1]).require(None, "the search of the empty cells")
     return np.asarray(np.where(allowed, gains, -np.inf)[:, :, None] + np.where(filled, -gains, -np.inf)[:, None])

@@ -299,7 +299,9 @@ class ModelFit(Reportable):
             assert self._exact
             tail = self._exact.tail(alternative)
             return replace(tail, log_pvalue=tail.log_mid_pvalue) if method == "mid-p" else tail
-        deviate = 0.0 if math.isnan(self._estimates[r]) else self._profile(r).deviate(0.0)[0]
+        if math.isnan(self._estimates[r]):
+            return Tail(0.0, 0.0, 0.0, "likelihood-ratio")
+        deviate = self._profile(r).deviate(0.0)[0]
         if alternative == "two-sided":
             log_pvalue = min(0.0, math.log(2) + log_normal_tail(abs(deviate)))
         else:

@@ -13,11 +13,13 @@ from hgm.models.pooled.window import Stratum, Window, window_of
 from hgm.models.roots import find_root
 from hgm.runtime.arithmetic import one_blas_thread
 from hgm.runtime.context import Context
+from hgm.runtime.plan import Cost
 from hgm.significance.two_by_two import batch
 from hgm.significance.two_by_two.tails import tie_tolerance
 from hgm.significance.two_by_two.weights import log_weight
 
 MOVE = np.array([1, -1, -1, 1])  # what one more in the first cell does to a, b, c and d
+_KIND_SECONDS = 2e-4  # for all the convolutions of one kind of stratum
 _TOLERANCE = 1e-7  # of Newton's last step, which leaves an error under half its square
 
 
@@ -79,6 +81,7 @@ class Total:
         each_lowest = map(tuple, (tables - np.outer(least, MOVE)).tolist())
         self.kinds = np.array([kinds.setdefault(table, len(kinds)) for table in each_lowest])
         lowest, self._repeats = np.array(list(kinds)), np.bincount(self.kinds)
+        Cost(_KIND_SECONDS * len(kinds), 0).require(context.max_seconds, "the common odds ratio")
         modes = batch.all_moments(lowest, 0.0, context)[:, 0].astype(np.int64)
         self._modes = lowest + np.outer(modes, MOVE)
         self.lowest = -int(self._repeats @ modes)
