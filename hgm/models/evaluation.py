@@ -181,6 +181,7 @@ class Evaluation(Reportable):
         )
         return frame.to_pandas().set_axis(["log_z", *self.labels.cells], axis=1)
 
+    @default_arithmetic()
     def report(self) -> Report:
         count = min(len(self._log_z), _MOST_PRINTED)
         lines = [

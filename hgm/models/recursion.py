@@ -25,7 +25,7 @@ from hgm.runtime.tasks import Monitor, run_tasks
 
 _MOST_POWERS = 300_000
 _VALUES_AT_ONCE = 2**19  # so that a step's arrays stay in the cache
-_TERM_SECONDS, _STEP_SECONDS = 1.2e-9, 6e-6  # for one power and row; for the calls of one step
+_TERM_SECONDS, _STEP_SECONDS = 2e-9, 6e-6  # for one power and row; for the calls of one step
 _ENGINE_SECONDS = 4e-4  # to read, reduce and plan one problem
 _SCALING_SWEEPS = 3
 _LEAST = 1e-250  # a larger sum has lost nothing to underflow

@@ -1,4 +1,5 @@
 import math
+import pickle
 from fractions import Fraction
 from itertools import product
 
@@ -134,7 +135,7 @@ def test_matched_pairs_give_the_binomial_test():
     assert (result.odds_ratio, result.informative) == (pytest.approx(13 / 11, rel=1e-12), 2400)
     expected = Fraction(sum(math.comb(2400, k) for k in range(1300, 2401)), 2**2400)
     assert result.pvalue == pytest.approx(float(expected), rel=1e-10)
-    assert "2,600 of 5,000" in str(result)
+    assert "2,600 of 5,000" in str(pickle.loads(pickle.dumps(result)))
 
 
 def figures(tables):

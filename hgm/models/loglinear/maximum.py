@@ -55,8 +55,8 @@ class Climber:
 
     def climb(self, start: Array, advance: Advance = ignore) -> Summit:
         point, stride, fitted = self.surface.at(start), _FIRST_STRIDE, self.fitted
-        information, previous = point.information, None
-        for _ in range(_MAX_TRIALS):
+        previous = None
+        for trials in range(1, _MAX_TRIALS):
             information = point.information if point.is_newton or previous is None else _corrected(point, previous)
             step = np.zeros(len(start))
             step[fitted] = _newton_step(information[np.ix_(fitted, fitted)], point.score[fitted])
@@ -72,7 +72,7 @@ class Climber:
                 previous, point, stride = point, trial, max(stride, 2 * min(stride, change))
             else:
                 stride = min(stride, change) / 4
-            advance(1)
+            advance(0.5**trials)  # how many remain is unknown
         raise VerificationError("the fit did not converge")
 
 

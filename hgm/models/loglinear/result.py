@@ -19,7 +19,7 @@ from hgm.models.loglinear.exact import ExactTerm
 from hgm.models.loglinear.maximum import Climber
 from hgm.models.loglinear.profile import Profile, log_normal_tail
 from hgm.models.loglinear.summary import Line, frame_of, report_of
-from hgm.models.loglinear.surface import TRIALS_PER_FIT
+from hgm.models.loglinear.surface import TRIALS_PER_FIT, loosest_rtol
 from hgm.models.saturated.maximum import Maximum
 from hgm.problem.moments import FLOAT_ERROR
 from hgm.report.estimates import as_probability
@@ -105,7 +105,7 @@ class ModelFit(Reportable):
     def __init__(self, design: Design, context: Context, rtol: float | None) -> None:
         self._design, self._context, self._rtol = design, context, rtol
         self._climber = Climber(design, list(range(len(design.names))), context, rtol)
-        with progress_bar(context.progress, TRIALS_PER_FIT, "fit") as advance:
+        with progress_bar(context.progress, 1.0, "fit") as advance:
             self._summit = self._climber.climb(self._climber.start, advance)
         _require_curvature(design, self._summit.last.information, self._climber.fitted)
         limits = self._climber.boundary.limits
@@ -180,9 +180,9 @@ class ModelFit(Reportable):
         has_cycle = count_free_cells(design.counts > 0) > 0  # otherwise the saturated model makes the table certain
         strata = {design.counts[k].tobytes(): k for k in np.flatnonzero(has_cycle).tolist()}
         repeats = Counter(counts.tobytes() for counts in design.counts[has_cycle])
+        rtol = self._rtol or (loosest_rtol(design.counts) if self.relative_error > FLOAT_ERROR else None)
         maxima = [
-            repeats[key] * Maximum(design.observed(k), self._context, self._rtol).log_likelihood
-            for key, k in strata.items()
+            repeats[key] * Maximum(design.observed(k), self._context, rtol).log_likelihood for key, k in strata.items()
         ]
         return max(0.0, 2 * (math.fsum(maxima) - self.log_likelihood)) if self.degrees_of_freedom else 0.0
 

@@ -155,10 +155,15 @@ class Surface:
         return Problem(observed.row_sums, observed.col_sums, round_odds(log_odds, self._cells[k], ALL_BITS)[0])
 
     def _affordable(self, k: int, log_odds: Array) -> float:
-        """0 if 12 digits are quick. A tolerance is a small share of a count's relative spread, 1 / sqrt(u)."""
-        loosest = min(_LOOSEST_RTOL, _SHARE_OF_SPREAD / math.sqrt(self._counts[k].max()))
+        """0 if 12 digits are quick."""
+        loosest = loosest_rtol(self._counts[k])
         wanted, trials = Wanted(False, rtol=min(_RTOL, loosest)), 2 * TRIALS_PER_FIT * len(self._alone)
         return affordable(self._problem(k, log_odds), wanted, self._context, trials, loosest).rtol
+
+
+def loosest_rtol(counts: Array) -> float:
+    """A small share of any count's relative spread, which is about 1 / sqrt(u)."""
+    return min(_LOOSEST_RTOL, _SHARE_OF_SPREAD / math.sqrt(counts.max()))
 
 
 def _log_factorials(counts: Array) -> Array:

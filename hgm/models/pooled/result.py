@@ -198,4 +198,4 @@ class CommonOddsRatio(Reportable):
 
     @default_arithmetic()
     def _log_pvalue(self, mid: bool) -> float:
-        return self._total.log_pvalue(SIDES[self.alternative], mid) if self.informative else -math.log(1 + mid)
+        return self._total.log_pvalue(SIDES[self.alternative], mid) if self.informative else math.log(0.5 if mid else 1)

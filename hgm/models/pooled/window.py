@@ -4,6 +4,7 @@ import heapq
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 
 import numpy as np
@@ -69,7 +70,11 @@ def window_of(strata: Sequence[Stratum], log_psi: float) -> Window:
     whole = _add_up(part for stratum in strata for part in _doublings(stratum, log_psi))
     start, stop = np.flatnonzero(whole.probabilities)[[0, -1]].tolist()
     logs, first = np.log(whole.probabilities[start : stop + 1]), whole.first + start
-    return Window(first, first + stop - start, lambda values: logs[values - first], deviation)
+    return Window(first, first + stop - start, partial(_look_up, logs, first), deviation)
+
+
+def _look_up(logs: Array, first: int, values: Array) -> Array:
+    return np.asarray(logs[values - first])
 
 
 def _radius(variance: float, reach: float = _REACH) -> int:
