@@ -77,7 +77,7 @@ def crossed(levels: Sequence[Level]) -> list[Level]:
 def _texts(column: Column) -> Iterator[str]:
     if isinstance(column, np.ndarray) and column.dtype.kind in "iuf":
         return map(repr, column.tolist())
-    return map(_text, column)
+    return map(str if isinstance(column, range) else _text, column)
 
 
 def _text(value: Any) -> str:

@@ -63,6 +63,8 @@ class Reportable(ABC):
 
 def printable(text: str) -> str:
     """Spell out control characters, so that a label cannot break a line or steer the terminal."""
+    if text.isprintable():
+        return text
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
 
 
