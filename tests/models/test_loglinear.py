@@ -217,6 +217,11 @@ def test_a_likelihood_that_is_flat_to_every_digit_is_refused():
         hgm.fit_model([np.eye(2), 1 - np.eye(2)], "odds-ratio", [[[1e30, 1], [1, 1]], [[1, 1e30], [1, 1]]])
 
 
+def test_margins_that_are_not_whole_are_refused():
+    with pytest.raises(hgm.InputError, match="stratum = 2: the margins of the table must be whole"):
+        hgm.fit_model([[[1, 2], [3, 4]], [[1.2, 2], [3, 4]]], "trend")
+
+
 def test_huge_counts_do_not_swamp_small_ones():
     table = [[10**14, 1], [2, 10**13]]
     assert hgm.fit_model(table, "diagonal").params["diagonal"] == pytest.approx(

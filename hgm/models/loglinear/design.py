@@ -98,6 +98,8 @@ def read_design(
         raise InputError("exclude must be 1 in the cells to leave out, and 0 in the others")
     notes += [f"Cells left out, with their counts: {int(excluded.sum()):,}."] * bool(excluded.any())
     design = Design(data, tuple(named), arrays, offsets, excluded > 0, tuple(notes))
+    for stratum in np.flatnonzero((design.counts % 1).any(axis=(1, 2))).tolist():
+        design.observed(stratum)  # it refuses margins that are not whole
     _require_possible(design)
     _require_independent(design)
     return design

@@ -48,12 +48,11 @@ class Surface:
         self._design, self._context = design, replace(context, progress=False)
         keys = np.stack([design.counts, cells, design.log_offset, *design.unit_terms], axis=1).reshape(len(cells), -1)
         as_bytes = np.ascontiguousarray(keys).view(f"V{keys.shape[1] * keys.itemsize}").ravel()
-        _, self._strata, self.kinds, repeats = np.unique(as_bytes, True, True, True)
-        self._counts, self._cells, self._repeats = (
-            design.counts[self._strata],
-            cells[self._strata],
-            repeats[:, None, None],
+        _, self._strata, self.kinds, repeats = np.unique(
+            as_bytes, return_index=True, return_inverse=True, return_counts=True
         )
+        self._counts, self._cells = design.counts[self._strata], cells[self._strata]
+        self._repeats = repeats[:, None, None]
         self._log_offset = np.where(self._cells, design.log_offset[self._strata], 0)
         # Near 0 where the counts are large, so that the errors of large means do not swamp the score.
         self.terms = contrasts(design.unit_terms[:, self._strata], (self._counts + 0.5) * self._cells)
@@ -62,9 +61,8 @@ class Surface:
         self._alone: list[int] = []
         self.cost = Cost(0, 0)  # of one evaluation
         self._plan(self._log_odds(start), rtol)
-        Cost(TRIALS_PER_FIT * self.cost.seconds, self.cost.bytes).require(
-            context.max_seconds, "the fit", option("rtol", phrase="ask for fewer digits with {}"), SHRINK
-        )
+        fit = Cost(TRIALS_PER_FIT * self.cost.seconds, self.cost.bytes)
+        fit.require(context.max_seconds, "the fit", option("rtol", phrase="ask for fewer digits with {}"), SHRINK)
 
     def at(self, theta: Array, *, covariance: bool = False) -> Point:
         """`covariance` asks for the true information even where it is costly, and for rougher means with it."""
