@@ -20,9 +20,9 @@ _ENTRY_FLOPS = 1000  # for each covariance of each shift, in some twenty passes 
 
 
 class Covariances:
-    """Its values are the covariances over `units`. `lowered` is as for `follower_covariance`."""
+    """Its values are the covariances over their likely sizes. `lowered` is as for `follower_covariance`."""
 
-    def __init__(self, integrand: Integrand, mean: Array, lowered: dict[int, Array]) -> None:
+    def __init__(self, integrand: Integrand, mean: Array, lowered: dict[int, Array], points: float) -> None:
         self._integrand, self._mean, self._lowered = integrand, mean, lowered
         columns = integrand.columns
         self._cells = FreeCells(columns, mean)
@@ -37,18 +37,18 @@ class Covariances:
         self._beta = (scale * np.linalg.solve(cuts * scale * scale.T, with_cuts * scale)).T
         # A cell's variance is of the order of the sum of the free means on its cycles.
         sizes = np.minimum(mean, self._cells.sizes(mean[rows, cols])).ravel()
-        self.units = np.sqrt(np.maximum(sizes, _LEAST))
+        self._units = np.sqrt(np.maximum(sizes, _LEAST))
+        self.task = Task(self._rule, self._error, self.load(integrand.shape, points), loosest=_LOOSEST)
 
     @staticmethod
     def load(shape: tuple[int, int], points: float) -> Load:
         cells = shape[0] * shape[1]
         return Load(shape, cells**2 * (4 + SHIFTS * _ENTRY_FLOPS / points) + 400 * cells, 2e7 + 40.0 * cells**2)
 
-    def task(self, points: float) -> Task:
-        return Task(self._rule, self._error, self.load(self._integrand.shape, points), loosest=_LOOSEST)
-
-    def result(self, estimate: Estimate) -> Array:
-        return np.asarray(estimate.values * self.units * self.units[:, None]).reshape(self._mean.shape * 2)
+    def result(self, estimate: Estimate) -> tuple[Array | None, Array]:
+        """The covariances and the variances."""
+        cov = (estimate.values * self._units * self._units[:, None]).reshape(self._mean.shape * 2)
+        return cov, np.einsum("ijij->ij", cov).copy()
 
     def _rule(self, size: int, shift: Array, monitor: Monitor) -> tuple[float, Array]:
         columns = self._integrand.columns
@@ -68,13 +68,13 @@ class Covariances:
         cov -= self._beta @ (self._crossing @ cov)
         cov -= (cov @ self._crossing.T) @ self._beta.T
         cov = self._cells.whole_covariance(cov)
-        cov /= self.units
-        cov /= self.units[:, None]
+        cov /= self._units
+        cov /= self._units[:, None]
         return mass / size, cov
 
     def _error(self, estimate: Estimate) -> float:
         """Beside the product of the two standard deviations."""
-        varies = self.units**2 > 2 * _LEAST
+        varies = self._units**2 > 2 * _LEAST
         scales = varies / np.sqrt(np.maximum(estimate.values.diagonal(), 1e-30))
         return float(np.nan_to_num(((estimate.errors * scales).max(axis=1) * scales).max(), nan=np.inf))
 
@@ -87,17 +87,12 @@ class Variances:
 
     def __init__(self, integrand: Integrand, mean: Array) -> None:
         self._integrand, self._mean = integrand, mean
+        m, n = integrand.shape
+        load = Load((m, n), 50.0 * m * n + 12 * m * m + 800 * (m + n), 3e7 + 6e4 * (m + n) + 200 * m * n)
+        self.task = Task(self._rule, self._error, load, loosest=_LOOSEST)
 
-    @staticmethod
-    def load(shape: tuple[int, int]) -> Load:
-        m, n = shape
-        return Load(shape, 50.0 * m * n + 12 * m * m + 800 * (m + n), 3e7 + 6e4 * (m + n) + 200 * m * n)
-
-    def task(self) -> Task:
-        return Task(self._rule, self._error, self.load(self._integrand.shape), loosest=_LOOSEST)
-
-    def result(self, estimate: Estimate) -> Array:
-        return np.asarray(estimate.values * self._mean)
+    def result(self, estimate: Estimate) -> tuple[Array | None, Array]:
+        return None, estimate.values * self._mean
 
     def _rule(self, size: int, shift: Array, monitor: Monitor) -> tuple[float, Array]:
         """With g = z_i / phi_j - 1 = (d_i - e_j) / phi_j, where d = z - 1 and e = phi - 1."""

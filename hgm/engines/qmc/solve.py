@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from hgm.arithmetic.arrays import Array
 from hgm.engines.qmc import means
 from hgm.engines.qmc.effort import Budget, Load, Task
 from hgm.engines.qmc.means import Sampler, best_sampler
+from hgm.engines.qmc.replicates import Estimate, replicate
 from hgm.engines.qmc.second_moments import Covariances, Variances
 from hgm.engines.quadrature.tiny import LEAST_RATIO, TinyMeans, count_problems
 from hgm.errors import option
@@ -42,7 +44,7 @@ def prepare(core: Problem, wanted: Wanted, context: Context, to_beat: float = ma
         return plan.run()
 
     load = means.load((m, n))
-    rest = _second_load((m, n), load.fewest, wanted.covariance) if wanted.second_moments else load
+    rest = Covariances.load((m, n), load.fewest) if wanted.covariance else load
     cost = Cost(least, 300.0 * m * n) + rest.cost(load.fewest, context)
     detail = "at least; from the shape alone"
     return Plan(cost.seconds, cost.bytes, _METHOD, least + rest.work(load.fewest), run, detail)
@@ -52,10 +54,6 @@ def _setup_work(shape: tuple[int, int]) -> float:
     """To find the saddle point and the contour, and to run the pilot."""
     load = means.load(shape)
     return _SETUP_SECONDS + _CELL_SECONDS * math.prod(shape) + load.work(load.fewest)
-
-
-def _second_load(shape: tuple[int, int], points: float, whole: bool) -> Load:
-    return Covariances.load(shape, points) if whole else Variances.load(shape)
 
 
 def _best_plan(core: Problem, wanted: Wanted, context: Context, to_beat: float) -> Plan[Moments]:
@@ -78,21 +76,28 @@ def _plan(sampler: Sampler, tiny: Array, wanted: Wanted, context: Context, to_be
             other, other_task = _large_means(core, rtol)
             parts.append((other_task.load, other_task.points_for(rtol, other.start(other_task, rtol)), count))
         detail += f"; {count} more problems for tiny means"
+    whole = wanted.covariance or bool(count)  # whether second moments come from all the covariances
     if wanted.second_moments:
-        parts.append((_second_load(shape, points, wanted.covariance or bool(count)), points, 1))
+        load, second_points = Covariances.load(shape, points), points * (1 + (points > task.load.fewest))
+        if not whole:
+            alone, pilot = _variance_pilot(sampler)
+            needed = alone.points_for(wanted.rtol, pilot)
+            whole = load.work(second_points) < alone.load.work(needed) and load.cost(points, context).fits(None)
+            load, second_points = (load, second_points) if whole else (alone.load, needed)
+        parts.append((load, second_points, 1))
     setup = (1 + count) * _setup_work(shape)
     work = setup + sum(times * load.work(points) for load, points, times in parts)
     seconds = setup + sum(times * load.cost(points, context).seconds for load, points, times in parts)
     memory = max(load.cost(points, context).bytes for load, points, _ in parts)
 
     def run() -> Moments:
-        return _solve(sampler, tiny, wanted, Budget(context, to_beat, wanted.rtol))
+        return _solve(sampler, tiny, whole, wanted, Budget(context, to_beat, wanted.rtol))
 
     return Plan(seconds, memory, _METHOD, work, run, detail)
 
 
 @one_blas_thread()
-def _solve(sampler: Sampler, tiny: Array, wanted: Wanted, budget: Budget) -> Moments:
+def _solve(sampler: Sampler, tiny: Array, whole: bool, wanted: Wanted, budget: Budget) -> Moments:
     rtol, cells = wanted.rtol * (_SHARE if tiny.any() else 1), sampler.positive & ~tiny
     task = sampler.task(cells)
     estimate = budget.refine(task, rtol, sampler.start(task, rtol))
@@ -101,8 +106,19 @@ def _solve(sampler: Sampler, tiny: Array, wanted: Wanted, budget: Budget) -> Mom
     if tiny.any():
         moments, lowered = _with_tiny_means(sampler, tiny, moments, wanted.second_moments, rtol, budget)
     if wanted.second_moments:
-        moments = _with_second_moments(sampler, moments, lowered, wanted, estimate.points, budget)
+        integrand, mean = sampler.integrand, moments.mean
+        second = Covariances(integrand, mean, lowered, estimate.points) if whole else Variances(integrand, mean)
+        estimate = budget.refine(second.task, wanted.rtol, budget.run(second.task, task.load.fewest))
+        cov, var = second.result(estimate)
+        errors = moments.errors._replace(second=max(second.task.error(estimate), moments.errors.mean))
+        moments = Moments(moments.z, mean, cov if wanted.covariance else None, var, errors)
     return sampler.oriented(moments)
+
+
+@lru_cache(maxsize=1)
+def _variance_pilot(sampler: Sampler) -> tuple[Task, Estimate]:
+    task = Variances(sampler.integrand, sampler.columns.counts * sampler.pilot.values).task
+    return task, replicate(task.rule, len(sampler.positive) - 1, 0)
 
 
 def _large_means(core: Problem, rtol: float) -> tuple[Sampler, Task]:
@@ -128,28 +144,3 @@ def _with_tiny_means(
     lowered = restore(moments.mean, sampler.columns, cells, with_others, budget.context.progress)
     error = max(moments.errors.mean, math.hypot(moments.errors.log_z, max(errors)))
     return replace(moments, errors=moments.errors._replace(mean=error)), lowered
-
-
-def _with_second_moments(
-    sampler: Sampler, moments: Moments, lowered: dict[int, Array], wanted: Wanted, points: float, budget: Budget
-) -> Moments:
-    """Variances come from the covariances where those are likely to be quicker. `points` is what the means took."""
-    shape, context = sampler.core.shape, budget.context
-    whole = Covariances.load(shape, points)
-    if not wanted.covariance and not lowered:
-        variances = Variances(sampler.integrand, moments.mean)
-        task = variances.task()
-        estimate = budget.run(task, task.load.fewest)
-        work = task.load.work(task.points_for(wanted.rtol, estimate))
-        if work <= whole.work(points) or not whole.cost(points, context).fits(None):
-            estimate = budget.refine(task, wanted.rtol, estimate)
-            errors = moments.errors._replace(second=max(task.error(estimate), moments.errors.mean))
-            return replace(moments, var=variances.result(estimate), errors=errors)
-    covariances = Covariances(sampler.integrand, moments.mean, lowered)
-    task = covariances.task(points)
-    estimate = budget.refine(task, wanted.rtol, budget.run(task, task.load.fewest))
-    cov, errors = covariances.result(estimate), moments.errors
-    errors = errors._replace(second=max(task.error(estimate), errors.mean))
-    return Moments(
-        moments.z, moments.mean, cov if wanted.covariance else None, np.einsum("ijij->ij", cov).copy(), errors
-    )
