@@ -46,6 +46,15 @@ def find_saddle(problem: Problem) -> Saddle:
     return Saddle(_normalise_columns(log_p + log_w[:, None]), log_w)
 
 
+def scaled_to_margins(table: Array, rows: Array, cols: Array) -> Array:
+    """For a table that is already within a percent. Even the smallest flows between rows are balanced."""
+    pi = table / table.sum(axis=0)
+    for _ in range(3):
+        pi *= np.exp(-_newton_step(pi, rows, cols)[0])[:, None]
+        pi /= pi.sum(axis=0)
+    return np.asarray(pi * cols)
+
+
 def proportional_fitting(log_p: Array, rows: Array, cols: Array) -> Iterator[tuple[Array, Array]]:
     """Scale the columns and the rows to their sums in turn. Each sweep yields log w and log sum_i p_ij w_i."""
     log_cols, log_totals = np.log(cols), np.logaddexp.reduce(log_p)
@@ -87,16 +96,21 @@ def _normalise_columns(log_weights: Array) -> Array:
 
 def _newton(log_p: Array, rows: Array, cols: Array, log_w: Array) -> Array:
     for _ in range(_MAX_STEPS):
-        tree, excess, hessian = _derivatives(_normalise_columns(log_p + log_w[:, None]), rows, cols)
-        scale = hessian.diagonal() ** -0.5
-        along_edges = scale * np.linalg.solve(hessian * scale * scale[:, None], excess * scale)
-        step = along_edges @ tree.subtrees
+        step, decrement = _newton_step(_normalise_columns(log_p + log_w[:, None]), rows, cols)
         # The Hessian grows by at most exp(length) along the step, so this damping always lowers the function.
         if length := step.max() - step.min():
             log_w = log_w - step * (math.log1p(length) / length)
-        if excess @ along_edges * min(1, 10 * length) ** 2 < _DECREMENT:  # a short step leaves about `length` of a miss
+        if decrement * min(1, 10 * length) ** 2 < _DECREMENT:  # a short step leaves about `length` of a miss
             return log_w
     raise VerificationError("the search for the saddle point did not converge", "use exact arithmetic")
+
+
+def _newton_step(pi: Array, rows: Array, cols: Array) -> tuple[Array, float]:
+    """What to take from log w, and the squared miss of the row sums in standard deviations."""
+    tree, excess, hessian = _derivatives(pi, rows, cols)
+    scale = hessian.diagonal() ** -0.5
+    along_edges = scale * np.linalg.solve(hessian * scale * scale[:, None], excess * scale)
+    return along_edges @ tree.subtrees, float(excess @ along_edges)
 
 
 def _derivatives(pi: Array, rows: Array, cols: Array) -> tuple[Tree, Array, Array]:

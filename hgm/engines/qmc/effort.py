@@ -13,6 +13,7 @@ from hgm.runtime.progress import progress_bar
 
 _LOOSEST = 3e-3  # past this, too few of the large weights have been seen for the stated error to hold
 USUAL_RATE, SMOOTH_RATE = 0.7, 1.0  # the first runs from 0.55 to 0.9; the second is for analytic periodic weights
+_RAISE_RTOL = option("rtol", phrase="raise {}")
 _AIM = 0.6  # of the tolerance, so that a run seldom has to be repeated
 _MOST_GROWTH = 16  # from one run to the next, since a longer extrapolation is poor
 _LINE_SECONDS, _FLOP_SECONDS = 3e-8, 2e-11  # for a row or a column at one point; for a step of a matrix product
@@ -81,6 +82,10 @@ class Budget:
 
     def refine(self, task: Task, rtol: float, estimate: Estimate) -> Estimate:
         """Each run starts afresh on a larger lattice, which gains more than pooling would."""
+        if rtol <= task.rounding and task.error(estimate) > rtol:
+            raise TooLargeError(
+                f"an error of {self._rtol:g} is out of reach, since rounding is larger at this total", _RAISE_RTOL
+            )
         while task.error(estimate) > min(rtol, task.loosest):
             needed = task.points_for(rtol, estimate)
             runs = math.ceil(math.log(needed / estimate.points, _MOST_GROWTH))

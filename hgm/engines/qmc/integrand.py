@@ -80,9 +80,9 @@ class Integrand:
             plain += real_products(points.z, weighted)
             controls += real_products(points.z, (along - within) * weighted)
         ratios = (plain * (1 + pi * self.precisions[:, None]) + controls) / mass
-        return mass / size, self.balanced(ratios)
+        return mass / size, self._balanced(ratios)
 
-    def balanced(self, ratios: Array) -> Array:
+    def _balanced(self, ratios: Array) -> Array:
         """Meet the column sums, and take a Newton step towards the row sums."""
         pi, counts = self.columns.pi, self.columns.counts
         ratios = ratios + (1 - (pi * ratios).sum(axis=0))

@@ -81,7 +81,7 @@ class Sampler:
 
     def moments(self, estimate: Estimate, cells: Array) -> Moments:
         mass = Product(powers=((mpq(estimate.mass), 1),), log_factor=self.contour.log_volume)
-        mean = self.columns.counts * np.where(self.positive, self.integrand.balanced(estimate.values), 0)
+        mean = self.columns.counts * np.where(self.positive, estimate.values, 0)
         return Moments(self.columns.scale * mass, mean, errors=self.errors(estimate, cells))
 
     def oriented(self, moments: Moments) -> Moments:

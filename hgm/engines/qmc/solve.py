@@ -17,6 +17,7 @@ from hgm.errors import option
 from hgm.problem.moments import Moments, Wanted
 from hgm.problem.problem import Problem
 from hgm.problem.reduction import reduce_problem
+from hgm.problem.saddle import scaled_to_margins
 from hgm.runtime.arithmetic import one_blas_thread
 from hgm.runtime.context import Context
 from hgm.runtime.plan import Cost, Plan
@@ -105,8 +106,10 @@ def _solve(sampler: Sampler, tiny: Array, whole: bool, wanted: Wanted, budget: B
     lowered: dict[int, Array] = {}
     if tiny.any():
         moments, lowered = _with_tiny_means(sampler, tiny, moments, wanted.second_moments, rtol, budget)
+    integrand = sampler.integrand
+    mean = scaled_to_margins(moments.mean, integrand.row_sums, integrand.columns.col_sums)
+    moments = replace(moments, mean=mean)
     if wanted.second_moments:
-        integrand, mean = sampler.integrand, moments.mean
         second = Covariances(integrand, mean, lowered, estimate.points) if whole else Variances(integrand, mean)
         estimate = budget.refine(second.task, wanted.rtol, budget.run(second.task, task.load.fewest))
         cov, var = second.result(estimate)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from benchmarks.large_errors import KINDS, errors, random_problem
-from hgm import TableDistribution
+from hgm import TableDistribution, TooLargeError, fit
 
 RTOL = 1e-4
 
@@ -21,11 +21,11 @@ def large_problem(m, n, seed=0, count=3):
     return table.sum(axis=1), table.sum(axis=0), np.exp(0.7 * rng.normal(size=(m, n)))
 
 
-def assert_honest(problem, rtol):
-    walk = TableDistribution(*problem, exact=False, method="modular")
-    for name, error, stated in errors(problem, (walk.log_z(), walk.mean(), walk.cov()), rtol, None):
+def assert_honest(problem, rtol, method="modular"):
+    truth = TableDistribution(*problem, exact=False, method=method)
+    for name, error, stated in errors(problem, (truth.log_z(), truth.mean(), truth.cov()), rtol, None):
         assert stated <= rtol, name
-        assert error <= 4 * stated + 1e-12, name
+        assert error <= 4 * stated + 1e-12 + (name == "z") * 2 * math.ulp(truth.log_z()), name
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -46,10 +46,7 @@ def test_tiny_counts_that_fill_only_together():
 
 @pytest.mark.parametrize("count", [1e4, 1e12])
 def test_huge_totals(count):
-    problem = large_problem(3, 5, count=count)
-    truth = TableDistribution(*problem)
-    for name, error, stated in errors(problem, (truth.log_z(), truth.mean(), truth.cov()), RTOL):
-        assert error <= 4 * stated + (name == "z") * 2 * math.ulp(truth.log_z()), name
+    assert_honest(large_problem(3, 5, count=count), RTOL, "quadrature")
 
 
 def test_means_under_the_range_of_a_double():
@@ -131,3 +128,19 @@ def test_two_rare_categories():
     d, truth = TableDistribution(sums, sums, p * (1 + 1e-11 * noise), rtol=RTOL), TableDistribution(sums, sums, p)
     assert 1e-9 < d.relative_error() <= RTOL
     np.testing.assert_allclose(d.mean(), truth.mean(), rtol=4 * d.relative_error())
+
+
+def test_the_margins_are_met_so_that_the_means_can_be_fitted():
+    rows, _, p = large_problem(14, 14)
+    for odds in p * (1 + 3000 * np.eye(14)), p:
+        mean = qmc(rows, rows, odds, 1e-3).mean()
+        np.testing.assert_allclose([mean.sum(axis=0), mean.sum(axis=1)], [rows, rows], rtol=1e-13)
+    np.testing.assert_allclose(fit(mean, (0, 0), rtol=1e-4).p, p * p[0, 0] / p[0] / p[:, :1], rtol=1e-3)
+
+
+def test_the_rounding_of_a_large_row_counts_in_the_error_of_a_small_mean():
+    assert_honest(([4516, 1088573], [4516, 1088573], [[10**10, 1], [1, 10**10]]), RTOL, "quadrature")
+    with pytest.raises(TooLargeError, match="rounding"):
+        TableDistribution(
+            [10**13] * 2, [10**13] * 2, [[1e13, 1], [1, 1e13]], rtol=RTOL, method="qmc", max_seconds=None
+        ).mean()
