@@ -27,7 +27,6 @@ def generated_cases():
         ("6x30, 0/1", np.ones((6, 30), int), 0.5),
         ("9x9, 0/1 with an empty diagonal", 1 * off_diagonal[:9, :9], 0.3),
         ("20x20, a band", 2 * (abs(distance) < 3), 0.5),
-        ("20x20, 0/1 on three diagonals", 1 * np.isin(distance % 20, [0, 1, 3]), 1 / 3),
         ("7x7, random bounds", rng.integers(0, 5, (7, 7)), 0.5),
         ("4x4, empty diagonal, sums near 15,000", 10**5 * off_diagonal[:4, :4], 0.05),
     ]:

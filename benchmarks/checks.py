@@ -66,6 +66,31 @@ def even_permutations(runs, rng):
         yield ([1] * 6, [1] * 6), {"draws": run, "chain": True, "law": "uniform"}
 
 
+def generated(kind):
+    """A new random problem for every ten runs: 2x2 to 4x4, with 1 to 4 counts a cell, and 300 or 3,000 draws."""
+
+    def make(runs, rng):
+        for _ in range(runs // 10):
+            shape, draws = rng.integers(2, 5, 2), int(rng.choice([300, 3000]))
+            table = rng.poisson(rng.uniform(1, 4) * rng.gamma(2, 0.5, shape)) + np.eye(*shape, dtype=int)
+            margins, odds = (table.sum(axis=1).tolist(), table.sum(axis=0).tolist()), rng.lognormal(0, 0.7, shape)
+            choices = {
+                "chains": [
+                    swaps(margins, draws),
+                    swaps(margins, draws, odds),
+                    sticky(samplers.sequential, margins, draws),
+                ],
+                "weights": [
+                    weighted(samplers.sequential, margins, draws),
+                    weighted(samplers.reweighted, margins, draws, p=odds),
+                    weighted(samplers.reweighted, margins, draws),
+                ],
+            }
+            yield from choices[kind][rng.integers(3)](10, rng)
+
+    return make
+
+
 TILTED = ODDS * np.where(np.arange(9).reshape(3, 3) == 2, 1.3, 1)
 MILD = 1 + np.eye(4) / 5
 CORRECT = {
@@ -90,6 +115,8 @@ CORRECT = {
     "weights from independence to odds, hair and eye, 3,000": weighted(samplers.reweighted, HAIR_EYE, 3000, p=MILD),
     "weights from independence to uniform, 3x3, 3,000": weighted(samplers.reweighted, SMALL, 3000),
     "weights from independence to uniform, 4x4, 3,000": weighted(samplers.reweighted, SQUARE, 3000),
+    "chains on generated problems": generated("chains"),
+    "weights on generated problems": generated("weights"),
     "hopeless weights, 2x2, 20,000": weighted(samplers.reweighted, ([20, 20], [20, 20]), 20_000),
     "hopeless independence chain, 2x2, 3,000 steps": sticky(samplers.reweighted, ([20, 20], [20, 20]), 3000),
 }

@@ -14,6 +14,7 @@ _MOVE_SECONDS = 1e-7  # its share of a sort and a sum of Python integers; as muc
 _REACHED = 0.3  # of the states within the limits of each column, the share that lie on a path
 _STEP_SECONDS = 1e-4  # some fifty calls to numpy
 _ROWS_EXAMINED = 8
+_HOPELESS = 1e12  # moves at one cell; the other rows need not be examined
 _MOST_BINS = 150  # of the values that the columns of a group can take
 
 
@@ -21,7 +22,11 @@ def network_cost(network: Network, bytes_kept: float = 0.0) -> Cost:
     """`bytes_kept` is what the caller stores for each move."""
     m, n = network.fiber.upper.shape
     examined = np.unique(((np.arange(_ROWS_EXAMINED) + 0.5) * m / _ROWS_EXAMINED).astype(int))
-    moves = [_REACHED * capped_exp(_log_moves(network, i)) for i in examined]
+    moves = []
+    for i in sorted(examined, key=lambda i: abs(i - m / 2)):
+        moves.append(_REACHED * capped_exp(_log_moves(network, i)))
+        if moves[-1] > _HOPELESS:
+            break
     total = m * n * sum(moves) / len(moves)
     seconds = m * n * _STEP_SECONDS + total * _MOVE_SECONDS * (1 + n / 25)
     return Cost(seconds, max(moves) * (MOVE_BYTES + 3 * n) + total * bytes_kept)
@@ -47,11 +52,13 @@ def _log_moves(network: Network, i: int) -> float:
     total = sum(rows[i:]) - rows[i] / 2
     groups = np.where(done, network.groups[i + 1], network.groups[i])
     # The filled columns are sorted apart from the others. They overlap only as far as a cell can lower a column.
-    joint, apart = (_log_sorted(low, high, keys, total) for keys in (groups, groups + n * done))
-    overlap = min(1.0, 2 * (upper[i].max() - 1) / max(high.max(), 1))
+    log_states = _log_sorted(low, high, groups, total)
+    if (overlap := min(1.0, 2 * (upper[i].max() - 1) / max(high.max(), 1))) > 0:
+        log_states += overlap * (_log_sorted(low, high, groups + n * done, total) - log_states)
     spread = math.sqrt(1 + np.square(high - low + 1.0).sum() / 2)  # of the sum of a state
-    choices = 1 + float(np.minimum(upper[i], high).mean()) / 2
-    return joint + overlap * (apart - joint) + math.log(choices * min(1.0, (rows[i] / 2 + 1) / spread))
+    slack = min(upper[i].sum() - rows[i], rows[i])  # no cell of the row has a wider range
+    choices = 1 + float(np.minimum(np.minimum(upper[i], high), slack).mean()) / 2
+    return log_states + math.log(choices * min(1.0, (rows[i] / 2 + 1) / spread))
 
 
 def _log_sorted(low: Array, high: Array, groups: Array, total: float) -> float:

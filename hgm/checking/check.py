@@ -66,6 +66,7 @@ def crosscheck(
         The same seed gives the same result, whatever the number of workers.
     samples : int, optional
         Draws for each of hgm's own estimates: by default 10,000, or fewer for a table that is large or hard to draw.
+        The default falls, to no less than 100, until the tables hold 10^7 cells and take 10^8 random numbers at most.
         With an estimate of means whose standard errors are all 0, the number of draws behind it.
     estimate, stderr : numbers, or matrices of shape (m, n), optional
         Your own figure and its standard error.

@@ -59,8 +59,8 @@ def diagnose(check: CrossCheck, sample: Sample, unseen: Callable[[], float]) -> 
 
 def _doubt_of_chain(sample: Sample, stays: Array) -> str | None:
     advice = "run it for longer, and see that its moves can reach every table"
-    if len(stays) <= _FEWEST_MOVES:
-        return f"the chain changes table only {len(stays) - 1} times; {advice}"
+    if (moves := len(stays) - 1) < _FEWEST_MOVES:
+        return f"the chain {f'makes under {_FEWEST_MOVES} moves' if moves else 'never moves'}; {advice}"
     return None if sample.settled else f"the chain has not mixed; {advice}"
 
 

@@ -116,6 +116,8 @@ class TruncatedValues(ExactValues):
 
     @cached_property
     def cells(self) -> CellLaws:
+        if self.errors.log_z > _LOOSEST_RTOL:
+            raise TooLargeError("with counts this large, the weights of tables within bounds lose their digits")
         plan = plan_cell_laws(self.fiber, self._log_odds, self.context)
         plan.require(self.context.max_seconds, "the sum over the tables within the bounds")
         return plan.run()

@@ -109,7 +109,8 @@ class Sample:
         if self.log_weights is not None:
             stderrs = np.sqrt(np.square(self.shares) @ np.square(deviations))
             heaviest = max(self.shares.max(), _UNSEEN_WEIGHT * self.whole.shares.max() if self.whole else 0)
-            jumps = heaviest * np.abs(deviations).max(axis=0)
+            farthest = np.abs(deviations).max(axis=0)
+            jumps = heaviest * np.maximum(farthest, 1 - farthest)  # a count that never varied could still change by 1
             averages = list(map(_with_weights, averages, stderrs.tolist(), jumps.tolist()))
         if self.time is not None:
             terms = (deviations - gaps) * self.shares[:, None]

@@ -64,12 +64,14 @@ def find_table(problem: Problem, upper: Table | None = None) -> Table:
     Bounds on the cells, if given, take the place of the zeros.
     """
     m, n = problem.shape
+    is_bounded = upper is not None
     upper = upper or [[count + 1 if odds else 0 for odds in row] for count, row in zip(problem.row_sums, problem.odds)]
     table = [[0] * n for _ in range(m)]
     room = list(problem.col_sums)
     for start, unplaced in enumerate(problem.row_sums):
-        for j, bound in enumerate(upper[start]):
-            if bound:
+        # With bounds the emptiest columns go first, as in Ryser's construction, which leaves few paths to find.
+        for j in sorted(range(n), key=room.__getitem__, reverse=True) if is_bounded else range(n):
+            if bound := upper[start][j]:
                 table[start][j] = amount = min(unplaced, room[j], bound)
                 room[j] -= amount
                 unplaced -= amount

@@ -28,7 +28,7 @@ def default_sweeps(fiber: Fiber) -> int:
 def visits_per_sweep(fiber: Fiber) -> float:
     """A cycle closes after about the root of the number of lines, and each of its lines is scanned."""
     m, n = fiber.upper.shape
-    return float(4 * m * n + (m + n) ** 2.5 / 4)
+    return float(5 * m * n + (m + n) ** 2.5 / 4)
 
 
 @dataclass(frozen=True)
@@ -43,23 +43,27 @@ class BoundedChain:
         tables[:] = self.fiber.require_table()
         upper = np.ascontiguousarray(self.fiber.upper)
         freedom = np.cumsum(np.minimum(self.fiber.rows, upper.sum(axis=1) - self.fiber.rows), dtype=float)
+        by_sum = np.argsort(self.fiber.rows, kind="stable")
         most = heat_bath.sweeps_per_call(visits_per_sweep(self.fiber))
         for done in range(0, sweeps, most):
-            self.sweeper(tables, upper, freedom, min(most, sweeps - done), rng)
+            self.sweeper(tables, upper, freedom, by_sum, min(most, sweeps - done), rng)
             advance(min(most, sweeps - done) / sweeps)
 
 
-def sweep(tables: Tables, upper: Array, freedom: Array, sweeps: int, rng: Generator) -> None:
-    """`freedom` is cumulative. A row's partner is drawn by it, since roomy rows have most to give and take."""
+def sweep(tables: Tables, upper: Array, freedom: Array, by_sum: Array, sweeps: int, rng: Generator) -> None:
+    """Each row has two partners. One is drawn by `freedom`, which is cumulative, since roomy rows have most to give
+    and take. The other has a similar sum, since in a nested 0/1 table only such rows can exchange anything.
+    """
     m, n = upper.shape
     widths, path, place = np.zeros(n), np.zeros(m + n + 1, np.int64), np.zeros(m + n, np.int64)
     options, scales = np.zeros(max(m, n), np.int64), math.log2(upper.max() + 1)
     for table in tables:
         for _ in range(sweeps):
-            for i in range(m):
-                other = _weighted_choice(freedom, rng)
-                if other != i:
-                    _redraw_rows(table, upper, i, other, widths, rng)
+            for rank in range(m):
+                near = rank + int(m ** rng.random())
+                for other in _weighted_choice(freedom, rng), by_sum[min(near, m - 1)]:
+                    if other != by_sum[rank]:
+                        _redraw_rows(table, upper, by_sum[rank], other, widths, rng)
             for _ in range(m + n):
                 amount = 1 if rng.random() < 0.25 else int(2 ** (rng.random() * scales))
                 _shift_cycle(table, upper, amount, path, place, options, rng)

@@ -33,7 +33,7 @@ def test_correct_samplers_are_not_failed(name):
     assert not any(check.failures for check in results)
     if "passed as independent" in name:
         assert all("autocorrelation" in check.diagnosis for check in results)
-    elif "hopeless" not in name:
+    elif "hopeless" not in name and "generated" not in name:
         assert sum(check.ok for check in results) >= 7
 
 
@@ -94,7 +94,7 @@ def test_chains_that_are_short_stuck_or_apart_get_no_verdict(chains):
     upper, rng = np.where(np.eye(3), 0, np.inf), np.random.default_rng(0)
     stuck = samplers.swap_chains(2 - 2 * np.eye(3, dtype=int), 1, 500, rng, upper=upper)
     check = crosscheck([4] * 3, [4] * 3, draws=stuck, chain=True, law="uniform", upper=upper)
-    assert "only 0 times" in check.diagnosis
+    assert "never moves" in check.diagnosis
     draws = hgm.TableDistribution(ROWS, COLS, P).rvs(4000, 0)
     apart = [draws[draws[:, 0, 2] > 3][:1000], draws[draws[:, 0, 2] <= 3][:1000]]
     assert "not mixed" in crosscheck(ROWS, COLS, P, draws=apart, chain=True).diagnosis
@@ -132,12 +132,17 @@ def test_a_chain_with_weights(chains):
 
 def test_uneven_weights_excuse_only_what_missing_tables_can_explain():
     rng = np.random.default_rng(0)
-    tables, logs = samplers.reweighted([8, 8], [8, 8], 3000, rng)
-    assert (
-        "weights are so uneven" in crosscheck([8, 8], [8, 8], draws=tables, log_weights=logs, law="uniform").diagnosis
-    )
+    hopeless = checks.judge(checks.CORRECT["hopeless weights, 2x2, 20,000"], 20, 0.05)
+    assert any("weights are so uneven" in repr(check) for check in hopeless)
     tables, logs = samplers.reweighted([5, 5], [5, 5], 20_000, rng, p=np.array([[2, 1], [1, 1]]))
     assert crosscheck([5, 5], [5, 5], [[3, 1], [1, 1]], draws=tables, log_weights=logs).failures
+
+
+def test_a_run_that_misses_the_heaviest_tables_is_not_failed():
+    tables, logs = samplers.reweighted(ROWS, COLS, 3000, np.random.default_rng(0))
+    light = logs < logs.min() + np.log(200)
+    assert len(np.unique(tables[light], axis=0)) == 66  # of 69
+    assert not crosscheck(ROWS, COLS, draws=tables[light], log_weights=logs[light], law="uniform").failures
 
 
 @pytest.mark.parametrize("size", [1, 2, 3, 5])
