@@ -1,4 +1,16 @@
-"""Few rows, margins of any size: the count as a sum of iterated residues. See docs/counting.md for the formula.
+"""Few rows, margins of any size: the count as a sum of iterated residues.
+
+Partial fractions split each h_c into m terms. For m rows with sums r and n columns, positions p and q run from 1 to m.
+
+1. For each k = (k_1, ..., k_m) with sum n, the pole at position p has order O_p = sum over q > p of (k_p + k_q).
+2. Expand (-1)^(sum (p - 1) k_p) prod over p < q < m of (1 - y_p ... y_(q-1))^-(k_p + k_q). The coefficient T of y^f
+   is a term, with orders e_p = O_p - 1 + f_p - f_(p-1), where f_0 = f_(m-1) = 0. Drop it if an e_p is negative.
+3. Order the rows as w, with w_m = m, and deal k_p columns, with total s_p, to position p. Let P_p be the sum over
+   q <= p of s_q - r_(w_q). Keep the deal only if, for each p < m, P_p >= 0 exactly when w_p < w_(p+1).
+4. Each term adds (-1)^#{p: P_p < 0} T prod over p < m of C(s_p + (m - 1) k_p - r_(w_p) - 1, e_p). A binomial's top may
+   be negative.
+
+The formula is tested against enumeration, the other methods and LattE. Unequal columns take about 3^n steps.
 
 Positions are filled one at a time, each with a row and a group of columns. A state is the rows used, the last row and
 the columns left, and holds a vector over the suffixes of the terms.

@@ -1,4 +1,8 @@
-"""An upper bound on `RowSplit.probability` over the counts that earlier rows can leave: the least of three."""
+"""An upper bound on `RowSplit.probability` over the counts that earlier rows can leave: the least of three.
+
+The one by variance is close when counts are large, the tilted one when there are many rows, and Maclaurin's when the
+row sum is small.
+"""
 
 import math
 

@@ -1,4 +1,4 @@
-"""Exact draws from a block, row by row, by rejection. docs/sampling.md derives the method."""
+"""Exact draws from a block, row by row, by rejection. docs/method/counting_and_sampling.md derives it."""
 
 import math
 from collections.abc import Iterator

@@ -9,7 +9,8 @@ from numpy.random import Generator
 from hgm.arithmetic.arrays import Array
 
 # numpy's draws have relative errors near 1e-16 times the number of items. Past a variance of 42 its binomial
-# also gives the tails up to 0.3% too much weight.
+# also gives the tails up to 0.3% too much weight. On numpy 2.4, Binomial(400, 1/2) lands over 20 from its mean 0.12%
+# too often, and Binomial(1e15, 2e-13) has 1.5% too much variance.
 _NUMPY_MOST_ITEMS = 10**7
 _NUMPY_MOST_VARIANCE = 42.0
 
