@@ -15,8 +15,8 @@ from hgm.engines.qmc.points import shifted_points
 from hgm.engines.quadrature.columns import Columns
 from hgm.runtime.tasks import Monitor
 
-_CHUNK_ENTRIES = 40_000  # in each array: fewer leave the threads waiting for Python, and more overflow the cache
-_FEWEST_POINTS, _MOST_POINTS = 256, 4096  # in a chunk
+_CHUNK_ENTRIES = 100_000  # in each array: fewer leave the threads waiting for Python, and more overflow the cache
+_FEWEST_POINTS, _MOST_POINTS = 256, 8192  # in a chunk
 
 
 @dataclass(frozen=True)

@@ -99,7 +99,7 @@ class Sampler:
 
 def load(shape: tuple[int, int]) -> Load:
     m, n = shape
-    return Load(shape, 24.0 * m * n + 12 * m * m, 2e7 + 4e4 * (m + n) + 100 * m * n)
+    return Load(shape, 24.0 * m * n + 12 * m * m, 3e7 + 4e4 * (m + n) + 100 * m * n)
 
 
 def best_sampler(core: Problem, rtol: float) -> Sampler:

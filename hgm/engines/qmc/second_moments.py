@@ -88,7 +88,7 @@ class Variances:
     def __init__(self, integrand: Integrand, mean: Array) -> None:
         self._integrand, self._mean = integrand, mean
         m, n = integrand.shape
-        load = Load((m, n), 50.0 * m * n + 12 * m * m + 800 * (m + n), 3e7 + 6e4 * (m + n) + 200 * m * n)
+        load = Load((m, n), 50.0 * m * n + 12 * m * m + 800 * (m + n), 5e7 + 6e4 * (m + n) + 200 * m * n)
         self.task = Task(self._rule, self._error, load, loosest=_LOOSEST)
 
     def result(self, estimate: Estimate) -> tuple[Array | None, Array]:

@@ -38,7 +38,7 @@ _GUARD_BITS = 3  # so that rounding adds little to the error of a guess
 _TYPICAL_BITS = 18  # the average over a fit's trials
 _STEPS_PER_FIT = 3  # of Newton's method, on average
 _RTOL, _LOOSEST_RTOL = 1e-5, 3e-3  # where 12 digits are slow: the tolerance, and the most that it is raised to
-_SHARE_OF_ERROR = 0.03  # no tolerance is more than this part of the least standard error
+_SHARE_OF_ERROR = 0.02  # of the least standard error, which no tolerance passes but by rounding
 _NOISE_GAIN = 6  # a residual that the errors of the means can explain, as a multiple of the largest
 _ROUGH_TRIAL = 3  # a trial errs by the residual that is expected of it, over this
 _LOOSEN = option("rtol", phrase="ask for fewer digits with {}")
