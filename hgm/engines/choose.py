@@ -69,7 +69,7 @@ METHODS = ("auto", *walk.METHODS, "quadrature", "qmc")
 _QUICK_WORK = 6.0  # that is spent on digits for which the user has not asked
 _PATIENT_WORK = 20.0  # that a refusal suggests spending
 _MARGIN = 3  # a tolerance that is suggested takes at most the time limit over this
-_TOLERANCES = [10.0**-digits for digits in range(12, 1, -1)]
+_TOLERANCES = [float(f"1e-{digits}") for digits in range(12, 1, -1)]
 
 
 def evaluate(problem: Problem, wanted: Wanted, context: Context) -> Moments:

@@ -118,3 +118,10 @@ def test_a_huge_table_is_planned_from_its_shape():
 def test_bad_input(options, message):
     with pytest.raises(InputError, match=message):
         TableDistribution(*SMALL, **options)
+
+
+def test_the_frame_has_a_line_for_each_cell():
+    frame = TableDistribution(*SMALL).to_frame()
+    assert frame.shape == (6, 2)
+    assert frame.iloc[0].tolist() == [1, 5648 / 4483]
+    assert frame["p"].tolist() == [1, 1 / 2, 1 / 3, 1, 1, 1]

@@ -38,12 +38,15 @@ class Covariances:
         # A cell's variance is of the order of the sum of the free means on its cycles.
         sizes = np.minimum(mean, self._cells.sizes(mean[rows, cols])).ravel()
         self._units = np.sqrt(np.maximum(sizes, _LEAST))
-        self.task = Task(self._rule, self._error, self.load(integrand.shape, points), loosest=_LOOSEST)
+        load = self.load(integrand.shape, int(np.count_nonzero(columns.counts)), points)
+        self.task = Task(self._rule, self._error, load, loosest=_LOOSEST)
 
     @staticmethod
-    def load(shape: tuple[int, int], points: float) -> Load:
-        cells = shape[0] * shape[1]
-        return Load(shape, cells**2 * (4 + SHIFTS * _ENTRY_FLOPS / points) + 400 * cells, 2e7 + 40.0 * cells**2)
+    def load(shape: tuple[int, int], filled: int, points: float) -> Load:
+        """`filled` cells have odds above 0."""
+        entries = (shape[0] * shape[1]) ** 2
+        flops = 4 * filled**2 + 400 * filled + entries * SHIFTS * _ENTRY_FLOPS / points
+        return Load(shape, flops, 3e7 + 40.0 * entries)
 
     def result(self, estimate: Estimate) -> tuple[Array | None, Array]:
         """The covariances and the variances."""
@@ -52,7 +55,8 @@ class Covariances:
 
     def _rule(self, size: int, shift: Array, monitor: Monitor) -> tuple[float, Array]:
         columns = self._integrand.columns
-        rows, cols = columns.followers
+        filled = columns.counts[columns.followers] > 0
+        rows, cols = (indices[filled] for indices in columns.followers)
         mass, first, second = 0.0, np.zeros(len(rows)), np.zeros((len(rows), len(rows)))
         for points in self._integrand.chunks(size, shift, monitor, most=512):
             root = np.sqrt(points.weights)
@@ -63,6 +67,8 @@ class Covariances:
             first += (g @ root).real
             second += real_products(g, g)
         second /= mass
+        if not filled.all():
+            first, second = _spread(first, filled), _spread(_spread(second, filled).T, filled)
         cov = follower_covariance(columns, first / mass, second, self._mean, self._lowered)
         del second
         cov -= self._beta @ (self._crossing @ cov)
@@ -77,6 +83,13 @@ class Covariances:
         varies = self._units**2 > 2 * _LEAST
         scales = varies / np.sqrt(np.maximum(estimate.values.diagonal(), 1e-30))
         return float(np.nan_to_num(((estimate.errors * scales).max(axis=1) * scales).max(), nan=np.inf))
+
+
+def _spread(values: Array, filled: Array) -> Array:
+    """With rows of 0 put in where `filled` is false."""
+    whole = np.zeros((len(filled), *values.shape[1:]))
+    whole[filled] = values
+    return whole
 
 
 class Variances:

@@ -45,7 +45,7 @@ def prepare(core: Problem, wanted: Wanted, context: Context, to_beat: float = ma
         return plan.run()
 
     load = means.load((m, n))
-    rest = Covariances.load((m, n), load.fewest) if wanted.covariance else load
+    rest = Covariances.load((m, n), m * n, load.fewest) if wanted.covariance else load
     cost = Cost(least, 300.0 * m * n) + rest.cost(load.fewest, context)
     detail = "at least; from the shape alone"
     return Plan(cost.seconds, cost.bytes, _METHOD, least + rest.work(load.fewest), run, detail)
@@ -79,7 +79,8 @@ def _plan(sampler: Sampler, tiny: Array, wanted: Wanted, context: Context, to_be
         detail += f"; {count} more problems for tiny means"
     whole = wanted.covariance or bool(count)  # whether second moments come from all the covariances
     if wanted.second_moments:
-        load, second_points = Covariances.load(shape, points), points * (1 + (points > task.load.fewest))
+        load = Covariances.load(shape, int(sampler.positive.sum()), points)
+        second_points = 2 * points if points > task.load.fewest else points  # covariances have a little more noise
         if not whole:
             alone, pilot = _variance_pilot(sampler)
             needed = alone.points_for(wanted.rtol, pilot)
