@@ -9,6 +9,7 @@ import numpy as np
 import hgm
 from benchmarks.measure import print_table
 
+BUDGET = 0.7  # seconds, which keeps the study short; the errors are then larger than by default
 KINDS = "plain", "sparse", "equal arms", "equal margins", "deep", "odds", "strata", "wide"
 STATISTICS = "fisher", "fisher", "pearson", "likelihood-ratio", "linear"
 
@@ -62,7 +63,10 @@ def cases(seed):
 
 def errors_in_stated(method, known):
     for _, table, options, truth in known:
-        test = hgm.exact_test(table, method=method, **options)
+        try:
+            test = hgm.exact_test(table, method=method, max_seconds=BUDGET, **options)
+        except hgm.TooLargeError:
+            test = hgm.exact_test(table, method=method, **options)
         yield abs(math.expm1(test.log_pvalue - truth)) / (test.relative_error + 1e-11), test.relative_error
 
 

@@ -20,9 +20,10 @@ from hgm.significance.inversion.integral import Inversion
 from hgm.significance.terms import Event, Tail
 
 # Work is counted in seconds of one core.
-_QUICK, _LONG = 0.6, 3.0
+_QUICK, _LONG, _PATIENT = 0.6, 3.0, 20.0
 _EXACT_BYTES = 1.2e9
 _GOAL, _ENOUGH, _ROUGH = 1e-5, 8e-5, 1e-3  # relative errors; draws alone seldom do better than the last
+_POOR = 0.1  # a relative error that is worth some patience to be rid of
 _LOG_TINY = -25.0  # a p-value under this is not worth long work for more digits
 _USE_AUTO = option("method", "auto")
 
@@ -56,8 +57,14 @@ def tail_probability(event: Event, request: Request, context: Context) -> Tail:
             return best
     if best and request.rtol is None and best.relative_error <= _ROUGH:
         return best
-    drawn = monte_carlo.tail(event, request.rtol, request.rng, context)
-    return best if best and best.relative_error < drawn.relative_error else drawn
+    try:
+        drawn = monte_carlo.tail(event, request.rtol, request.rng, context)
+    except TooLargeError:
+        if best := _exact(event, limit, context, math.inf) if request.rtol else best:
+            return best
+        raise
+    best = best if best and best.relative_error < drawn.relative_error else drawn
+    return (best.relative_error > _POOR and _exact(event, min(_PATIENT, limit), context)) or best
 
 
 def _attempts(

@@ -57,10 +57,10 @@ def _inverted(linear: Linear, context: Context) -> tuple[Array, Array] | None:
         event = linear.greater if sign > 0 else linear.less
         event = replace(event, threshold=event.threshold + round(sign * shift * deviation), log_least=-math.inf)
         with one_blas_thread():
-            tilt = find_tilt(event)
-            deviation = deviation or tilt.deviation
-            if (piece := tilted_probabilities(event, tilt, _INVERSION_SECONDS, context)) is None:
-                return None
+            piece = tilted_probabilities(event, find_tilt(event), _INVERSION_SECONDS, context)
+        if piece is None:
+            return None
+        deviation = deviation or math.sqrt(np.cov(piece[0], aweights=piece[2], ddof=0))
         pieces.append((sign * piece[0], *piece[1:]))
     values, logs, tilted = map(np.concatenate, zip(*pieces))
     order = np.argsort(-tilted, kind="stable")

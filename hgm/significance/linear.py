@@ -16,9 +16,9 @@ from hgm.significance.statistics import log_probability, terms_of
 from hgm.significance.terms import Event, Terms
 
 _ROUNDING = 1e-14  # of scores that are floats, relative to the largest
-_MOST_STEPS = 10**9  # of a lattice, up to the largest score
+_EXACT = 2.0**53  # whole numbers under this are doubles
 _LARGEST_DENOMINATOR = 10**5  # of the fraction that a rounded ratio of scores is taken for
-_LARGEST_SCORE = 100  # off a lattice; ties are then within 1e-9 of the largest score
+_LARGEST_SCORE = 1e4  # off a lattice; ties are then within 1e-11 of the largest score
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,8 @@ class Linear:
 def linear_statistic(observed: Sequence[Observed], scores: Array) -> Linear:
     """`scores` has a matrix of floats for each stratum. Blocks in which the margins fix T are left out."""
     keys = [(part.block, scores[part.stratum][part.block.where].tobytes()) for part in observed]
-    noise = _ROUNDING * float(np.abs(scores).max())
+    largest = float(np.abs(scores).max())
+    noise = 0.0 if largest < _EXACT and (scores == np.rint(scores)).all() else _ROUNDING * largest
     contrasts = {key: _contrasts(key[0], np.frombuffer(key[1]), noise) for key in dict.fromkeys(keys)}
     observed = [part for part, key in zip(observed, keys) if contrasts[key].any()]
     keys = [key for key in keys if contrasts[key].any()]
@@ -77,7 +78,7 @@ def _unit(values: Array, noise: float) -> tuple[float, bool]:
     largest = float(np.abs(values).max())
     if not largest:
         return 1.0, True
-    if (values == np.rint(values)).all() and largest <= _MOST_STEPS:
+    if not noise:
         return float(np.gcd.reduce(values.astype(np.int64))), True
     steps = 1
     for value in values.tolist():

@@ -8,11 +8,13 @@ from functools import partial
 import numpy as np
 
 from hgm.arithmetic.arrays import Array
+from hgm.errors import InputError, option
 from hgm.problem.probabilities import deviance
 from hgm.significance.null import NullBlock, Observed
 from hgm.significance.terms import CellFunction, Event, Terms
 
-_LEAST_MEAN = 1e-120  # the square of a term is then still a double
+_LEAST_MEAN = 1e-120  # the square of Pearson's term is then still a double
+_LEAST_FILLED_MEAN = 1e-10  # under it, a count's term of X^2 is so large that rounding hides those of other cells
 _FAR = 100  # a term so far past the threshold is too rare for a kink there to matter
 
 
@@ -47,12 +49,22 @@ DISTANCES: dict[str, Callable[[NullBlock, Array], Array]] = {
 
 def distance_event(name: str, observed: Sequence[Observed]) -> Event:
     """The tables are at least as far from the null means as the observed ones."""
+    if name != "fisher":
+        _require_workable_means(name, observed)
     threshold = sum(float(DISTANCES[name](part.block, part.counts).sum()) for part in observed)
     parts = {}
     for block, copies in Counter(part.block for part in observed).items():
         softened = partial(softened_pearson, block, threshold) if name == "pearson" else None
         parts[replace(terms_of(block, partial(DISTANCES[name], block)), softened=softened)] = copies
     return Event(parts, threshold, log_probability(observed))
+
+
+def _require_workable_means(name: str, observed: Sequence[Observed]) -> None:
+    for block, counts in ((part.block, part.counts) for part in observed if not part.block.is_independent):
+        least = np.where(counts, _LEAST_FILLED_MEAN, 0) if name == "pearson" else _LEAST_MEAN * block.allowed
+        if (block.moments.mean < least).any():
+            cause = f"the null odds give a cell a mean under {least.max():g}, too small for the {name} statistic"
+            raise InputError(cause, option("statistic", "fisher"))
 
 
 def terms_of(block: NullBlock, statistic: CellFunction, scores: Array | None = None) -> Terms:

@@ -88,7 +88,7 @@ class Event:
     @property
     def tolerance(self) -> float:
         """A value of T within this of the threshold is a tie, and belongs to the event."""
-        return TIE if self.is_whole else max(TIE, _ROUNDING * abs(self.threshold))
+        return max(TIE, _ROUNDING * abs(self.threshold))
 
 
 @dataclass(frozen=True)
@@ -116,7 +116,7 @@ class Tail:
     def format_pvalue(self, *, mid: bool = False) -> str:
         """With no more digits than it has: a unit of the last is at least the standard error."""
         log = self.log_mid_pvalue if mid else self.log_pvalue
-        digits = 1 - (log / math.log(10)) % 1 - math.log10(self.relative_error + 1e-300)
+        digits = 1 - (log / math.log(10)) % 1 - math.log10(self.relative_error + _ROUNDING * (1 - log))
         return format_pvalue(log, int(np.clip(digits, 1, _MOST_DIGITS)))
 
     def describe(self) -> str:

@@ -46,6 +46,8 @@ def test_a_two_by_two_table_has_its_interval_beside_the_pvalue(shell):
 
 def test_two_by_two_strata_get_the_mantel_haenszel_test_unless_a_statistic_is_named(shell):
     assert shell("hgm test ucb_admissions --json").json["pvalue"] == pytest.approx(0.2278, abs=1e-4)
+    assert shell("hgm test ucb_admissions --method exact --json").json["pvalue"] == pytest.approx(0.2278, abs=1e-4)
+    assert "always exact" in shell("hgm test ucb_admissions --method inversion").err
     joint = shell("hgm test ucb_admissions --statistic pearson --json").json
     tables = hgm.load_table("ucb_admissions")
     assert joint["statistic"] == pytest.approx(sum(stats.chi2_contingency(u, False).statistic for u in tables))

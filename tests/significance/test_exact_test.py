@@ -186,11 +186,23 @@ def test_labels_match_the_odds_and_the_scores_to_the_table():
     assert by_label.to_frame().loc[("a", "y")].tolist() == [7, by_label.expected[0, 1], by_label.residuals[0, 1]]
 
 
-def test_thousands_of_matched_pairs_give_mcnemars_test():
-    pairs = [[[1, 0], [0, 1]]] * 1560 + [[[0, 1], [1, 0]]] * 1440 + [[[1, 0], [1, 0]]] * 500
-    test = exact_test(pairs, "linear")
-    assert test.relative_error < 1e-4
-    assert test.pvalue == pytest.approx(stats.binomtest(1560, 3000).pvalue, rel=1e-10 + 4 * test.relative_error)
+@pytest.mark.parametrize(("ahead", "behind"), [(1560, 1440), (3300, 2700), (5900, 100)])
+def test_thousands_of_matched_pairs_give_mcnemars_test(ahead, behind):
+    pairs = np.repeat([[[1, 0], [0, 1]], [[0, 1], [1, 0]], [[1, 0], [1, 0]]], [ahead, behind, 500], axis=0)
+    test = exact_test(pairs, "linear", alternative="greater", method="inversion")
+    truth = special.logsumexp(stats.binom.logpmf(range(behind + 1), ahead + behind, 0.5))
+    assert abs(test.log_pvalue - truth) < 4 * test.relative_error < 1e-4
+
+
+@pytest.mark.parametrize("scores", [[0, 1, 2, 1e10], np.arange(4) + 1.7e14, np.arange(4) + 1e15])
+def test_whole_scores_of_any_size_are_compared_exactly(scores):
+    table, small = [[9, 8, 6, 3], [1, 2, 4, 7]], np.minimum(scores - np.min(scores), 100)
+    truth = direct_pvalues([table], "linear", scores=[[0] * 4, small], alternative="greater")[0]
+    assert exact_test(table, "linear", scores=[[0] * 4, scores], alternative="greater").pvalue == pytest.approx(truth)
+
+
+def test_the_rounding_of_a_huge_logarithm_costs_printed_digits():
+    assert exact_test([[15e13, 5e13], [5e13, 15e13]]).format_pvalue() == "1e-22724378150313"
 
 
 @pytest.mark.parametrize("statistic", STATISTICS)
@@ -242,6 +254,7 @@ def test_a_small_table_loads_no_compiler():
         (DRUGS, {"statistic": "linear", "scores": np.full((2, 3), np.nan)}, "not a finite number"),
         (DRUGS, {"null_odds": [[1, 0, 1], [1, 1, 1]]}, "0 at row 1, column 2"),
         (DRUGS, {"null_odds": [[1, -1, 1], [1, 1, 1]]}, "null_odds at row 1, column 2 is negative"),
+        (DRUGS, {"statistic": "pearson", "null_odds": [[1e-20, 1, 1], [1, 1, 1]]}, "a mean under 1e-10"),
         (DRUGS, {"rtol": 0}, "rtol must be"),
     ],
 )

@@ -28,7 +28,12 @@ from hgm.errors import InputError
 @options.alternative_option("One side needs the linear statistic or a 2x2 table.")
 @options.confidence_option
 @click.option("--method", type=click.Choice(["auto", "exact", "inversion", "monte-carlo"]), default="auto")
-@click.option("--rtol", type=float, metavar="ERROR", help="The relative error to reach, if the p-value is not exact.")
+@click.option(
+    "--rtol",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    metavar="ERROR",
+    help="The relative error to reach, if the p-value is not exact.",
+)
 @options.seed_option
 @options.work_options
 @options.output_options(options.csv_option("each cell's count, null mean and residual"))
@@ -62,8 +67,10 @@ def test(
       hgm test ucb_admissions
     """
     data, slopes = inputs.data, _scores(inputs, scores, row_scores, col_scores, cell)
-    is_plain = statistic is None and slopes is None and inputs.p is None and method == "auto"
+    is_plain = statistic is None and slopes is None and inputs.p is None
     if is_plain and are_two_by_two_strata(data):
+        if method not in ("auto", "exact"):
+            raise InputError("the Mantel-Haenszel test is always exact", "drop --method", "name a --statistic")
         return _test_strata(hgm.common_odds_ratio(data, alternative, **work), confidence_level, output, picture)
     statistic = statistic or ("fisher" if slopes is None else "linear")
     choices: dict[str, Any] = {"alternative": alternative, "method": method, "rtol": rtol, "rng": seed, **work}

@@ -53,8 +53,8 @@ class Layout:
 
     @property
     def entries(self) -> int:
-        """The number of values to tabulate."""
-        return self._length * self.table.mean.size
+        """The values to tabulate. Each cell has its terms, and far quicker bounds for what is left of its row."""
+        return (self._length + int(self._sums[0].max()) // 8) * self.table.mean.size
 
     @property
     def has_keys(self) -> bool:

@@ -86,7 +86,8 @@ def _merge(
             place = start = _first_from(lists.values, start, lists.stops[source], floor - shift)
             while lists.values[place] + shift < ceiling:
                 value = lists.values[place] + shift
-                slot = int(min(max(value * _SLOTS_IN_ONE + 0.4, -9e18), 9e18)) & mask
+                scale = _SLOTS_IN_ONE if abs(value) < 1e10 else 1.0
+                slot = int(min(max(value * scale + 0.4, -9e18), 9e18)) & mask
                 while table[slot, 0] < math.inf and abs(table[slot, 0] - value) > _SAME:
                     slot = (slot + 1) & mask
                 weight = times(lists.weights[place], factor, in_logs)

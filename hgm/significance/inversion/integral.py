@@ -6,7 +6,7 @@ integral ends at pi.
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -17,9 +17,10 @@ from hgm.runtime.arithmetic import one_blas_thread
 from hgm.runtime.context import Context
 from hgm.runtime.progress import Advance, progress_bar
 from hgm.significance.inversion.many_rows import least_seconds
+from hgm.significance.inversion.measured import Measured
 from hgm.significance.inversion.samples import Samples
 from hgm.significance.inversion.spectrum import Spectrum
-from hgm.significance.inversion.transform import TooFine
+from hgm.significance.inversion.transform import TooFine, TooSlow
 from hgm.significance.terms import Event, Tail
 from hgm.significance.tilt import Tilt, find_tilt
 
@@ -78,7 +79,7 @@ class Inversion:
         self.softened, self._goal, self._context = replace(event, parts=parts), goal, context
         self.best: Integral | None = None
         self._samples: Samples | None = None
-        self._spent = 0.0
+        self._spent, self._stretch, self._is_too_fine = 0.0, 1.0, False
 
     @cached_property
     def saddle(self) -> Tilt:
@@ -90,15 +91,15 @@ class Inversion:
 
     @cached_property
     def _spectrum(self) -> Spectrum:
-        return Spectrum(self.saddle.parts, self.saddle.deviation, self.softened.is_whole)
+        return Spectrum(self.saddle, self._stretch * self.saddle.deviation, self.softened.is_whole)
 
     @property
     def log_guess(self) -> float:
-        """The saddle point's approximation to the tail."""
-        return _log_guess(self.softened, self.saddle)
+        """The tail so far, or else the saddle point's approximation to it."""
+        return self.best.result().log_pvalue if self.best else _log_guess(self.softened, self.saddle)
 
     def could_start(self, seconds: float) -> bool:
-        return sum(map(least_seconds, self.softened.parts)) <= seconds
+        return not self._is_too_fine and sum(map(least_seconds, self.softened.parts)) <= seconds
 
     def refine(self, error: float, seconds: float) -> Tail | None:
         """Go on until the relative error is reached, or cannot be, or the work so far would pass these seconds."""
@@ -130,26 +131,35 @@ class Inversion:
 
     @contextmanager
     def _working(self, seconds: float) -> Iterator[Advance]:
-        with (
-            one_blas_thread(),
-            progress_bar(self._context.progress, seconds, "Inverting") as advance,
-            suppress(TooFine),
-        ):
-            yield advance
+        with one_blas_thread(), progress_bar(self._context.progress, seconds, "Inverting") as advance:
+            try:
+                yield advance
+            except TooFine as error:
+                self._is_too_fine = not isinstance(error, TooSlow)
+
+    def _first_samples(self, seconds: float) -> Samples:
+        tilt, share = self._working_tilt
+        measured = Measured(tilt, max(self._goal * share / 3, _FINEST), seconds)
+        if measured.is_far_from_guess:
+            measured = measured.centred(self.softened, seconds)
+            self.saddle = measured.tilt
+        self._stretch = measured.deviation / measured.tilt.deviation
+        return Samples(self.softened, measured)
 
     def _widen(self, seconds: float, advance: Advance) -> bool:
         """False if there is no more to do within these seconds."""
         if not self.could_start(seconds):
             return False
         if self._samples is None:
-            tilt, share = self._working_tilt
-            self._samples = Samples(self.softened, tilt, max(self._goal * share / 3, _FINEST), seconds)
+            self._samples = self._first_samples(seconds)
         elif self._is_too_rough and self.best and self.best.samples is self._samples:
             spent, accuracy = self._samples.seconds, max(self._goal * self.best.tail / 6, self._samples.accuracy / 1e4)
-            self._samples = Samples(self.softened, self._samples.tilt, max(accuracy, _FINEST), seconds - self._spent)
+            measured = Measured(self._samples.tilt, max(accuracy, _FINEST), seconds - self._spent)
+            self._samples = Samples(self.softened, measured)
             self._spent += spent
         samples = self._samples
-        count = math.ceil(max(_FIRST_BAND / samples.tilt.deviation / samples.spacing, _GROWTH * len(samples.values)))
+        deviation = max(samples.measured.deviation, samples.tilt.deviation)
+        count = math.ceil(max(_FIRST_BAND / deviation / samples.spacing, _GROWTH * len(samples.values)))
         count = min(count, int(samples.period) // 2) if self.softened.is_whole else count
         if not len(samples.values) < count <= _MOST_FREQUENCIES:
             return False
@@ -182,7 +192,7 @@ class Inversion:
             tail, floor = smooth + min(ties / 2, max(smooth, least)), floor + ties
         lasting = 0.0
         if not is_complete:
-            density = max(0.6 / saddle.deviation, saddle.c * smooth / scale)
+            density = max(0.6 / (self._stretch * saddle.deviation), saddle.c * smooth / scale)
             energies = self._spectrum.energy(_HALF_OPEN * count * samples.spacing * np.array([1, _SEVERAL]))
             grain, lasting = (_SAFETY * scale * np.sqrt(density * energies / math.pi)).tolist()
             blur = math.hypot(blur, grain)

@@ -5,6 +5,7 @@ import numpy as np
 from hgm.arithmetic.arrays import Array
 from hgm.runtime.context import Context
 from hgm.runtime.progress import ignore
+from hgm.significance.inversion.measured import Measured
 from hgm.significance.inversion.samples import Samples
 from hgm.significance.inversion.transform import TooFine
 from hgm.significance.terms import Event
@@ -20,7 +21,10 @@ def tilted_probabilities(
 ) -> tuple[Array, Array, Array] | None:
     """Values of T near the threshold, their log-probabilities, and their probabilities under the tilt."""
     try:
-        samples = Samples(event, tilt, _ACCURACY, seconds, stretch=2)
+        measured = Measured(tilt, _ACCURACY, seconds)
+        samples = Samples(
+            event, measured.centred(event, seconds) if measured.is_far_from_guess else measured, stretch=2
+        )
         count = int(samples.period)
         if count > _MOST_VALUES or not samples.extend(count // 2, seconds, context, ignore):
             return None
@@ -30,5 +34,5 @@ def tilted_probabilities(
     sums = np.fft.fft(samples.values, count)[offsets] * np.exp(-1j * np.pi * offsets / count)
     tilted = 2 * sums.real / count
     good = tilted > _LEAST_SHARE * tilted.max()
-    logs = samples.log_scale - tilt.c * offsets[good] + np.log(tilted[good])
+    logs = samples.log_scale - samples.tilt.c * offsets[good] + np.log(tilted[good])
     return event.threshold + offsets[good], logs, tilted[good]

@@ -11,12 +11,13 @@ import numpy as np
 
 from hgm.arithmetic.arrays import Array
 from hgm.runtime.limits import capped_exp
-from hgm.significance.inversion.transform import RATES, Grid, Transform, angles_within, period, that_matter
+from hgm.significance.inversion.transform import RATES, Grid, TooFine, Transform, angles_within, period, that_matter
 from hgm.significance.inversion.waves import Waves
 from hgm.significance.terms import Terms
 from hgm.significance.tilt import Cells, line_sums
 
 _BLOCK = 2**15  # points of the grid at a time, so that they stay in the cache
+_MOST_PAIRS = 10**7  # of a row's angle and a column's, among which to choose
 
 
 def least_seconds(table: Terms) -> float:
@@ -49,6 +50,8 @@ class ManyRows(Transform):
         """A row's angle is held back by its cell and the last row's cell in each column."""
         (m, n, length), count = waves.offsets.shape, len(frequencies)
         angles = self._candidates(waves.step)
+        if (pairs := sum(map(len, angles[:m])) * sum(map(len, angles[m:]))) > _MOST_PAIRS:
+            raise TooFine
 
         def size(i: int, j: int) -> Array:
             turns = _wrapped(np.add.outer(angles[i], angles[m + j])) * waves.step[i, j]
@@ -66,7 +69,7 @@ class ManyRows(Transform):
         points, across, down = math.prod(map(len, rows)), sum(map(len, rows)) + 1, sum(map(len, cols))
         entries = (points ** (2 / 3 if m > 3 else 0) + across) * down
         products, waving = count * down * (points + length * across), length * (m * n * count + n * across + m * down)
-        work = [products, count * (n * (points + length * across) + entries), waving, m * n]
+        work = [products, count * (n * (points + length * across) + entries), waving + pairs, m * n]
         return Grid(partial(self._sum, waves, frequencies, rows, cols), float(RATES @ np.array(work, float)), entries)
 
     def _candidates(self, step: Array) -> list[Array]:

@@ -5,7 +5,7 @@ energy at the frequencies left out. It is large if T is nearly on a lattice, whi
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,7 +15,7 @@ from hgm.arithmetic.arrays import Array
 from hgm.significance.inversion.two_rows import column_counts
 from hgm.significance.inversion.waves import Waves
 from hgm.significance.margins import MarginCovariance
-from hgm.significance.tilt import Cells
+from hgm.significance.tilt import Cells, Tilt
 
 _SCANNED = 1.5e6  # entries of Fourier transforms in one scan
 _ENTRY_SECONDS = 1.5e-8
@@ -34,8 +34,13 @@ class _Part:
 
 
 class Spectrum:
-    def __init__(self, parts: Mapping[Cells, int], deviation: float, is_whole: bool) -> None:
-        self._parts = [((_curved if cells.table.scores is None else _linear)(cells), n) for cells, n in parts.items()]
+    def __init__(self, tilt: Tilt, deviation: float, is_whole: bool) -> None:
+        """`deviation` is the true one of T. A linear spectrum falls no faster than that allows."""
+        slowing = min(deviation / tilt.deviation, 1) ** 2
+        self._parts = [
+            (_curved(cells), copies) if cells.table.scores is None else (_linear(cells), copies * slowing)
+            for cells, copies in tilt.parts.items()
+        ]
         self._entries = sum(part.entries for part, _ in self._parts)
         self.seconds = _ENTRY_SECONDS * self._entries  # for each frequency
         self._spacing, self._highest = _SPACING / deviation, math.pi if is_whole else math.inf

@@ -24,6 +24,10 @@ class TooFine(Exception):
     """The counts would need too many points or angles."""
 
 
+class TooSlow(TooFine):
+    """It could be done, but not in the time allowed."""
+
+
 @dataclass(frozen=True)
 class Grid:
     """The work for some frequencies. `run` takes a function that is told of each share done."""
