@@ -96,10 +96,10 @@ def _exact(event: Event, seconds: float, context: Context, size: float = _EXACT_
 
 def _polished(inversion: Inversion, error: float, seconds: float, rng: Generator, context: Context) -> Tail | None:
     """The variance falls as the frequencies times the draws, so both get a part of the work."""
-    if inversion.best is None:
-        return None
-    inversion.sharpen(seconds / 2)
-    return without_grain(inversion, error, seconds, rng, context)
+    sharp = inversion.sharpen(error, seconds / 2)
+    if sharp is None or sharp.relative_error <= error:
+        return sharp
+    return without_grain(inversion, error, seconds, rng, context) or sharp
 
 
 def _forced_exact(event: Event, limit: float, context: Context) -> Tail:

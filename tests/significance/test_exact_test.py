@@ -191,7 +191,7 @@ def test_thousands_of_matched_pairs_give_mcnemars_test(ahead, behind):
     pairs = np.repeat([[[1, 0], [0, 1]], [[0, 1], [1, 0]], [[1, 0], [1, 0]]], [ahead, behind, 500], axis=0)
     test = exact_test(pairs, "linear", alternative="greater", method="inversion")
     truth = special.logsumexp(stats.binom.logpmf(range(behind + 1), ahead + behind, 0.5))
-    assert abs(test.log_pvalue - truth) < 4 * test.relative_error < 1e-4
+    assert abs(test.log_pvalue - truth) < 4 * test.relative_error < 4e-4
 
 
 @pytest.mark.parametrize("scores", [[0, 1, 2, 1e10], np.arange(4) + 1.7e14, np.arange(4) + 1e15])

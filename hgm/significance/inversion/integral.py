@@ -108,11 +108,12 @@ class Inversion:
                 pass
         return self.best.result() if self.best else None
 
-    def sharpen(self, seconds: float) -> None:
-        """Go on for as long as the work allows, whatever the error."""
+    def sharpen(self, error: float, seconds: float) -> Tail | None:
+        """As `refine`, but go on even where the error falls slowly."""
         with self._working(seconds) as advance:
-            while self._widen(seconds, advance):
+            while self.best and self.best.relative_error > error and self._widen(seconds, advance):
                 pass
+        return self.best.result() if self.best else None
 
     def _has_reached(self, error: float) -> bool:
         best = self.best
