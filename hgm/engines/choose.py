@@ -159,7 +159,8 @@ def _plan_reduced(problem: Problem, arrays: Cost, wanted: Wanted, context: Conte
         with default_arithmetic():
             results = [plan.run() for plan in plans]
             means, logs, seconds = zip(Errors(), *(result.errors for result in results))
-            errors = Errors(max(means), math.hypot(*logs), max(seconds))
+            # Shares of the tolerance must not add up to one bit more than the whole.
+            errors = Errors(*(float(f"{error:.12g}") for error in (max(means), math.hypot(*logs), max(seconds))))
             return replace(reduction.assemble(iter(results), wanted), errors=errors)
 
     seconds = work = size = 0.0

@@ -56,3 +56,17 @@ def test_huge_counts_keep_the_error_far_below_the_statistical_one():
     fit = hgm.fit(table)
     assert fit.rtol < 1e-5
     np.testing.assert_allclose(fit.p, fit.sample_odds, rtol=1e-7)  # they differ by under 1 / u
+
+
+def test_blocks_that_each_use_all_of_their_share_of_the_tolerance():
+    table = np.kron(np.eye(3, dtype=int), np.ones((7, 7), dtype=int)) * np.random.default_rng(0).poisson(31, (21, 21))
+    fit = hgm.fit(table, rtol=1e-9)
+    assert fit.distribution.relative_error("z") == 1e-9
+    np.testing.assert_allclose(fit.distribution.mean(), table, rtol=4e-9)
+
+
+def test_a_very_loose_tolerance_still_gives_a_fit():
+    table = np.random.default_rng(3).poisson(2, (15, 15))
+    fit = hgm.fit(table, rtol=0.5)
+    assert fit.rtol == 3e-3
+    np.testing.assert_allclose(fit.distribution.mean(), table, rtol=4 * fit.rtol)

@@ -80,7 +80,7 @@ class Solver:
             loosest = min(float(f"{loosest:.1g}"), _LOOSEST_RTOL)
             rtol = solver._affordable(problem, min(_RTOL, loosest), loosest)
         if rtol > FLOAT_ERROR:
-            solver = replace(solver, newton=False, rtol=rtol)
+            solver = replace(solver, newton=False, rtol=min(rtol, _LOOSEST_RTOL))
         step = solver._step_cost(
             plan_moments(problem, Wanted(False, covariance=solver.newton, rtol=solver.rtol), context)
         )
@@ -128,7 +128,7 @@ class Solver:
                 rtol = self.rtol and max(self.rtol, min(error / _ROUGH_TRIAL, _LOOSEST_RTOL))
                 trial = self.try_odds(observed, guess, self._bits(max(error, enough)), newton, rtol)
                 gaps, size = _gaps(trial)
-                is_fine = max(trial.moments.errors) <= self.rtol
+                is_fine = min(rtol, max(trial.moments.errors)) <= self.rtol
                 is_noise = size <= max(_NOISE, _NOISE_GAIN * trial.moments.errors.mean)
                 stalled = size >= last / 2
                 if stalled and not is_noise and not newton:
