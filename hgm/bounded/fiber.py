@@ -9,7 +9,7 @@ import numpy as np
 from gmpy2 import mpq
 
 from hgm.arithmetic.arrays import Array
-from hgm.errors import NoTableError
+from hgm.errors import InputError, NoTableError
 from hgm.problem.margins import Margin, shifted
 from hgm.problem.problem import Problem
 from hgm.problem.support import find_table
@@ -83,6 +83,8 @@ def read_fiber(row_sums: Any, col_sums: Any, upper: Any) -> tuple[Margin, Margin
 def read_upper(upper: Any, labels: Labels, total: int) -> Array:
     """One bound, or a matrix of them that is matched by label. None and infinity become the total."""
     require_total(total)
+    if type(upper).__name__ == "MaskedArray" and np.any(upper.mask):  # numpy.ma takes 10 ms to import
+        raise InputError("upper has masked cells", "write 0 for a structural zero, and inf for no bound")
 
     def read(value: Any, place: str) -> int:
         is_absent = type(value) is not int and str(value).lower() in _NO_BOUND

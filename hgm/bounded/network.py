@@ -6,7 +6,7 @@ their sums are kept sorted and equal states merge. For 0/1 tables these are the 
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -59,6 +59,10 @@ class Network:
             np.maximum.accumulate(starts, axis=1),
         )
 
+    def without_exchanges(self) -> "Network":
+        """Each column keeps its place, and so fewer states merge."""
+        return replace(self, groups=np.indices(self.groups.shape)[1])
+
     def steps(self) -> Iterator[Step]:
         """One for each cell. The fiber must hold a table."""
         rows, cols, upper = self.fiber.rows, self.fiber.cols, self.fiber.upper
@@ -78,7 +82,7 @@ class Network:
                 values = np.arange(len(sources)) - (np.cumsum(choices) - choices - least)[sources]
                 left = left.take(sources, axis=1)
                 _insert(left[first : j + 1], (left[j] - values).astype(kind))
-                order, firsts = _equal_runs(left, max(cols) + 1)
+                order, firsts = _equal_runs(left, max(*cols, 1) + 1)
                 yield Step(choices, sources, values, order, firsts)
                 kept = order[firsts]
                 left, room, budget = left.take(kept, axis=1), room[sources[kept]], budget[sources[kept]] - values[kept]

@@ -1,6 +1,7 @@
 """Probabilities and exact draws from a network: a move is as likely as the paths that start with it are heavy."""
 
 import math
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.random import Generator
 from hgm.arithmetic.arrays import Array
 from hgm.bounded.effort import network_cost
 from hgm.bounded.network import Network
+from hgm.problem.forest import Cell
 from hgm.runtime.plan import Cost
 from hgm.runtime.progress import Advance, ignore
 
@@ -76,19 +78,19 @@ class Paths:
         self._layers.reverse()
         self.log_total = float(onward[0])
 
-    def first_row(self) -> list[CellLaw]:
-        """The law of each cell of the row that is filled first, in the original order of columns.
+    def cell_laws(self, rows: int) -> dict[Cell, CellLaw]:
+        """Of the rows that are filled first, by original position.
 
-        No column has yet changed places when its cell in that row is filled.
+        Like columns change places once a row has filled them, so more than one row takes a network `without_exchanges`.
         """
+        network, laws = self._network, {}
         reached: Array = np.ones(1)
-        laws = []
-        for layer in self._layers[: len(self._network.col_order)]:
+        for cell, layer in zip(product(network.row_order[:rows].tolist(), network.col_order.tolist()), self._layers):
             flows = np.repeat(reached, np.diff(layer.starts)) * layer.probabilities
             values, which = np.unique(layer.values[flows > 0], return_inverse=True)
-            laws.append(CellLaw(values, np.bincount(which, flows[flows > 0])))
+            laws[cell] = CellLaw(values, np.bincount(which, flows[flows > 0]))
             reached = np.bincount(layer.targets, flows)
-        return [laws[position] for position in np.argsort(self._network.col_order)]
+        return laws
 
     def draw(self, size: int, rng: Generator, advance: Advance = ignore) -> Array:
         """Independent tables, with their lines in the original order."""

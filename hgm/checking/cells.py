@@ -15,13 +15,14 @@ from hgm.bounded.paths import CellLaw, Paths, paths_cost
 from hgm.counting.exact import count_tables, plan_count
 from hgm.problem.forest import Cell
 from hgm.runtime.context import Context
-from hgm.runtime.plan import Plan, cheapest
+from hgm.runtime.plan import Cost, Plan, cheapest
 from hgm.runtime.progress import progress_bar
 from hgm.sampling.uniform import uniform_tables
 
 _TAILS = 0.75, 0.25  # together they are sensitive to a cell's variance as well as to its mean
 _PILOT_TABLES = 100
 _PLANNING_SECONDS = 5e-3  # of one count
+_HOPELESS_SECONDS = 1e7  # months; the other rows need not be planned
 
 Tails = dict[Cell, dict[int, float]]  # P(U_ij >= k), for a few k
 
@@ -35,22 +36,36 @@ class CellLaws(NamedTuple):
 
 
 def plan_cell_laws(fiber: Fiber, log_odds: Array | None, context: Context) -> Plan[CellLaws]:
-    """A network gives the laws of its first row, so each kind of row takes its turn at the top."""
+    """A network that exchanges like columns gives the laws of its first row only, so each kind of row takes its turn
+    at the top. One that does not has more states, but gives every row, and leaves a band of zeros in order.
+    """
     layout, flipped = cheapest_network(fiber, log_odds)
     side, odds = (fiber.transposed(), None if log_odds is None else log_odds.T) if flipped else (fiber, log_odds)
-    kinds = _first_alike(side, odds)
-    firsts, cost = sorted(set(kinds)), paths_cost(layout)
+    kinds, order = _first_alike(side, odds), layout.row_order
 
-    def run() -> CellLaws:
-        rows = {}
-        with progress_bar(context.progress, len(firsts), "Summing over tables") as advance:
-            for i in firsts:
-                paths = Paths(Network.of(side, np.append(i, layout.row_order[layout.row_order != i]), odds), advance)
-                rows[i] = paths.first_row()
-        laws = {(j, i) if flipped else (i, j): law for i, kind in enumerate(kinds) for j, law in enumerate(rows[kind])}
-        return CellLaws(paths.log_total, dict(sorted(laws.items())))
+    def plan(method: str, networks: list[Network], costs: list[Cost], rows: int) -> Plan[CellLaws]:
+        def run() -> CellLaws:
+            found: dict[Cell, CellLaw] = {}
+            with progress_bar(context.progress, len(networks), "Summing over tables") as advance:
+                for network in networks:
+                    paths = Paths(network, advance)
+                    found |= paths.cell_laws(rows)
+            laws = {(j, i) if flipped else (i, j): found[kinds[i], j] for i, j in np.ndindex(side.upper.shape)}
+            return CellLaws(paths.log_total, dict(sorted(laws.items())))
 
-    return Plan(len(firsts) * cost.seconds, cost.bytes, "network", len(firsts) * cost.seconds, run)
+        seconds = sum(cost.seconds for cost in costs)
+        return Plan(seconds, max(cost.bytes for cost in costs), method, seconds, run)
+
+    whole = layout.without_exchanges()
+    at_once = plan("one network", [whole], [paths_cost(whole)], len(order))
+    turns: list[Network] = []
+    costs: list[Cost] = []
+    for i in sorted(set(kinds)):
+        turns.append(Network.of(side, np.append(i, order[order != i]), odds))
+        costs.append(paths_cost(turns[-1]))
+        if sum(cost.seconds for cost in costs) > min(at_once.seconds, _HOPELESS_SECONDS):
+            return at_once
+    return plan("a network for each row", turns, costs, 1)
 
 
 def uniform_tails(fiber: Fiber, rng: Generator, context: Context) -> Tails:

@@ -77,7 +77,7 @@ def test_paths_give_the_direct_sums(weighted):
         network, flipped = cheapest_network(Fiber.of(rows, cols, upper), np.log(odds) if weighted else None)
         paths, cells = Paths(network), (tables.swapaxes(1, 2) if flipped else tables)[:, network.row_order[0]]
         assert paths.log_total == pytest.approx(math.log(weights.sum()), abs=1e-12)
-        for law, values in zip(paths.first_row(), cells.T):
+        for law, values in zip((law for _, law in sorted(paths.cell_laws(1).items())), cells.T):
             assert law.values.tolist() == sorted(set(values))
             assert law.probabilities == pytest.approx(np.bincount(values, weights)[law.values] / weights.sum())
 
@@ -100,6 +100,11 @@ def test_bounds_are_matched_by_label_and_may_be_spelled_in_many_ways():
 def test_bad_bounds(function, upper, cause):
     with pytest.raises(hgm.InputError, match=cause):
         function([2, 2], [2, 2], upper=upper)
+
+
+def test_a_mask_could_mean_a_zero_or_no_bound():
+    with pytest.raises(hgm.InputError, match="masked"):
+        hgm.count_tables([2, 2], [2, 2], upper=np.ma.array(np.full((2, 2), 2), mask=np.eye(2)))
 
 
 def test_what_bounds_rule_out():

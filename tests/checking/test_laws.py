@@ -9,7 +9,10 @@ import pytest
 
 import hgm
 from hgm import crosscheck
+from hgm.bounded.fiber import read_fiber
 from hgm.checking import cells
+from hgm.runtime.context import Context
+from hgm.runtime.plan import Cost
 from tests.bounded.fibers import EMPTY_DIAGONAL, tables_within
 from tests.truth import reference, weight
 
@@ -52,6 +55,35 @@ def test_odds_and_bounds_together_equal_direct_sums(upper):
     assert check.ok
     assert_tails_are_direct_sums(check, tables[law > 0], law[law > 0])
     assert crosscheck(ROWS, COLS, P, draws=rng.choice(tables[law > 0], 3000), upper=upper).failures
+
+
+@pytest.mark.parametrize("whole_seconds", [0, 1e6], ids=["one network", "a network for each row"])
+@pytest.mark.parametrize("problem", [(ROWS, COLS, UPPER), EMPTY_DIAGONAL, ([3, 2, 2, 1], [2, 2, 1, 2, 1], 1)])
+def test_either_way_to_the_laws_of_the_cells(problem, whole_seconds, monkeypatch):
+    costs = iter([whole_seconds])
+    monkeypatch.setattr(cells, "paths_cost", lambda network: Cost(next(costs, 1), 0))
+    plan, tables = cells.plan_cell_laws(read_fiber(*problem)[2], None, Context()), tables_within(*problem)
+    assert (plan.method == "one network") == (not whole_seconds)
+    for cell, law in plan.run().laws.items():
+        values, counts = np.unique(tables[:, *cell], return_counts=True)
+        assert law.values.tolist() == values.tolist()
+        assert law.probabilities == pytest.approx(counts / len(tables))
+
+
+def test_a_band_of_zeros_stays_in_order():
+    """With a middle row at the top, the network would have a thousand times the states."""
+    rows, cols = [5, 9, 9, 10, 10, 12, 8, 10, 9, 12, 5], [7, 6, 9, 11, 7, 19, 6, 13, 9, 7, 5]
+    upper = np.where(np.abs(np.subtract.outer(range(11), range(11))) <= 2, np.inf, 0)
+    fiber = read_fiber(rows, cols, upper)[2]
+    plan = cells.plan_cell_laws(fiber, None, Context())
+    assert plan.method == "one network"
+    count, part = hgm.count_tables(rows, cols, upper=upper), fiber.at_least(5, 6, 2)
+    tail = hgm.count_tables(part.rows, part.cols, upper=part.upper) / count
+    assert plan.run().laws[5, 6].at_least(2) == pytest.approx(tail)
+
+
+def test_the_empty_table_is_uniform():
+    assert crosscheck([0, 0], [0, 0], draws=np.zeros((5, 2, 2), int), law="uniform").ok
 
 
 def test_bounds_of_zero_are_zeros_of_p():
