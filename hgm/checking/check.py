@@ -144,7 +144,7 @@ def crosscheck(
         return _run(exact, parts or _own_parts(exact, samples, generator), alpha)
 
     tables, lengths = read_draws(draws, labels)
-    logs = read_log_weights(weights, log_weights, len(tables))
+    logs = read_log_weights(weights, log_weights, lengths)
     counted = np.ones(len(tables), bool) if logs is None else np.isfinite(logs)  # dead ends have a weight of 0
     if (support := judge.compare_support(exact.fiber, tables, counted)).estimate:
         return _run(exact, {"the draws": lambda: [support], **parts}, alpha)

@@ -69,16 +69,19 @@ def _read_array(draws: Any, shape: tuple[int, int]) -> Draws:
     return Draws(np.ascontiguousarray(array, dtype=np.int64), np.full(len(array) // length, length))
 
 
-def read_log_weights(weights: Any, log_weights: Any, count: int) -> Array | None:
+def read_log_weights(weights: Any, log_weights: Any, lengths: Array) -> Array | None:
     """The logarithm of each draw's weight, from either argument. A weight of 0 gives -inf."""
     if weights is None and log_weights is None:
         return None
     if weights is not None and log_weights is not None:
         raise InputError("give the weights or their logarithms, not both")
     name, given = ("weights", weights) if log_weights is None else ("log_weights", log_weights)
-    values = _flattened(given)
-    if len(values) != count:
-        raise InputError(f"there are {count:,} draws but {len(values):,} {name}")
+    runs = _runs_of_numbers(given)
+    values = np.concatenate(runs)
+    if len(values) != lengths.sum():
+        raise InputError(f"there are {lengths.sum():,} draws but {len(values):,} {name}")
+    if 1 < len(runs) < len(values) and len(lengths) > 1 and list(map(len, runs)) != lengths.tolist():
+        raise InputError(f"{name} is not arranged as the draws are, which come in {len(lengths):,} runs")
     if log_weights is None:
         logs = np.array([_log_weight(value, number) for number, value in enumerate(values.tolist(), 1)])
     else:
@@ -102,13 +105,17 @@ def _log_weight(value: Any, number: int) -> float:
     return float(log_of(to_non_negative(value, f"weight {number}")))  # it may be past the range of a double
 
 
-def _flattened(values: Any) -> Array:
+def _runs_of_numbers(values: Any) -> list[Array]:
+    """The lines along the last axis."""
     if isinstance(values, list | tuple) and values and (isinstance(values[0], list | tuple) or np.ndim(values[0])):
-        return np.concatenate([_flattened(run) for run in values])
+        return [run for part in values for run in _runs_of_numbers(part)]
     try:
-        return np.asarray(values).ravel()
+        array = np.atleast_1d(values)
     except ValueError:
         raise InputError("there must be one weight for each draw") from None
+    if array.ndim > 1 and array.shape[-1] == 1:  # a column, as a DataFrame holds it
+        array = array[..., 0]
+    return list(array.reshape(-1, array.shape[-1])) if array.size else [array.ravel()]
 
 
 def read_quantity(quantity: str | None, estimate: Any, cell: Any, has_odds: bool) -> str:

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from hgm.files.numerals import is_numeral
 from hgm.files.source import Source, decode, errors_named_after, read_source
 from hgm.report.matrices import csv_labels
 from hgm.tables.labels import Labels
+
+_NOT_FINITE = re.compile(r"[+-]?(inf|infinity|nan)", re.IGNORECASE)
 
 
 def read_draws(source: Source, labels: Labels, encoding: str | None) -> Array:
@@ -32,7 +35,7 @@ def read_weights(source: Source, encoding: str | None) -> list[str]:
     with errors_named_after(source):
         text = decode(read_source(source), encoding).strip()
     words = [line.strip() for line in (text.strip("[]").split(",") if text.startswith("[") else text.splitlines())]
-    return words[1:] if words and not is_numeral(words[0]) and "inf" not in words[0].lower() else words
+    return words[1:] if words and not is_numeral(words[0]) and not _NOT_FINITE.fullmatch(words[0]) else words
 
 
 def _from_json(text: str) -> Array:

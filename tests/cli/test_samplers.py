@@ -14,6 +14,10 @@ def test_bounds_as_a_number_a_matrix_or_a_file(shell):
     assert shell(f"hgm count {SQUARE} --upper inf").out == "43702\n"
     assert shell(f'hgm count {SQUARE} --upper "{NO_DIAGONAL}"').out == "833\n"
     assert shell(f"hgm count {SQUARE} --upper -", NO_DIAGONAL.replace("; ", "\n")).out == "833\n"
+    assert (
+        shell(f"hgm count {SQUARE} --upper -", NO_DIAGONAL.replace("; ", "\n").replace("inf", "Infinity")).out
+        == "833\n"
+    )
     assert shell(f"hgm count {SQUARE} --upper 2 --plan --json").json["method"] == "histogram"
     result = shell(f'hgm count {SQUARE} --upper "{NO_DIAGONAL}" --estimate --seed 0 --json').json
     assert abs(result["estimate"] - 833) < 4 * result["stderr"] < 50
@@ -44,8 +48,14 @@ def test_weights_from_a_file(shell, tmp_path):
     np.savetxt(tmp_path / "draws.csv", tables.reshape(-1, 9), "%d", ",")
     line = f"hgm check {SMALL} --uniform --draws {tmp_path / 'draws.csv'}"
     assert shell(line).status == 1
-    assert shell(f"{line} --weights -", "weight\n" + "\n".join(f"{w:.0f}e400" for w in np.exp(logs))).status == 0
+    assert shell(f"{line} --weights -", "inflation\n" + "\n".join(f"{w:.0f}e400" for w in np.exp(logs))).status == 0
     assert shell(f"{line} --log-weights -", str(logs.tolist())).status == 0
+    parts = f"hgm check {SMALL} --uniform --json"
+    for number, part in enumerate([slice(700), slice(700, None)]):
+        np.savetxt(draws := tmp_path / f"draws{number}.csv", tables[part].reshape(-1, 9), "%d", ",")
+        np.savetxt(weights := tmp_path / f"logs{number}.csv", logs[part])
+        parts += f" --draws {draws} --log-weights {weights}"
+    assert shell(parts).json == shell(f"{line} --json --log-weights -", str(logs.tolist())).json
 
 
 @pytest.mark.parametrize(

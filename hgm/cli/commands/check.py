@@ -33,8 +33,13 @@ FAILED = 1
     help="Judge your own draws, written as hgm sample writes them. Repeat it for several chains.",
 )
 @click.option("--chain", is_flag=True, help="Each file of draws holds the successive states of a Markov chain.")
-@click.option("--weights", metavar="FILE", help="The importance weight of each draw, one on each line.")
-@click.option("--log-weights", metavar="FILE", help="Their logarithms, in place of --weights.")
+@click.option(
+    "--weights",
+    metavar="FILE",
+    multiple=True,
+    help="The importance weight of each draw, one on each line. It may be repeated, as --draws is.",
+)
+@click.option("--log-weights", metavar="FILE", multiple=True, help="Their logarithms, in place of --weights.")
 @click.option("--uniform", is_flag=True, help="The draws should make all tables equally likely.")
 @options.upper_option
 @click.option("--alpha", type=float, default=0.001, show_default=True, help="The chance of a false alarm, in all.")
@@ -49,8 +54,8 @@ def check(
     stderr: str | None,
     cell: tuple[str, str] | None,
     draws: tuple[str, ...],
-    weights: str | None,
-    log_weights: str | None,
+    weights: tuple[str, ...],
+    log_weights: tuple[str, ...],
     upper: str | None,
     uniform: bool,
     work: options.Work,
@@ -81,8 +86,8 @@ def check(
         stderr=_figure(inputs, stderr, "--stderr"),
         cell=cell and inputs.cell(*cell),
         draws=[read_draws(as_source(name), inputs.names, inputs.encoding) for name in draws] or None,
-        weights=None if weights is None else read_weights(as_source(weights), inputs.encoding),
-        log_weights=None if log_weights is None else read_weights(as_source(log_weights), inputs.encoding),
+        weights=[read_weights(as_source(name), inputs.encoding) for name in weights] or None,
+        log_weights=[read_weights(as_source(name), inputs.encoding) for name in log_weights] or None,
         upper=inputs.bounds(upper),
         law="uniform" if uniform else "weighted",
         **test,
