@@ -45,6 +45,9 @@ class Law:
         """The log of the weight of the values from 0 up, at a parameter of 0."""
         return self._part(self.values >= 0, mid)._moments(-self.theta)[0]
 
+    def mean(self, theta: float) -> float:
+        return self._moments(theta - self.theta)[1]
+
     def _lower_limit(self, logit: float, mid: bool) -> float:
         if not (self.values < 0).any() and not (mid and logit > 0 and self.values.any()):
             return -math.inf

@@ -1,5 +1,6 @@
 """Exact inference for a model with one term of whole scores, from the law of its statistic."""
 
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -7,22 +8,21 @@ from gmpy2 import mpq
 
 from hgm.models.law import Law
 from hgm.models.loglinear.design import Design
+from hgm.models.loglinear.statistic import Anchor, law_of
 from hgm.models.pooled.total import MOVE, Total
 from hgm.problem.problem import Odds
+from hgm.runtime.arithmetic import default_arithmetic, one_blas_thread
 from hgm.runtime.context import Context
 from hgm.significance.choose import Request
-from hgm.significance.law import linear_law
-from hgm.significance.linear import linear_statistic
-from hgm.significance.null import observe
+from hgm.significance.linear import Linear, linear_statistic
+from hgm.significance.null import Observed, observe
 from hgm.significance.terms import Tail
 from hgm.significance.testing import linear_tail
 
-_DEEPEST_LOGIT = 18.5  # `linear_law` reaches nine deviations, which serves for tails down to 1e-8
-
 
 class ExactTerm:
-    def __init__(self, design: Design, context: Context) -> None:
-        self._design, self._context = design, context
+    def __init__(self, design: Design, anchors: Callable[[], Sequence[Anchor]], context: Context) -> None:
+        self._design, self._anchors, self._context = design, anchors, context
         self._counts, self._scores = design.counts.astype(np.int64), design.terms[0]
 
     @staticmethod
@@ -30,17 +30,20 @@ class ExactTerm:
         return len(design.terms) == 1 and design.holds_counts and not (design.terms % 1).any()
 
     @cached_property
+    @default_arithmetic()
+    @one_blas_thread()
     def law(self) -> Law | None:
         """None if it is out of reach."""
-        if law := self._pooled_law():
-            return law
-        terms = linear_law(self._counts, self._scores, self._odds, self._context)
-        return terms and Law(*terms, deepest_logit=_DEEPEST_LOGIT)
+        return self._pooled_law() or law_of(self._statistic()[0], self._anchors, self._context)
 
     def tail(self, alternative: str) -> Tail:
         """That of `exact_test` with the term for its scores."""
+        linear, observed = self._statistic()
+        return linear_tail(linear, alternative, observed, Request(), self._context)
+
+    def _statistic(self) -> tuple[Linear, Sequence[Observed]]:
         observed = observe(self._counts, self._odds, self._context)
-        return linear_tail(linear_statistic(observed, self._scores), alternative, observed, Request(), self._context)
+        return linear_statistic(observed, self._scores), observed
 
     @cached_property
     def _odds(self) -> list[Odds]:

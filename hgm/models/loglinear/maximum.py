@@ -14,7 +14,7 @@ from hgm.runtime.context import Context
 from hgm.runtime.progress import Advance, ignore
 
 _NEWTON_TOLERANCE, _TOLERANCE = 1e-6, 1e-9  # of a last step in the log odds: Newton's leaves its square
-_NOISE = 3.0  # a score within so many of its numerical errors is as good as 0
+NOISE = 3.0  # a score within so many of its numerical errors is as good as 0
 _FIRST_STRIDE = 2.0  # in the log odds
 _MAX_TRIALS = 300
 _POISSON_STEPS = 4
@@ -61,13 +61,13 @@ class Climber:
             step = np.zeros(len(start))
             step[fitted] = _newton_step(information[np.ix_(fitted, fitted)], point.score[fitted])
             change = float(np.abs(np.tensordot(step, self.surface.terms, 1)).max())
-            is_noise = (np.abs(point.score) <= _NOISE * point.score_errors)[fitted].all()
+            is_noise = (np.abs(point.score) <= NOISE * point.score_errors)[fitted].all()
             if change <= (_NEWTON_TOLERANCE if point.is_newton else _TOLERANCE) or (is_noise and change < 1):
                 rise = float(step @ point.score) / 2
                 return Summit(point.theta + step, point.log_likelihood + rise, point.score - information @ step, point)
             trial = self.surface.at(point.theta + step * min(1.0, stride / change))
             # The slope at the trial tells of a rise even where the difference of the logarithms is lost in rounding.
-            slack = 1e-9 + 1e-13 * abs(point.log_likelihood) + _NOISE * (point.log_error + trial.log_error)
+            slack = 1e-9 + 1e-13 * abs(point.log_likelihood) + NOISE * (point.log_error + trial.log_error)
             if trial.score @ step >= 0 or trial.log_likelihood >= point.log_likelihood - slack:
                 previous, point, stride = point, trial, max(stride, 2 * min(stride, change))
             else:
@@ -87,7 +87,7 @@ def _corrected(point: Point, previous: Point) -> Array:
     """The rough information, made to agree with the change in the score over the last step (BFGS)."""
     step, fall = point.theta - previous.theta, previous.score - point.score
     image = point.information @ step
-    if fall @ step <= 10 * _NOISE * np.abs(step) @ point.score_errors:
+    if fall @ step <= 10 * NOISE * np.abs(step) @ point.score_errors:
         return point.information
     return np.asarray(
         point.information + np.outer(fall, fall) / (fall @ step) - np.outer(image, image) / (image @ step)

@@ -16,8 +16,9 @@ from hgm.models.likelihood import invert_information
 from hgm.models.loglinear.boundary import count_free_cells
 from hgm.models.loglinear.design import Design, read_design
 from hgm.models.loglinear.exact import ExactTerm
-from hgm.models.loglinear.maximum import Climber
+from hgm.models.loglinear.maximum import NOISE, Climber
 from hgm.models.loglinear.profile import Profile, log_normal_tail
+from hgm.models.loglinear.statistic import Anchor, anchor_deviates
 from hgm.models.loglinear.summary import Line, frame_of, report_of
 from hgm.models.loglinear.surface import TRIALS_PER_FIT, loosest_rtol
 from hgm.models.saturated.maximum import Maximum
@@ -114,7 +115,7 @@ class ModelFit(Reportable):
         self.log_likelihood = min(self._summit.log_likelihood, 0.0)
         self.relative_error = self._summit.last.mean_error
         self.labels = tables_of(design.data)[0].labels
-        self._exact = ExactTerm(design, context) if ExactTerm.suits(design) else None
+        self._exact = ExactTerm(design, self._anchors, context) if ExactTerm.suits(design) else None
         self._limits: dict[tuple[int, Confidence, str], ConfidenceInterval] = {}
         self._tails: dict[tuple[int, str, str], Tail] = {}
         self._others: dict[int, Climber] = {}
@@ -230,7 +231,7 @@ class ModelFit(Reportable):
         if self.params:
             parts += report_of(self._lines(confidence, method), confidence)
             if self._exact and method is None and self.method == "profile":
-                parts.append("The exact law of the term's statistic is out of reach for a table of this size.")
+                parts.append("The exact law of the term's statistic is out of reach for these counts and scores.")
         if (deviance := self._deviance_in_reach()) is None:
             parts.append("The saturated fit, and so the deviance, is past the limits.")
         else:
@@ -307,6 +308,15 @@ class ModelFit(Reportable):
         else:
             log_pvalue = log_normal_tail(deviate if alternative == "less" else -deviate)
         return Tail(log_pvalue, log_pvalue, 0.0, "likelihood-ratio")
+
+    def _anchors(self) -> list[Anchor]:
+        """Along the likelihood of a model's only term."""
+        profile, scale, anchors = self._profile(0), self._design.scales[0], []
+        for z in anchor_deviates(self._estimates[0]):
+            point = self._others[0].surface.at(np.array([profile.limit(z)]))
+            moments = -point.score, np.sqrt(point.information), NOISE * point.score_errors
+            anchors.append(Anchor(point.theta.item() / scale, *(moment.item() * scale for moment in moments)))
+        return anchors
 
     def _profile(self, r: int) -> Profile:
         if r not in self._others:
