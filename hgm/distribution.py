@@ -156,13 +156,14 @@ class TableDistribution(Reportable):
         """The largest among the means, as a standard error. It is 0 for exact values, and at least 1e-12 for floats.
 
         `of` may also be "z", "gradient", "var" or "cov". The relative error of Z is the absolute error of `log_z` and
-        of `logpmf`. A covariance's error is taken relative to the product of the two standard deviations.
+        of `logpmf`, until they are rounded to doubles. A covariance's error is taken relative to the product of the two
+        standard deviations.
         """
         require_one_of(("mean", "z", "gradient", "var", "cov"), of, "of")
         if self.exact:
             return 0.0
-        if of == "gradient" and not self._z():
-            return self.rtol or FLOAT_ERROR
+        if of in ("z", "gradient") and not self._z():
+            return self.rtol if self.rtol and of == "gradient" else FLOAT_ERROR
         moments = self._moments(self._wanted(variance=of == "var", covariance=of == "cov"))
         mean, z, second = moments.errors
         if of == "z":
@@ -202,6 +203,8 @@ class TableDistribution(Reportable):
     def marginal(self, i: Any, j: Any) -> Array:
         """P(U_ij = 0), P(U_ij = 1), ..., up to the smaller of the cell's margins. `i` and `j` are labels or positions.
 
+        With `rtol`, each is a separate evaluation, and may have about that relative error.
+
         >>> print(*TableDistribution([2, 3], [2, 1, 2]).marginal(0, 0))
         3/10 3/5 1/10
         """
@@ -209,7 +212,8 @@ class TableDistribution(Reportable):
         if (small := collapsed(self.problem, i, j)) is None:
             z, likely = self._moments().z, round(float(self._moments().mean[i, j]))
             weights = cell_weights(self.problem, i, j, likely, self._wanted(), self.context)
-            return np.array([self._number(part and part / z, "the probability", "use rvs()") for part in weights])
+            values = np.array([self._number(part and part / z, "the probability", "use rvs()") for part in weights])
+            return values / float(values.sum()) if self.rtol else values  # the error of Z then drops out
         tables = all_counts(small, self.exact, self.context)
         cell = TableDistribution(small.row_sums, small.col_sums, small.odds, exact=self.exact, max_seconds=None)
         return np.asarray(cell.pmf(tables) if self.exact else list(map(as_probability, cell.logpmf(tables).tolist())))
@@ -245,6 +249,8 @@ class TableDistribution(Reportable):
         result["log_z"] = self.log_z()
         if self.rtol:
             result["relative_error"] = None if result["mean"] is None else self.relative_error()
+            given = ["z", *(name for name in ("mean", "gradient", "cov") if result.get(name) is not None)]
+            result["relative_errors"] = {name: self.relative_error(name) for name in given}
         return as_plain({**result, "row_labels": self.labels.rows, "col_labels": self.labels.cols})
 
     def to_frame(self) -> Any:

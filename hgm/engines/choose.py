@@ -69,6 +69,7 @@ METHODS = ("auto", *walk.METHODS, "quadrature", "qmc")
 _QUICK_WORK = 6.0  # that is spent on digits for which the user has not asked
 _PATIENT_WORK = 20.0  # that a refusal suggests spending
 _MARGIN = 3  # a tolerance that is suggested takes at most the time limit over this
+_PLANNING_SECONDS = 2e-4  # to reduce and plan a small problem
 _TOLERANCES = [float(f"1e-{digits}") for digits in range(12, 1, -1)]
 
 
@@ -97,8 +98,16 @@ def evaluate_one_of(
 ) -> Moments:
     """Evaluate the first of `count` similar problems, unless all of them together would pass the limits."""
     plan = plan_moments(problem, wanted, context)
-    Cost(count * plan.seconds, plan.bytes).require(context.max_seconds, what, *remedies)
+    require_repeats(count, plan, problem, wanted, context, what, *remedies)
     return plan.run()
+
+
+def require_repeats(
+    count: int, each: Cost, problem: Problem, wanted: Wanted, context: Context, what: str, *remedies: str | Remedy
+) -> None:
+    """Refuse `count` evaluations like that of `problem` if they would pass the limits, and name what would not."""
+    if not (cost := _repeated(each, count)).fits(context.max_seconds):
+        cost.require(context.max_seconds, what, *_fewer_digits(problem, wanted, context, count), *remedies)
 
 
 def run_within_limits(plan: Plan[Moments], problem: Problem, wanted: Wanted, context: Context) -> Moments:
@@ -112,23 +121,35 @@ def run_within_limits(plan: Plan[Moments], problem: Problem, wanted: Wanted, con
     return plan.run()
 
 
+def _repeated(each: Cost, count: int) -> Cost:
+    return Cost(count * each.seconds + (count - 1) * _PLANNING_SECONDS, each.bytes)
+
+
 def _remedies(problem: Problem, wanted: Wanted, context: Context) -> list[Remedy]:
-    """Floats, or else the least tolerance that is well within the limits, with its time."""
     if context.method not in ("auto", "qmc"):
         return [option("method", "auto")]
-    floats, remedies = replace(wanted, exact=False, rtol=0.0), []
-    if wanted.exact and (plan := plan_moments(problem, floats, context)).fits(context.max_seconds):
-        remedies.append(USE_FLOATS)
-        if plan.seconds <= _PATIENT_WORK:
-            return remedies
+    return _fewer_digits(problem, wanted, context) or [USE_DRAWS]
+
+
+def _fewer_digits(problem: Problem, wanted: Wanted, context: Context, count: int = 1) -> list[Remedy]:
+    """Floats, or else the least tolerance at which `count` evaluations are well within the limits, with its time."""
+
+    def cost_at(rtol: float) -> Cost:
+        return _repeated(plan_moments(problem, replace(wanted, exact=False, rtol=rtol), context), count)
+
+    floats: list[Remedy] = []
+    tolerance: list[Remedy] = []
+    if wanted.exact and (cost := cost_at(0.0)).fits(context.max_seconds):
+        floats = [USE_FLOATS]
+        if cost.seconds <= _PATIENT_WORK:
+            return floats
     seconds = math.inf if context.max_seconds is None else context.max_seconds / _MARGIN
-    reachable = None
     for rtol in reversed([rtol for rtol in _TOLERANCES if rtol > wanted.rtol]):
-        plan = plan_moments(problem, replace(floats, rtol=rtol), context)
-        if not plan.fits(min(seconds, _PATIENT_WORK) if reachable and not wanted.rtol else seconds):
+        cost = cost_at(rtol)
+        if not cost.fits(min(seconds, _PATIENT_WORK) if tolerance and not wanted.rtol else seconds):
             break
-        reachable = option("rtol", rtol, f"use {{}}, which takes about {describe_seconds(plan.seconds)}")
-    return [*remedies, reachable or USE_DRAWS]
+        tolerance = [option("rtol", rtol, f"use {{}}, which takes about {describe_seconds(cost.seconds)}")]
+    return floats + tolerance
 
 
 @default_arithmetic()

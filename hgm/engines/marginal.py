@@ -8,16 +8,16 @@ from gmpy2 import mpq
 
 from hgm.arithmetic.arrays import Array
 from hgm.arithmetic.product import Product
-from hgm.engines.choose import USE_DRAWS, USE_FLOATS, plan_moments
+from hgm.engines.choose import USE_DRAWS, USE_FLOATS, plan_moments, require_repeats
 from hgm.errors import NoTableError
 from hgm.problem.margins import shifted
-from hgm.problem.moments import Moments, Wanted
+from hgm.problem.moments import Wanted
 from hgm.problem.problem import Problem
 from hgm.runtime.context import Context
-from hgm.runtime.plan import Cost, Plan
+from hgm.runtime.plan import Cost
 from hgm.runtime.progress import progress_bar
 
-_REDUCTION_SECONDS = 2e-4  # for each count, beside its evaluation
+_WHAT = "the {:,} probabilities"
 
 
 def collapsed(problem: Problem, i: int, j: int) -> Problem | None:
@@ -35,7 +35,8 @@ def all_counts(problem: Problem, exact: bool, context: Context) -> Array:
     """A 2x2 table for each count of the first cell. One that cannot occur is off the margins."""
     (row, rest), (col, _) = problem.row_sums, problem.col_sums
     count, digits = min(row, col) + 1, problem.total * exact
-    _require(Cost(count * (3e-6 + 1e-7 * digits), count * (300.0 + digits)), count, exact, context)
+    cost = Cost(count * (3e-6 + 1e-7 * digits), count * (300.0 + digits))
+    cost.require(context.max_seconds, _WHAT.format(count), *[USE_FLOATS] * exact, USE_DRAWS)
     x = np.arange(count)
     return np.asarray(np.maximum([[x, row - x], [col - x, rest - col + x]], 0).transpose(2, 0, 1))
 
@@ -49,23 +50,18 @@ def cell_weights(
         tuple(mpq(0) if (a, b) == (i, j) else p for b, p in enumerate(row)) for a, row in enumerate(problem.odds)
     )
 
-    def planned(x: int) -> Plan[Moments]:
-        rest = Problem(shifted(problem.row_sums, i, -x), shifted(problem.col_sums, j, -x), odds)
-        return plan_moments(rest, wanted, context)
+    def rest(x: int) -> Problem:
+        return Problem(shifted(problem.row_sums, i, -x), shifted(problem.col_sums, j, -x), odds)
 
-    typical = planned(likely)
-    cost = Cost(len(counts) * (typical.seconds + _REDUCTION_SECONDS), typical.bytes + 200.0 * len(counts))
-    _require(cost, len(counts), wanted.exact, context)
+    each = plan_moments(rest(likely), wanted, context) + Cost(0, 200.0 * len(counts))
+    require_repeats(len(counts), each, rest(likely), wanted, context, _WHAT.format(len(counts)), USE_DRAWS)
     with progress_bar(context.progress, len(counts), "marginal") as advance:
         for x in counts:
             weight = None
             if problem.odds[i][j] or not x:
                 with suppress(NoTableError):
                     powers = ((problem.odds[i][j], x),) if x else ()
-                    weight = planned(x).run().z * Product(powers=powers, inverse_factorials=(x,))
+                    z = plan_moments(rest(x), wanted, context).run().z
+                    weight = z * Product(powers=powers, inverse_factorials=(x,))
             advance(1)
             yield weight
-
-
-def _require(cost: Cost, count: int, exact: bool, context: Context) -> None:
-    cost.require(context.max_seconds, f"the {count:,} probabilities", *[USE_FLOATS] * exact, USE_DRAWS)

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from hgm import TableDistribution
 
@@ -19,11 +20,20 @@ def test_only_the_digits_that_were_reached_are_printed(shell):
     assert "log Z = -59.556\nRelative standard error" in shell(COMMAND).out
     record = shell(f"{COMMAND} --json").json
     np.testing.assert_allclose(record["mean"], truth.mean(), rtol=4 * record["relative_error"])
+    assert record["log_z"] == pytest.approx(truth.log_z(), abs=4 * record["relative_errors"]["z"])
+    assert list(shell(f"{COMMAND} --json --cov").json["relative_errors"]) == ["z", "mean", "cov"]
+
+
+def test_a_large_log_z_has_no_more_digits_than_a_double(shell):
+    command = "hgm eval --rows 4000000,5000000 --cols 2000000,4000000,3000000 --p '1,1/2,1/3;1,1,1' --rtol 1e-3"
+    assert "log Z = -121903082.3320875\n" in shell(f"{command} --digits 30").out
 
 
 def test_no_table_fits(shell):
     outcome = shell("hgm eval --rows 1,2 --cols 2,1 --p '1,0;0,1' --rtol 1e-3 --gradient")
     assert (outcome.status, outcome.out.splitlines()[0]) == (0, "Z = 0")
+    record = shell("hgm eval --rows 1,2 --cols 2,1 --p '1,0;0,1' --rtol 1e-3 --json").json
+    assert (record["mean"], record["relative_errors"]) == (None, {"z": 1e-12})
 
 
 def test_a_refusal_names_the_flag(shell):

@@ -54,6 +54,20 @@ def test_a_refusal_names_a_tolerance_that_works():
     assert suggestion(TableDistribution(*SMALL, rtol=1e-14).mean)[0] == 1e-12
 
 
+def test_a_refusal_of_many_evaluations_names_a_tolerance_too():
+    rows, cols, p = large_problem(15, 15, count=2)
+    d = TableDistribution(rows, cols, p * (1 - np.eye(15)), rtol=1e-5, workers=1, max_seconds=3)
+    for call in d.gradient, lambda: d.marginal(0, 1):
+        assert 1e-5 < suggestion(call)[0] <= 1e-2
+
+
+def test_a_marginal_meets_the_tolerance_and_adds_up_to_one():
+    problem = [3, 6, 4, 5], [5, 4, 2, 7], [[1, 2, 3, 4], [2, 1, 1, 1], [1, 5, 1, 0], [1, 1, 2, 7]]
+    found = TableDistribution(*problem, rtol=1e-3, method="qmc").marginal(1, 1)
+    np.testing.assert_allclose(found, TableDistribution(*problem).marginal(1, 1).astype(float), rtol=1e-3)
+    assert found.sum() == pytest.approx(1, abs=1e-14)
+
+
 def test_a_run_that_falls_behind_its_plan_stops(monkeypatch):
     monkeypatch.setattr(means, "USUAL_RATE", 30)
     d = TableDistribution(*large_problem(15, 15), rtol=1e-8, max_seconds=0.1)

@@ -159,7 +159,7 @@ def _totals(distribution: "TableDistribution", output: Output) -> str:
         return "\n".join(f"{name} = {output.number(x)}" for name, x in [("Z", z), ("log Z", log_z)] if x is not None)
     error = distribution.relative_error("z")
     lines = [] if z is None else [f"Z = {format_within(z, z * error, output.digits)}"]
-    lines.append(f"log Z = {format_within(log_z, error, output.digits)}")
+    lines.append(f"log Z = {format_within(log_z, max(error, math.ulp(log_z)), output.digits)}")
     lines.append(
         f"Relative standard error: {error:.1g} for Z, and at most {distribution.relative_error():.1g} for E[U]"
     )
