@@ -32,8 +32,8 @@ class NullBlock:
         return self._evaluate(variance=False)
 
     @cached_property
-    def variance(self) -> Array:
-        return np.asarray(self._evaluate(variance=True).var)
+    def second_moments(self) -> Moments:
+        return self._evaluate(variance=True)
 
     def _evaluate(self, variance: bool) -> Moments:
         """To 12 digits, unless that is slow."""

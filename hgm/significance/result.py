@@ -121,8 +121,14 @@ class ExactTest(Reportable):
             block, where = part.block, (part.stratum, *part.block.where)
             mean[where] = np.where(block.allowed, block.moments.mean, mean[where])
             excess[where] += block.excess(part.counts)
-            variance[where] += block.variance
+            variance[where] += block.second_moments.var
         return cells
+
+    @property
+    def expected_error(self) -> float:
+        """The relative standard error of `expected` and of the variances; 0 where they have 12 digits."""
+        blocks = {part.block for part in self._observed}
+        return max((max(b.moments.errors.mean, b.second_moments.errors.second) for b in blocks), default=0.0)
 
     def panels(self) -> list[Panel]:
         """The means and residuals of the table or of each stratum, or of many strata together."""
@@ -160,12 +166,16 @@ class ExactTest(Reportable):
             for name, matrix in zip(("Expected counts", "Standardized residuals"), matrices):
                 cells = [[f"{value:z.2f}" for value in row] for row in matrix.tolist()]
                 report.append(Grid(", ".join(filter(None, [name, title])), labels.rows, labels.cols, cells))
+        if self.expected_error:
+            report.append(f"The means and variances have a relative error of {self.expected_error:.1g}, not 12 digits.")
         return report
 
     def to_dict(self) -> dict[str, Any]:
         """What `hgm test --json` prints."""
         names = "statistic_name", "statistic", "alternative", "pvalue", "log_pvalue", "mid_pvalue", "method"
-        result = {name: getattr(self, name) for name in (*names, "relative_error", "expected", "residuals")}
+        result = {
+            name: getattr(self, name) for name in (*names, "relative_error", "expected", "expected_error", "residuals")
+        }
         labels = tables_of(self.table)[0].labels
         strata = {"strata": list(map(str, self.table.levels))} if isinstance(self.table, Strata) else {}
         return as_plain({**result, "row_labels": labels.rows, "col_labels": labels.cols, **strata})

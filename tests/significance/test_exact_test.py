@@ -178,6 +178,15 @@ def test_residuals_use_the_exact_means_and_variances():
     assert test.residuals == pytest.approx((table - mean) / np.sqrt(variance + (variance == 0)), rel=1e-8)
 
 
+def test_a_large_table_takes_its_residuals_from_a_tolerance_and_says_so():
+    rng = np.random.default_rng(0)
+    table, odds = rng.poisson(8, (15, 15)), rng.lognormal(0, 0.1, (15, 15))
+    test = exact_test(table, null_odds=odds, rtol=0.1)
+    truth = hgm.TableDistribution(table.sum(axis=1), table.sum(axis=0), odds, rtol=1e-6).mean()
+    assert 0 < np.abs(test.expected / truth - 1).max() < 4 * test.to_dict()["expected_error"] < 1e-3
+    assert "not 12 digits" in repr(test)
+
+
 def test_labels_match_the_odds_and_the_scores_to_the_table():
     table = pd.DataFrame(DRUGS, index=["a", "b"], columns=["x", "y", "z"])
     odds, scores = table * 0 + np.array([[1, 2, 3], [1, 1, 1]]), table * 0 + np.array([[0, 1, 5], [0, 0, 0]])

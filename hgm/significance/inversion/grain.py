@@ -38,7 +38,7 @@ def without_grain(inversion: Inversion, goal: float, seconds: float, rng: Genera
         past = values - samples.origin
         weights = np.exp(np.minimum(logs + samples.tilt.c * past - samples.log_scale, 50))
         gap = values - event.threshold
-        sharp = np.exp(-samples.tilt.c * np.maximum(past, -1)) * (gap >= -event.tolerance)
+        sharp = np.exp(-samples.tilt.c * np.maximum(past, -event.tolerance)) * (gap >= -event.tolerance)
         is_near = np.abs(past) < samples.period / 2
         soft = np.where(is_near, np.interp(past, offsets, blurred), sharp)
         ties = sharp * (gap <= event.tolerance)

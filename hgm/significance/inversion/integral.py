@@ -128,7 +128,7 @@ class Inversion:
         if self.best is None:
             return False
         accuracy = self.best.samples.accuracy
-        return accuracy > max(_FINEST, self._goal * self.best.tail, self.best.floor / 2, self.best.blur)
+        return accuracy > max(_FINEST, self._goal * self.best.tail, self.best.floor / 2, self.best.blur / 3)
 
     @contextmanager
     def _working(self, seconds: float) -> Iterator[Advance]:

@@ -53,7 +53,8 @@ class Measured:
         for _ in range(_MOST_STEPS):
             c = measured.tilt.c
             miss, scale = event.threshold + 1 / c - measured.mean, math.hypot(measured.deviation, 1 / c)
-            if abs(miss) < _CENTRED * scale:
+            is_extreme = c * max(measured.deviation, abs(miss - 1 / c)) < _CENTRED  # t is the largest value of T
+            if abs(miss) < _CENTRED * scale or is_extreme:
                 break
             low, high = (c, high) if miss > 0 else (low, c)
             c = min(c + miss / scale**2, 2 * c)
