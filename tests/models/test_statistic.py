@@ -8,7 +8,7 @@ from scipy.special import gammaln, logsumexp
 import hgm
 from hgm.models.loglinear import statistic
 
-SPARSE = np.random.default_rng(1).poisson([[3, 0.2, 0.01], [6, 5, 3]], (10, 2, 3)).repeat(30, axis=0)
+SPARSE = np.repeat([[[2, 0, 0], [4, 3, 2]], [[1, 1, 0], [5, 2, 2]], [[3, 0, 0], [3, 4, 1]]], [150, 20, 130], axis=0)
 
 
 def direct_limits(tables, scores, level):
@@ -35,6 +35,12 @@ def trend_model(tables, scores):
     return hgm.fit_model(tables, {"trend": np.outer([1, 0], scores)})
 
 
+def test_the_limits_of_many_sparse_strata():
+    rng = np.random.default_rng(1)
+    tables = rng.poisson([[2, 0.1, 0.004], [4, 3, 2]] * rng.uniform(0.5, 3, (300, 1, 1)))
+    assert hgm.fit_model(tables, "trend").confidence_interval() == pytest.approx(direct_limits(tables, [2, 1, 0], 0.95))
+
+
 @pytest.mark.parametrize(
     ("tables", "scores"),
     [
@@ -49,7 +55,7 @@ def test_an_inverted_law_gives_the_limits_of_the_whole_law(monkeypatch, tables, 
     assert model.method == "exact"
     for level in 0.95, 0.999999:
         expected = direct_limits(tables, scores, level)
-        assert model.confidence_interval(confidence_level=level) == pytest.approx(expected, rel=1e-5)
+        assert model.confidence_interval(confidence_level=level) == pytest.approx(expected, rel=1e-6)
 
 
 def test_an_inverted_law_that_lacks_values_is_not_used(monkeypatch):
