@@ -1,6 +1,8 @@
 """A file with a 2x2 table on each line: its cells a, b, c and d, row by row, and any other columns."""
 
+import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,13 +20,20 @@ from hgm.tables.tabulate import require_columns
 from hgm.tables.two_by_twos import TwoByTwos
 
 _NAME_THEM = Remedy("name the cells' columns with {}", "cells", "--cells")
+_CROSSED = re.compile(r"(.+):(.+)\n\1:(.+)\n(.+):\2\n\4:\3")  # row:column, as `hgm sample` heads its cells
 _PLAIN_DIGITS = 14  # four such counts are within the limit on a total
+
+
+class Batch(NamedTuple):
+    tables: TwoByTwos
+    others: Sequence[Level]  # the other columns, as text
+    assumed: list[str]  # the headings of the cells, if only their order says which is which
 
 
 def read_batch(
     source: Source, names: Sequence[str], decimal: str | None, encoding: str | None, sheet: str | None
-) -> tuple[TwoByTwos, list[Level]]:
-    """The tables, and the other columns as text. `names` are the headings of the four cells, if they are given."""
+) -> Batch:
+    """`names` are the headings of the four cells, if they are given."""
     with errors_named_after(source):
         records, _, separator = read_records(read_source(source), names, encoding, sheet)
         numbers, lines = [], []
@@ -40,20 +49,39 @@ def read_batch(
         for number, cells in zip(numbers, lines):
             if len(cells) != width:
                 raise InputError(f"line {number} has {len(cells)} cells where the first has {width}")
-        header, places = _find_cells([list(map(clean, cells)) for cells in lines[:SAMPLE_LINES]], names)
+        sample = [list(map(clean, cells)) for cells in lines[:SAMPLE_LINES]]
+        names = names or _telling_headings(sample[0])
+        header, places = _find_cells(sample, names)
         numbers, lines = numbers[bool(header) :], lines[bool(header) :]
         columns = [[cells[j] for cells in lines] for j in range(width)]
         options = Options(False, None, None, None, None, decimal)
         counts = _read_counts([columns[j] for j in places], numbers, options, separator)
-    others = [j for j in range(width) if j not in places]
-    return TwoByTwos(counts), [((header and header[j]) or f"column {j + 1}", columns[j]) for j in others]
+        assumed = [header[j] for j in places] if header and not names else []
+        if assumed:
+            _require_no_total(counts, assumed)
+    others = [((header and header[j]) or f"column {j + 1}", columns[j]) for j in range(width) if j not in places]
+    return Batch(TwoByTwos(counts), others, assumed)
+
+
+def _telling_headings(header: list[str]) -> list[str]:
+    """Those of the four cells, if they say which is which."""
+    if _CROSSED.fullmatch("\n".join(header)):
+        return header
+    found = sorted((name for name in header if folded(name) in set("abcd")), key=folded)
+    return found if set(map(folded, found)) == set("abcd") else []
+
+
+def _require_no_total(counts: Array, headings: list[str]) -> None:
+    """Enrichment tools list an overlap, the sizes of two sets and that of their universe, which is not a cell."""
+    is_total = (counts == counts.max()).all(axis=0)
+    if is_total.sum() == 1 and (counts != counts[0]).any():
+        cause = f"column {headings[is_total.argmax()]!r} may be a total: it is the largest, and the same on every line"
+        raise InputError(cause, "subtract to get four cells that do not overlap", _NAME_THEM)
 
 
 def _find_cells(lines: list[list[str]], names: Sequence[str]) -> tuple[list[str], list[int]]:
     """The header, if there is one, and the positions of a, b, c and d."""
     first = lines[0]
-    if not names and set("abcd") <= set(map(folded, first)):
-        names = sorted((name for name in first if folded(name) in set("abcd")), key=folded)
     if names:
         require_columns(names, first)
         if len(names) != 4:

@@ -78,6 +78,12 @@ def test_batch_finds_the_cells(shell, text, flags):
     assert result.pvalue.tolist() == pytest.approx([fisher_exact([[8, 2], [1, 5]]).pvalue, 34 / 70])
 
 
+def test_batch_says_how_it_read_headings_that_nobody_named(shell):
+    text = "TP,TN,FP,FN\n50,100,10,7\n"
+    assert "[[TP, TN], [FP, FN]]" in shell("hgm batch -", text).err
+    assert shell("hgm batch - --cells TP FP FN TN", text).err == shell("hgm batch -", "a,b,c,d\n1,2,3,4").err == ""
+
+
 def test_batch_copies_other_columns_as_text(shell):
     out = shell("hgm batch -", "set,fold,a,b,c,d\n=1+1,-2.5,781,23171,4963,2455001\n").out
     assert out.splitlines()[1].startswith('"\'=1+1","-2.5",781,')
@@ -96,6 +102,7 @@ def test_batch_copies_other_columns_as_text(shell):
         ("hgm batch -", "7,1,2,3,4\n", "--cells"),
         ("hgm batch -", "0,1,2,3\n5,6,7,8\n", "pandas's header"),
         ("hgm batch -", "", "empty"),
+        ("hgm batch -", "set,k,K,n,N\nx,5,100,200,20000\ny,9,150,200,20000\n", "'N' may be a total"),
         ("hgm model drugs", "", "give a --term"),
         ("hgm model drugs --term slope", "", "neither a file nor one of trend"),
         ("hgm model drugs --term diagonal", "", "not square"),
@@ -120,6 +127,11 @@ def test_a_two_by_two_fit_has_its_pvalue_beside_the_interval(shell, alternative)
     line, expected = f"hgm fit - --alternative {alternative}", fisher_exact([[8, 2], [1, 5]], alternative).pvalue
     assert shell(f"{line} --json", "8,2\n1,5").json["pvalue"] == pytest.approx(expected)
     assert f" {expected:.3g}\n" in shell(line, "8,2\n1,5").out
+
+
+def test_an_empty_column_leaves_the_one_sided_pvalue(shell):
+    out = shell("hgm fit - --ratio 1 2 1 2 --alternative greater", "8,2,0\n1,5,0").out
+    assert out.endswith(f" {fisher_exact([[8, 2], [1, 5]], 'greater').pvalue:.3g}\n")
 
 
 def test_a_column_named_like_a_result_keeps_its_values(shell):

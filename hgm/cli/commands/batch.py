@@ -40,7 +40,9 @@ def batch(
     """
     from hgm.files.batches import read_batch
 
-    tables, labels = read_batch(as_source(source), cells or (), decimal, encoding, sheet)
+    tables, labels, assumed = read_batch(as_source(source), cells or (), decimal, encoding, sheet)
+    if assumed:
+        output.notice = "Read each line as the table [[{}, {}], [{}, {}]].".format(*assumed)
     result = hgm.odds_ratios(tables, alternative, **work)
     frame = result.frame(confidence_level)
     frame = replace(frame, index=labels or frame.index)

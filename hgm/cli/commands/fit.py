@@ -139,7 +139,8 @@ def _ratio_grid(result: "Fit", rows: Sequence[int], cols: Sequence[int], level: 
 
     values = result.odds_ratio(rows, cols), *result.confidence_interval(rows, cols, level, sides, method=method)
     row_names, col_names = [result.labels.rows[i] for i in rows], [result.labels.cols[j] for j in cols]
-    log_pvalue = result.to_dict(rows, cols, level, sides).get("log_pvalue") if result.table.shape == (2, 2) else None
+    is_two_by_two = result.interval_method == "exact"  # but for empty lines
+    log_pvalue = result.to_dict(rows, cols, level, sides).get("log_pvalue") if is_two_by_two else None
     pvalue = [] if log_pvalue is None else [format_pvalue(log_pvalue)]
     return Grid(
         f"Odds of column {' against column '.join(col_names)}, with its {method} interval (alternative: {sides})",
