@@ -47,6 +47,18 @@ def test_a_forest_of_strata_ends_in_their_common_odds_ratio(ax):
     assert intervals(ax)[-1] == pytest.approx(result.confidence_interval(0.9, method="mid-p"))
 
 
+def test_a_one_sided_forest_shows_the_most_precise_strata(ax):
+    tables = np.arange(1, 41)[:, None, None] * np.ones((2, 2), dtype=int)
+    plot_forest(hgm.common_odds_ratio(tables, "greater"), ax=ax)
+    assert [label.get_text() for label in ax.get_yticklabels()] == [*map(str, range(12, 41)), "common"]
+    assert ax.get_title().endswith("the 29 narrowest of 40")
+
+
+def test_a_forest_names_what_is_missing(ax):
+    plot_forest(hgm.fit([[0, 2, 3], [4, 5, 6]], (1, 1)), profile=False, ax=ax)
+    assert ax.child_axes[0].get_yticklabels()[0].get_text() == "0 (no interval)"
+
+
 def test_an_infinite_term_runs_off_the_forest(ax):
     model = hgm.fit_model(4 * np.eye(3), {r"$\nonsense$": "diagonal"})
     plot_forest(model, ax=ax)

@@ -56,7 +56,7 @@ def plot_forest(
         raise InputError("there is no estimate to draw")
     with np.errstate(divide="ignore", invalid="ignore"):
         places = np.log(values) if are_ratios else values
-        widths = np.nan_to_num(places[2] - places[1], nan=math.inf, posinf=math.inf)
+        widths = _widths(places)
     is_common = isinstance(result, CommonOddsRatio) & (np.arange(len(labels)) == len(labels) - 1)
     shown = largest(np.where(is_common, math.inf, -widths))
     ax = ax or new_axes()
@@ -70,21 +70,36 @@ def plot_forest(
     ax.set(xscale="log" if are_ratios else "linear", xlim=back([start, stop]))
     if are_ratios:
         plain_ticks(ax, (stop - start) / math.log(10))
-    figures = ["{} ({} to {})".format(*format_interval(*values[:, k])) for k in shown]
+    figures = [_figures(*values[:, k]) for k in shown]
     side = ax.secondary_yaxis("right")
     side.set_ticks(lines, figures, fontsize=9 if len(shown) < 18 else 7)
-    side.tick_params(length=0)
+    side.tick_params(length=0, pad=7)
     side.spines["right"].set_visible(False)
     ax.spines[["top", "right"]].set_visible(False)
     ax.set_xlabel(_quantity(result), parse_math=False)
     ax.set_ylabel(short(variable) * are_ratios, parse_math=False)
     methods = " and ".join(dict.fromkeys(frame.columns.get("interval_method", ["exact"]))).replace("wald", "Wald")
-    part = f": the {len(shown)} narrowest of {len(labels):,}" * (len(shown) < len(labels))
+    common = int(is_common.sum())
+    part = f": the {len(shown) - common} narrowest of {len(labels) - common:,}" * (len(shown) < len(labels))
     title = (
         f"{'Odds ratios' if are_ratios else 'Terms'}, with {Confidence(confidence_level).percent} {methods} intervals"
     )
     ax.set_title(title + part, fontsize=11)
     return ax
+
+
+def _widths(places: Array) -> Array:
+    """An interval with one finite limit counts twice the distance from there to its estimate."""
+    arms = np.abs(places[1:] - places[0])
+    widths = np.where(np.isfinite(arms).all(axis=0), arms.sum(axis=0), 2 * np.fmin(*arms))
+    return np.where(np.isnan(widths), math.inf, widths)
+
+
+def _figures(estimate: float, low: float, high: float) -> str:
+    if math.isnan(estimate):
+        return "no estimate"
+    texts = format_interval(estimate, low, high)
+    return f"{texts[0]} (no interval)" if math.isnan(low) else "{} ({} to {})".format(*texts)
 
 
 def _range(places: Array) -> tuple[float, float]:
