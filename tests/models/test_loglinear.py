@@ -197,6 +197,12 @@ def test_scores_and_the_diagonal_follow_labels():
     pd.testing.assert_frame_equal(shuffled.to_frame(), plain.to_frame())
 
 
+def test_a_diagonal_by_position_is_spelled_out():
+    table = pd.DataFrame([[7, 2], [3, 6]], ["yes", "no"], ["N", "Y"])
+    assert "The diagonal is the cells (yes, N), (no, Y)." in str(hgm.fit_model(table, "diagonal"))
+    assert "The diagonal is" not in str(hgm.fit_model(AGREEMENT, exclude="diagonal"))
+
+
 def test_row_and_column_effects_and_units_change_nothing_but_the_scale():
     years = np.outer([2001, 2002, 2003], [1991, 1992, 1993]) * 1e-9
     assert hgm.fit_model(AGREEMENT, {"t": years}).params["t"] == pytest.approx(

@@ -16,8 +16,8 @@ from hgm.problem.problem import Odds
 from hgm.problem.saddle import log_odds_of
 from hgm.report.layout import list_some
 from hgm.tables.arguments import read_problem, require_total
-from hgm.tables.labels import Axis
-from hgm.tables.scores import line_scores, matrices_for, read_scores, trend
+from hgm.tables.labels import Axis, Labels
+from hgm.tables.scores import diagonal, line_scores, matrices_for, read_scores, trend
 from hgm.tables.strata import tables_of
 from hgm.tables.table import LabelledSums, Strata, Table
 
@@ -96,6 +96,8 @@ def read_design(
     excluded = np.zeros(shape) if exclude is None else read_scores(exclude, data, "exclude")
     if not np.isin(excluded, (0, 1)).all():
         raise InputError("exclude must be 1 in the cells to leave out, and 0 in the others")
+    if any(isinstance(scores, str) and scores == "diagonal" for scores in [*named.values(), exclude]):
+        notes += _unlike_pairs(first.labels)
     notes += [f"Cells left out, with their counts: {int(excluded.sum()):,}."] * bool(excluded.any())
     design = Design(data, tuple(named), arrays, offsets, excluded > 0, tuple(notes))
     for stratum in np.flatnonzero((design.counts % 1).any(axis=(1, 2))).tolist():
@@ -108,6 +110,13 @@ def read_design(
 def _listed(scores: Any, axis: Axis) -> str:
     pairs = zip(axis.names, (f"{score:g}" for score in line_scores(scores, axis)))
     return list_some([score if name == score else f"{name} = {score}" for name, score in pairs])
+
+
+def _unlike_pairs(labels: Labels) -> list[str]:
+    """A sentence on the diagonal, unless each of its cells has one label for its row and column."""
+    pairs = [(labels.rows[i], labels.cols[j]) for i, j in np.argwhere(diagonal(labels)).tolist()]
+    cells = list_some([f"({row}, {col})" for row, col in pairs])
+    return [f"The diagonal is the cells {cells}."] * any(row != col for row, col in pairs)
 
 
 def _by_name(terms: Any) -> dict[str, Any]:
