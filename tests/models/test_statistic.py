@@ -47,6 +47,7 @@ def test_the_limits_of_many_sparse_strata():
         (SPARSE, [2, 1, 0]),
         ([[[41, 0, 0], [4, 28, 0]]], [3, 25, 60]),
         ([[[12, 11, 12], [12, 11, 12]]], [0, 1, 3]),
+        ([[[12, 25, 38], [38, 25, 12]]], [0, 1, 2]),  # an outer anchor is near theta = 0
     ],
 )
 def test_an_inverted_law_gives_the_limits_of_the_whole_law(monkeypatch, tables, scores):

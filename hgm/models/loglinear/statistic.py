@@ -24,6 +24,7 @@ _ONE_SIDED_DEVIATES = 1, 2, 5  # from an infinite estimate
 _DEEPEST_LOGIT = 18.5  # an inversion serves for five deviates to each side, which is enough for tails down to 1e-8
 _QUICK_SECONDS, _LONG_SECONDS, _INVERSION_SECONDS = 0.1, 2.0, 0.7  # of one core
 _PART_SECONDS = 0.01  # that the inversions spend on each stratum, however small
+_LEAST_TILT = 2.0  # over the standard deviation of T; the Fourier sum grows as the tilt weakens
 _AGREEMENT = 1e-6  # between an inverted law's mean and the likelihood's, relative to the distances that T moves
 
 
@@ -65,13 +66,16 @@ def _inverted(linear: Linear, anchors: Sequence[Anchor], context: Context) -> La
 
     The result is None unless it has the right mean at all the anchors.
     """
-    least = 1 / max(anchor.deviation for anchor in anchors)  # a weaker tilt would need a longer Fourier sum
+    least = _LEAST_TILT / max(anchor.deviation for anchor in anchors)
     pieces = []
-    for anchor in anchors[::2]:
-        sign, event = (1, linear.greater) if anchor.theta > 0 else (-1, linear.less)
-        event = replace(event, threshold=event.threshold + round(sign * anchor.mean / linear.unit))
+    for theta, mean, deviation, _ in anchors[::2]:
+        if abs(theta) < least:  # an outer anchor moves outwards, so that it reaches no less far
+            moved = math.copysign(least, mean if abs(mean) > deviation else theta)
+            theta, mean = moved, mean + (moved - theta) * deviation**2
+        sign, event = (1, linear.greater) if theta > 0 else (-1, linear.less)
+        event = replace(event, threshold=event.threshold + round(sign * mean / linear.unit))
         start = Tilt(0.0, {untilted(table): copies for table, copies in event.parts.items()})
-        tilt = start.at(max(abs(anchor.theta), least) * linear.unit)
+        tilt = start.at(abs(theta) * linear.unit)
         if (piece := tilted_probabilities(event, tilt, _INVERSION_SECONDS, context)) is None:
             return None
         pieces.append((sign * piece[0], *piece[1:]))
