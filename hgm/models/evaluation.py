@@ -10,7 +10,7 @@ import numpy as np
 
 from hgm.arithmetic.arrays import Array
 from hgm.arithmetic.values import as_log
-from hgm.engines.choose import plan_moments, run_within_limits
+from hgm.engines.choose import plan_moments, require_repeats, run_within_limits
 from hgm.errors import HGMError, NoTableError
 from hgm.models.recursion import is_quicker, recursion_for
 from hgm.problem.moments import FLOAT_ERROR, Wanted
@@ -20,7 +20,7 @@ from hgm.report.frames import Frame
 from hgm.report.layout import Grid, Report, Reportable
 from hgm.report.numbers import format_within
 from hgm.report.strict_json import as_plain
-from hgm.runtime.arguments import read_probability
+from hgm.runtime.arguments import read_probability, require_one_of
 from hgm.runtime.arithmetic import default_arithmetic
 from hgm.runtime.context import DEFAULT_MAX_SECONDS, Context
 from hgm.runtime.plan import Cost
@@ -75,7 +75,8 @@ def evaluate(
         with progress_bar(progress, count, "evaluate") as advance:
             values = recursion.run(stack.log_odds, np.empty((0, *mean.shape)), context, advance)
         log_z, mean, left = values.log_z, values.mean, np.flatnonzero(~values.is_sound).tolist()
-    error, no_table, each = FLOAT_ERROR, None, replace(context, progress=progress and len(left) == 1)
+    errors = {"z": FLOAT_ERROR, "mean": FLOAT_ERROR}
+    no_table, each = None, replace(context, progress=progress and len(left) == 1)
     with progress_bar(progress and len(left) > 1, len(left), "evaluate") as advance:
         for done, index in enumerate(left):
             try:
@@ -85,11 +86,12 @@ def evaluate(
                 log_z[index], mean[index], no_table = -math.inf, math.nan, no_table or refusal
                 continue
             if plan.fits(max_seconds):  # otherwise its own refusal says more
-                Cost((len(left) - done) * plan.seconds, 0).require(max_seconds, what, "pass fewer")
+                require_repeats(len(left) - done, plan, problem, wanted, each, what, "pass fewer")
             moments = run_within_limits(plan, problem, wanted, each)
-            log_z[index], mean[index], error = as_log(moments.z), moments.mean, max(error, moments.errors.mean)
+            log_z[index], mean[index] = as_log(moments.z), moments.mean
+            errors = {"z": max(errors["z"], moments.errors.log_z), "mean": max(errors["mean"], moments.errors.mean)}
             advance(1)
-    return Evaluation(stack.labels, log_z, mean, error, no_table, stack.is_single)
+    return Evaluation(stack.labels, log_z, mean, errors, no_table, stack.is_single)
 
 
 class _Stack:
@@ -148,7 +150,7 @@ class Evaluation(Reportable):
     labels: Labels
     _log_z: Array
     _mean: Array
-    _error: float
+    _errors: dict[str, float]
     _no_table: NoTableError | None
     _is_single: bool
 
@@ -164,13 +166,19 @@ class Evaluation(Reportable):
             raise self._no_table
         return self._mean[0] if self._is_single else self._mean
 
-    def relative_error(self) -> float:
-        """The largest among the means, as a standard error."""
-        return self._error
+    def relative_error(self, of: str = "mean") -> float:
+        """The largest standard error among the means. With `of="z"`, that of Z, which is absolute for `log_z`."""
+        require_one_of(self._errors, of, "of")
+        return self._errors[of]
 
     def to_dict(self) -> dict[str, Any]:
         mean = None if self._no_table else self.mean
-        record = {"log_z": self.log_z, "mean": mean, "relative_error": self._error}
+        record = {
+            "log_z": self.log_z,
+            "mean": mean,
+            "relative_error": self._errors["mean"],
+            "relative_errors": self._errors,
+        }
         return as_plain({**record, "row_labels": self.labels.rows, "col_labels": self.labels.cols})
 
     def to_frame(self) -> Any:
@@ -186,9 +194,9 @@ class Evaluation(Reportable):
         count = min(len(self._log_z), _MOST_PRINTED)
         lines = [
             [
-                format_within(log_z, self._error) if log_z > -math.inf else "-inf",
+                format_within(log_z, self._errors["z"]) if log_z > -math.inf else "-inf",
                 *(
-                    "-" if math.isnan(x) else format_within(x, x * self._error, _PRINTED_DIGITS)
+                    "-" if math.isnan(x) else format_within(x, x * self._errors["mean"], _PRINTED_DIGITS)
                     for x in mean.ravel().tolist()
                 ),
             ]

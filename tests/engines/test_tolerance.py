@@ -7,6 +7,7 @@ import re
 import numpy as np
 import pytest
 
+import hgm
 from hgm import InputError, TableDistribution, TooLargeError
 from hgm.engines.choose import affordable, evaluate, plan_moments
 from hgm.engines.qmc import effort, means
@@ -139,3 +140,11 @@ def test_the_frame_has_a_line_for_each_cell():
     assert frame.shape == (6, 2)
     assert frame.iloc[0].tolist() == [1, 5648 / 4483]
     assert frame["p"].tolist() == [1, 1 / 2, 1 / 3, 1, 1, 1]
+
+
+def test_evaluate_prints_log_z_to_its_own_error():
+    problem = large_problem(20, 20, count=30)
+    found, truth = hgm.evaluate(*problem, rtol=1e-3), TableDistribution(*problem, rtol=1e-6).log_z()
+    assert abs(found.log_z - truth) < 4 * found.relative_error("z")
+    printed = str(found).splitlines()[2].split()[1]
+    assert abs(float(printed) - truth) < 2 * 10.0 ** -len(printed.partition(".")[2])
