@@ -17,6 +17,7 @@ from hgm.significance.margins import MarginCovariance
 from hgm.significance.terms import Event, Terms
 
 POINTS = 192  # in the window of a cell; a wider cell is sampled at every few counts
+STEEPEST = 500.0  # a tilt that tells apart any two values of T that matter; a steeper one only loses digits
 _DEPTH = 36.0  # a window leaves out the weights under exp(-_DEPTH) times the largest
 _DECREMENT = 1e-4  # the squared miss of the margins, in standard deviations
 _LATTICE = 1 / (2 * math.pi)  # the variance at which a normal density is at most 1
@@ -227,12 +228,12 @@ def find_tilt(event: Event, guess: float = 0.0) -> Tilt:
             is_found = abs(miss) < _CLOSE * math.hypot(spread, 1 / tilt.c) or abs(miss) * (high - low) < _CLOSE**2
             is_extreme = high == math.inf and tilt.c * max(abs(gap), spread) < _CLOSE  # t is the largest value of T
             is_negligible = tilt.log_bound(event) < event.log_least * (1 + 1e-9) - _NEGLIGIBLE
-            if is_found or is_extreme or is_negligible or high - low < 1e-14 * tilt.c:
+            if is_found or is_extreme or is_negligible or low >= STEEPEST or high - low < 1e-14 * tilt.c:
                 break
         variance = spread * max(spread + gap * skew, spread / 2)
         plain = tilt.c + gap / variance  # c solves c = plain + 1 / (c variance)
         root = math.hypot(plain, 2 / math.sqrt(variance))
         c = (plain + root) / 2 if plain > 0 else 2 / variance / (root - plain)
-        mean, tilt = tilt.mean, tilt.at(c if low < c < high else (low + high) / 2)
+        mean, tilt = tilt.mean, tilt.at(min(c if low < c < high else (low + high) / 2, STEEPEST))
         skew = min(max((tilt.deviation - spread) / (tilt.mean - mean or math.inf), skew / 4), most_skew)
     return tilt

@@ -13,7 +13,7 @@ from hgm.significance.inversion.many_rows import ManyRows
 from hgm.significance.inversion.transform import TooSlow
 from hgm.significance.inversion.two_rows import TwoRows
 from hgm.significance.terms import Event
-from hgm.significance.tilt import Tilt
+from hgm.significance.tilt import STEEPEST, Tilt
 
 _LOW = 0.05  # a frequency, times the standard deviation of T
 _CENTRED = 0.5  # standard deviations
@@ -54,10 +54,10 @@ class Measured:
             c = measured.tilt.c
             miss, scale = event.threshold + 1 / c - measured.mean, math.hypot(measured.deviation, 1 / c)
             is_extreme = c * max(measured.deviation, abs(miss - 1 / c)) < _CENTRED  # t is the largest value of T
-            if abs(miss) < _CENTRED * scale or is_extreme:
+            if abs(miss) < _CENTRED * scale or is_extreme or c >= STEEPEST:
                 break
             low, high = (c, high) if miss > 0 else (low, c)
-            c = min(c + miss / scale**2, 2 * c)
+            c = min(c + miss / scale**2, 2 * c, STEEPEST)
             most_seconds -= measured.seconds
             measured = Measured(
                 measured.tilt.at(c if low < c < high else (low + high) / 2), self.accuracy, most_seconds
