@@ -71,7 +71,7 @@ def errors_in_stated(method, known):
 
 
 def main(count=320):
-    known = list(islice(cases(2027), count))
+    known = list(islice(cases(2028), count))
     print("The least p-value is", f"1e{min(truth for *_, truth in known) / math.log(10):.0f}")
 
     def row(method):

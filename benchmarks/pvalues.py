@@ -7,6 +7,7 @@ import json
 import math
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -46,7 +47,8 @@ def peer(command):
 
 def peers(table):
     script = R.format(cells=",".join(map(str, np.ravel(table))), rows=len(table))
-    return peer(["Rscript", "-e", script]), peer([sys.executable, "-c", RXC.format(table=table)])
+    with ThreadPoolExecutor() as pool:  # each uses one core
+        return list(pool.map(peer, [["Rscript", "-e", script], [sys.executable, "-c", RXC.format(table=table)]]))
 
 
 def rows(tables, gains):

@@ -33,6 +33,7 @@ class Axis:
 
     kind: str
     labels: Sequence[Any]
+    is_ordered: bool = True
 
     def __len__(self) -> int:
         return len(self.labels)

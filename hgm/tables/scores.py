@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from hgm.arithmetic.arrays import Array
-from hgm.errors import InputError
+from hgm.errors import InputError, Remedy
+from hgm.report.layout import list_some
 from hgm.runtime.arguments import require_one_of
 from hgm.tables.counts import is_stack
 from hgm.tables.labels import Axis, Labels, axis_of
@@ -85,6 +86,10 @@ def line_scores(scores: Any, axis: Axis) -> Array:
     """A score for each row, or for each column. A dict or a Series is matched by label."""
     name = f"the {axis.kind} scores"
     if scores is None:
+        if not axis.is_ordered and len(axis) > 2:
+            cause = f"a trend needs the order of the {axis.kind}s, which came as {list_some(axis.names)}"
+            flag = f"--{axis.kind[:3]}-scores"
+            raise InputError(cause, Remedy("give {}", "scores or an ordered Categorical", f"{flag} in that order"))
         return np.arange(1.0, len(axis) + 1)
     values = to_list(list(scores.values()) if isinstance(scores, Mapping) else scores, name)
     if len(values) != len(axis):

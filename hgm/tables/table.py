@@ -1,7 +1,7 @@
 """A table with labels, and a stack of them. They are small enough to do without pandas."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -45,6 +45,8 @@ class Table(Reportable):
         What the input held beside the table, such as totals.
     missing : int
         The lines of subjects that were left out for a missing value.
+    is_ordered : (bool, bool)
+        False where the order of the rows, or of the columns, is an accident of tabulating text.
     """
 
     cells: tuple[tuple[Number, ...], ...]
@@ -53,6 +55,7 @@ class Table(Reportable):
     variables: tuple[str | None, str | None] = (None, None)
     dropped: tuple[str, ...] = ()
     missing: int = 0
+    is_ordered: tuple[bool, bool] = field(default=(True, True), compare=False)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -60,7 +63,7 @@ class Table(Reportable):
 
     @cached_property
     def labels(self) -> Labels:
-        return Labels(*axes_of(self))
+        return Labels(*(replace(axis, is_ordered=known) for axis, known in zip(axes_of(self), self.is_ordered)))
 
     @cached_property
     def row_sums(self) -> LabelledSums:

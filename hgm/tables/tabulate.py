@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -77,13 +77,23 @@ def tabulate(
     orders = {
         k: tuple(frame[name].dtype.categories) for k, name in enumerate(variables) if _is_categorical(frame[name])
     }
-    return count_lines(lines.items(), list(map(str, variables)), orders, "none" if weight is None else totals)
+    # pandas sorts categories by itself, unless it is given their order.
+    deliberate = [k for k, order in orders.items() if frame[variables[k]].dtype.ordered or not _is_alphabetical(order)]
+    totals = "none" if weight is None else totals
+    return count_lines(lines.items(), list(map(str, variables)), orders, totals, deliberate)
 
 
 def count_lines(
-    lines: Iterable[tuple[Key, int]], variables: Sequence[str], orders: Mapping[int, Key], totals: str | None
+    lines: Iterable[tuple[Key, int]],
+    variables: Sequence[str],
+    orders: Mapping[int, Key],
+    totals: str | None,
+    deliberate: Container[int] = (),
 ) -> Table | Strata:
-    """Each line holds the variables' values, then any weight, and comes with its repeats. None is a missing value."""
+    """Each line holds the variables' values, then any weight, and comes with its repeats. None is a missing value.
+
+    `deliberate` has the variables whose order the user chose.
+    """
     counts: dict[Key, Number] = Counter()
     missing, size = 0, len(variables)
     for line, repeats in lines:
@@ -94,7 +104,11 @@ def count_lines(
     if not counts:
         raise InputError("no line has a value in every named column")
     levels = [orders.get(k) or _natural_order(column) for k, column in enumerate(zip(*counts))]
-    return replace(cross(counts, levels, variables, totals), missing=missing)
+    data = replace(cross(counts, levels, variables, totals), missing=missing)
+    rows, cols = (_are_numbers(levels[k]) or k in deliberate for k in (0, 1))
+    if isinstance(data, Table):
+        return replace(data, is_ordered=(rows, cols))
+    return replace(data, tables=tuple(replace(table, is_ordered=(rows, cols)) for table in data))
 
 
 def require_columns(names: Sequence[Any], header: Sequence[Any]) -> None:
@@ -110,8 +124,20 @@ def require_columns(names: Sequence[Any], header: Sequence[Any]) -> None:
 
 def _natural_order(values: Key) -> Key:
     """Sorted if they are numbers, and otherwise as they first appear."""
-    keys = {value: label_key(value) if isinstance(value, str) else value for value in dict.fromkeys(values)}
-    return tuple(sorted(keys, key=keys.__getitem__) if all(isinstance(key, Real) for key in keys.values()) else keys)
+    levels = tuple(dict.fromkeys(values))
+    return tuple(sorted(levels, key=_sort_key)) if _are_numbers(levels) else levels
+
+
+def _sort_key(level: Any) -> Any:
+    return label_key(level) if isinstance(level, str) else level
+
+
+def _are_numbers(levels: Key) -> bool:
+    return all(isinstance(_sort_key(level), Real) for level in levels)
+
+
+def _is_alphabetical(levels: Key) -> bool:
+    return all(isinstance(level, str) for level in levels) and list(levels) == sorted(levels)
 
 
 def cross(

@@ -187,6 +187,27 @@ def test_a_large_table_takes_its_residuals_from_a_tolerance_and_says_so():
     assert "not 12 digits" in repr(test)
 
 
+def test_a_trend_takes_no_order_from_the_accidents_of_tabulating():
+    doses = ["high", "low", "medium", "low", "high", "high", "medium", "low"]
+    frame = pd.DataFrame({"dose": doses, "ill": [1, 0, 1, 0, 1, 1, 0, 0], "site": 1})
+    for subjects in frame, frame.astype({"dose": "category"}):
+        with pytest.raises(InputError, match="order of the rows, which came as high, low, medium"):
+            exact_test(hgm.tabulate(subjects, "dose", "ill"), "linear")
+        with pytest.raises(InputError, match="order of the columns"):
+            hgm.fit_model(hgm.tabulate(subjects, "ill", "dose", by="site"), {"trend": "trend"})
+    frame["dose"] = pd.Categorical(doses, ["low", "medium", "high"])
+    truth = direct_pvalues([[[3, 0], [1, 1], [0, 3]]], "linear")[0]
+    assert exact_test(hgm.tabulate(frame, "dose", "ill"), "linear").pvalue == pytest.approx(truth)
+
+
+def test_inversion_keeps_the_angles_of_a_hundred_sparse_columns():
+    table = np.random.default_rng(3).poisson(0.8, (2, 127))
+    table[:, :2] = 1
+    options = {"scores": np.eye(2, 127), "alternative": "less"}
+    exact, inverted = (exact_test(table, "linear", method=method, **options) for method in ("exact", "inversion"))
+    assert abs(inverted.log_pvalue - exact.log_pvalue) < inverted.relative_error < 1e-5
+
+
 def test_labels_match_the_odds_and_the_scores_to_the_table():
     table = pd.DataFrame(DRUGS, index=["a", "b"], columns=["x", "y", "z"])
     odds, scores = table * 0 + np.array([[1, 2, 3], [1, 1, 1]]), table * 0 + np.array([[0, 1, 5], [0, 0, 0]])

@@ -58,7 +58,7 @@ class Transform(ABC):
                 raise TooFine
             self._points *= 2
             self._finest = self._waves(self._cells.sampled(self._points))
-        grid = self._grid(waves, frequencies, sizes, cutoff)
+        grid = self._grid(waves, frequencies, np.maximum(sizes, np.roll(sizes, -1, axis=-1)), cutoff)
         turn = np.exp(1j * frequencies * (float(waves.mean_term.sum()) - self.mean_term))
         return Grid(lambda advance: grid.run(advance) * turn, grid.seconds, grid.entries)
 
@@ -67,7 +67,7 @@ class Transform(ABC):
 
     @abstractmethod
     def _grid(self, waves: Waves, frequencies: Array, sizes: Array, cutoff: float) -> Grid:
-        """`sizes` has each count's greatest relative size at each of its angles."""
+        """`sizes` has each count's greatest relative size from each of its angles to the next."""
 
 
 def period(waves: Waves, depth: float) -> Array:

@@ -66,8 +66,8 @@ class Waves:
         return 1 << math.ceil(math.log2(1.5 * self.offsets.shape[-1] + 2))
 
     def place_of(self, angles: Array) -> Array:
-        """Where `sizes` has the nearest value, for angles that are already multiplied by the step."""
-        return np.asarray(np.rint(angles * (self.angles / (2 * math.pi))).astype(np.int64) % self.angles)
+        """Where `sizes` has the last value before each angle, which is already multiplied by the step."""
+        return np.asarray(np.floor(angles * (self.angles / (2 * math.pi))).astype(np.int64) % self.angles)
 
     def sizes(self, frequencies: Array, real: type[np.floating[Any]] = np.float64) -> Array:
         """Absolute values, by frequency and then last by angle: 2 pi k / (angles * step)."""
