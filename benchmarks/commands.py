@@ -18,6 +18,8 @@ COMMANDS = [
     (f"eval data/hair_eye_color.csv --p {ODDS}", None),
     (f"eval data/hair_eye_color.csv --p {ODDS} --float --cov", None),
     (f"eval --rows 1500,1500,1500,1500 --cols 1500,1500,1500,1500 --p {ODDS}", None),
+    ("test data/drugs.csv", 0.5),
+    ("test data/hair_eye_color.csv", None),
     ("fit data/drugs.csv", None),
     ("fit data/hair_eye_color.csv", None),
     ("count data/drugs.csv", None),
