@@ -57,8 +57,8 @@ def read_batch(
         options = Options(False, None, None, None, None, decimal)
         counts = _read_counts([columns[j] for j in places], numbers, options, separator)
         assumed = [header[j] for j in places] if header and not names else []
-        if assumed:
-            _require_no_total(counts, assumed)
+        if not names:
+            _require_no_total(counts, assumed or [str(j + 1) for j in places])
     others = [((header and header[j]) or f"column {j + 1}", columns[j]) for j in range(width) if j not in places]
     return Batch(TwoByTwos(counts), others, assumed)
 
@@ -76,7 +76,7 @@ def _require_no_total(counts: Array, headings: list[str]) -> None:
     is_total = (counts == counts.max()).all(axis=0)
     if is_total.sum() == 1 and (counts != counts[0]).any():
         cause = f"column {headings[is_total.argmax()]!r} may be a total: it is the largest, and the same on every line"
-        raise InputError(cause, "subtract to get four cells that do not overlap", _NAME_THEM)
+        raise InputError(cause, "subtract to get four cells that do not overlap", "head the cells a, b, c and d")
 
 
 def _find_cells(lines: list[list[str]], names: Sequence[str]) -> tuple[list[str], list[int]]:

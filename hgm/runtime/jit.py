@@ -35,6 +35,8 @@ def inlined(function: Callable[Arguments, Result]) -> Callable[Arguments, Result
 
 def register_helpers(function: Callable[..., Any]) -> None:
     """Let compiled code call the plain functions of hgm that this one names, and those that they name."""
+    if numba.config.DISABLE_JIT:
+        return
     for helper in map(function.__globals__.get, function.__code__.co_names):
         if inspect.isfunction(helper) and helper.__module__.startswith("hgm.") and helper not in _HELPERS:
             _HELPERS.add(helper)

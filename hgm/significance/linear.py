@@ -10,12 +10,14 @@ from functools import partial
 import numpy as np
 
 from hgm.arithmetic.arrays import Array
+from hgm.errors import InputError
 from hgm.problem.forest import Forest
 from hgm.significance.null import NullBlock, Observed
 from hgm.significance.statistics import log_probability, terms_of
 from hgm.significance.terms import Event, Terms
 
 _ROUNDING = 1e-14  # of scores that are floats, relative to the largest
+_MOST_STEPS = 2e12  # of whole scores, so that their sums stay exact
 _EXACT = 2.0**53  # whole numbers under this are doubles
 _LARGEST_DENOMINATOR = 10**5  # of the fraction that a rounded ratio of scores is taken for
 _LARGEST_SCORE = 1e4  # off a lattice; ties are then within 1e-11 of the largest score
@@ -79,7 +81,10 @@ def _unit(values: Array, noise: float) -> tuple[float, bool]:
     if not largest:
         return 1.0, True
     if not noise:
-        return float(np.gcd.reduce(values.astype(np.int64))), True
+        step = float(np.gcd.reduce(values.astype(np.int64)))
+        if largest > _MOST_STEPS * step:
+            raise InputError(f"the scores span more than {_MOST_STEPS:.0e} of their smallest step", "round them")
+        return step, True
     steps = 1
     for value in values.tolist():
         steps = math.lcm(steps, Fraction(value / largest).limit_denominator(_LARGEST_DENOMINATOR).denominator)

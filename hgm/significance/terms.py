@@ -88,7 +88,8 @@ class Event:
     @property
     def tolerance(self) -> float:
         """A value of T within this of the threshold is a tie, and belongs to the event."""
-        return max(TIE, _ROUNDING * abs(self.threshold))
+        tolerance = max(TIE, _ROUNDING * abs(self.threshold))
+        return min(tolerance, 0.25) if self.is_whole and abs(self.threshold) < 2**51 else tolerance
 
 
 @dataclass(frozen=True)

@@ -90,10 +90,7 @@ def count_lines(
     totals: str | None,
     deliberate: Container[int] = (),
 ) -> Table | Strata:
-    """Each line holds the variables' values, then any weight, and comes with its repeats. None is a missing value.
-
-    `deliberate` has the variables whose order the user chose.
-    """
+    """Each line holds the variables' values, then any weight, and comes with its repeats. None is a missing value."""
     counts: dict[Key, Number] = Counter()
     missing, size = 0, len(variables)
     for line, repeats in lines:
@@ -104,11 +101,7 @@ def count_lines(
     if not counts:
         raise InputError("no line has a value in every named column")
     levels = [orders.get(k) or _natural_order(column) for k, column in enumerate(zip(*counts))]
-    data = replace(cross(counts, levels, variables, totals), missing=missing)
-    rows, cols = (_are_numbers(levels[k]) or k in deliberate for k in (0, 1))
-    if isinstance(data, Table):
-        return replace(data, is_ordered=(rows, cols))
-    return replace(data, tables=tuple(replace(table, is_ordered=(rows, cols)) for table in data))
+    return replace(cross(counts, levels, variables, totals, deliberate), missing=missing)
 
 
 def require_columns(names: Sequence[Any], header: Sequence[Any]) -> None:
@@ -141,9 +134,13 @@ def _is_alphabetical(levels: Key) -> bool:
 
 
 def cross(
-    counts: Mapping[Key, Number], orders: Sequence[Key], variables: Sequence[str | None], totals: str | None
+    counts: Mapping[Key, Number],
+    orders: Sequence[Key],
+    variables: Sequence[str | None],
+    totals: str | None,
+    deliberate: Container[int] = (),
 ) -> Table | Strata:
-    """The table, or strata, with these counts and 0 elsewhere."""
+    """The table, or strata, with these counts and 0 elsewhere. The user chose the orders that are `deliberate`."""
     last = next(reversed(list(counts)))
     is_alone = sum(key[0] == last[0] for key in counts) == 1 and len(counts) > 2
     if totals != "none" and is_alone and may_name_a_total(last[0]) and 2 * counts[last] == sum(counts.values()):
@@ -158,7 +155,18 @@ def cross(
         cells[tuple(place[level] for place, level in zip(places, key))] = (
             int(count) if count.denominator == 1 else count
         )
-    return assemble(cells, list(map(Axis, ("row", "column", "stratum"), orders)), variables, totals)
+    data = assemble(cells, list(map(Axis, ("row", "column", "stratum"), orders)), variables, totals)
+    first = data if isinstance(data, Table) else data[0]
+    rows, cols = (k in deliberate or _rise_or_fall(levels) for k, levels in enumerate((first.index, first.columns)))
+    if isinstance(data, Table):
+        return replace(data, is_ordered=(rows, cols))
+    return replace(data, tables=tuple(replace(table, is_ordered=(rows, cols)) for table in data))
+
+
+def _rise_or_fall(levels: Sequence[Any]) -> bool:
+    if not _are_numbers(tuple(levels)):
+        return False
+    return sorted(levels, key=_sort_key) in (list(levels), list(levels)[::-1])
 
 
 def _is_categorical(column: Any) -> bool:

@@ -103,6 +103,7 @@ def test_batch_copies_other_columns_as_text(shell):
         ("hgm batch -", "0,1,2,3\n5,6,7,8\n", "pandas's header"),
         ("hgm batch -", "", "empty"),
         ("hgm batch -", "set,k,K,n,N\nx,5,100,200,20000\ny,9,150,200,20000\n", "'N' may be a total"),
+        ("hgm batch -", "5,100,200,20000\n9,150,200,20000\n", "'4' may be a total"),
         ("hgm model drugs", "", "give a --term"),
         ("hgm model drugs --term slope", "", "neither a file nor one of trend"),
         ("hgm model drugs --term diagonal", "", "not square"),

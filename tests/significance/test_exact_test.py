@@ -1,3 +1,4 @@
+import io
 import math
 import pickle
 import subprocess
@@ -195,6 +196,11 @@ def test_a_trend_takes_no_order_from_the_accidents_of_tabulating():
             exact_test(hgm.tabulate(subjects, "dose", "ill"), "linear")
         with pytest.raises(InputError, match="order of the columns"):
             hgm.fit_model(hgm.tabulate(subjects, "ill", "dose", by="site"), {"trend": "trend"})
+    long_form = hgm.read_table(io.StringIO("dose,ill,count\nhigh,y,7\nhigh,n,1\nlow,y,1\nlow,n,8\nmid,y,4\nmid,n,4"))
+    numerals = hgm.tabulate(frame.assign(dose=pd.Categorical(["10", "2", "5", "2"] * 2)), "dose", "ill")
+    for table in long_form, numerals:
+        with pytest.raises(InputError, match="order of the rows"):
+            exact_test(table, "linear")
     frame["dose"] = pd.Categorical(doses, ["low", "medium", "high"])
     truth = direct_pvalues([[[3, 0], [1, 1], [0, 3]]], "linear")[0]
     assert exact_test(hgm.tabulate(frame, "dose", "ill"), "linear").pvalue == pytest.approx(truth)
@@ -224,11 +230,12 @@ def test_thousands_of_matched_pairs_give_mcnemars_test(ahead, behind):
     assert abs(test.log_pvalue - truth) < 4 * test.relative_error < 4e-4
 
 
-@pytest.mark.parametrize("scores", [[0, 1, 2, 1e10], np.arange(4) + 1.7e14, np.arange(4) + 1e15])
+@pytest.mark.parametrize("scores", [[0, 1, 2, 1e12], np.arange(4) + 1.7e14, np.arange(4) + 1e15])
 def test_whole_scores_of_any_size_are_compared_exactly(scores):
     table, small = [[9, 8, 6, 3], [1, 2, 4, 7]], np.minimum(scores - np.min(scores), 100)
-    truth = direct_pvalues([table], "linear", scores=[[0] * 4, small], alternative="greater")[0]
-    assert exact_test(table, "linear", scores=[[0] * 4, scores], alternative="greater").pvalue == pytest.approx(truth)
+    truth = direct_pvalues([table], "linear", scores=[[0] * 4, small], alternative="greater")
+    test = exact_test(table, "linear", scores=[[0] * 4, scores], alternative="greater")
+    assert (test.pvalue, test.mid_pvalue) == pytest.approx(truth)
 
 
 def test_the_rounding_of_a_huge_logarithm_costs_printed_digits():
@@ -285,6 +292,7 @@ def test_a_small_table_loads_no_compiler():
         (DRUGS, {"null_odds": [[1, 0, 1], [1, 1, 1]]}, "0 at row 1, column 2"),
         (DRUGS, {"null_odds": [[1, -1, 1], [1, 1, 1]]}, "null_odds at row 1, column 2 is negative"),
         (DRUGS, {"statistic": "pearson", "null_odds": [[1e-20, 1, 1], [1, 1, 1]]}, "a mean under 1e-10"),
+        (DRUGS, {"statistic": "linear", "scores": [[0, 0, 0], [0, 1, 1e15]]}, "span more than 2e"),
         (DRUGS, {"rtol": 0}, "rtol must be"),
     ],
 )
