@@ -49,7 +49,7 @@ def fill_column(
         i = 0 if _count_ranges(column, left, least, greatest) else -1
         if i == 0 and m > 2:
             steps += _bound_rows_below(column, left, least, greatest, below)
-        while i >= 0 and steps <= allowance.steps and edges < allowance.room:
+        while i >= 0 and steps <= allowance.steps and edges < allowance.room and not allowance.cells[STOP]:
             low, high = max(least[i], unplaced[i] - _sum_below(greatest, i)), unplaced[i] - _sum_below(least, i)
             high = min(high, greatest[i])
             if column.log_weights.size:
