@@ -96,8 +96,7 @@ class Inputs:
         """Numbers for the cells of the table, written in the argument or in the file that it names."""
         if not is_file(argument):
             return split_matrix(argument, flag)
-        spelling: dict[str, Any] = {"decimal": self.decimal, "encoding": self.encoding, "sheet": sheet}
-        return hgm.read_table(as_source(argument), odds=True, shape=self._shape, **spelling)
+        return self._read_cells(argument, odds=True, sheet=sheet)
 
     def scores(self, argument: str, flag: str) -> Any:
         """The name of a term, or numbers of either sign for the cells. A file may list them for each stratum."""
@@ -109,19 +108,19 @@ class Inputs:
             return split_matrix(argument, flag)
         if argument != STANDARD_INPUT and not os.path.exists(argument):
             raise InputError(f"{flag} {argument} is neither a file nor one of {', '.join(NAMED_SCORES)}")
-        spelling: dict[str, Any] = {"decimal": self.decimal, "encoding": self.encoding}
-        return hgm.read_table(as_source(argument), scores=True, shape=self._shape, **spelling)
+        return self._read_cells(argument, scores=True)
 
     def bounds(self, argument: str | None) -> Any:
         """What --upper gives: one bound, which stays text for the library to read, or a matrix of them."""
-        from hgm.files.bounds import read_bounds
-
         if argument is None or argument.lower() == "inf":
             return None
         if is_file(argument):
-            return read_bounds(as_source(argument), shape=self._shape, decimal=self.decimal, encoding=self.encoding)
+            return self._read_cells(argument, bounds=True)
         rows = split_matrix(argument, "--upper")
         return rows[0][0] if [len(row) for row in rows] == [1] else rows
+
+    def _read_cells(self, path: str, **kind: Any) -> Any:
+        return hgm.read_table(as_source(path), shape=self._shape, decimal=self.decimal, encoding=self.encoding, **kind)
 
     @property
     def _shape(self) -> tuple[int, int]:

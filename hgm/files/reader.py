@@ -1,5 +1,6 @@
 """`read_table`, which runs the steps of this folder in turn."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -11,11 +12,13 @@ from hgm.files.options import Options
 from hgm.files.source import Source, decode, errors_named_after, read_source
 from hgm.files.subjects import read_subjects
 from hgm.files.wide import read_matrix
+from hgm.problem.problem import MAX_TOTAL
 from hgm.tables.choices import require_choices
 from hgm.tables.counts import SUBJECTS, odds_without_totals
 from hgm.tables.table import Strata, Table
 
 _MAX_TABLE_BYTES = 2_000_000  # of a file whose layout must be worked out
+_INFINITY = re.compile(r"(?<![\w.-])inf(?:inity)?(?![\w.-])", re.IGNORECASE)
 
 
 def read_table(
@@ -27,6 +30,7 @@ def read_table(
     weight: str | None = None,
     odds: bool = False,
     scores: bool = False,
+    bounds: bool = False,
     shape: tuple[int, int] | None = None,
     labels: str | None = None,
     form: str | None = None,
@@ -49,6 +53,8 @@ def read_table(
         The cells are odds, not counts. Then ``1,234`` is not taken for 1234, and long form must list every cell.
     scores : bool
         The cells are scores: like odds, but of either sign, and long form may give them for each stratum.
+    bounds : bool
+        The cells are bounds for `upper`: like odds, but ``inf`` is read as the largest total, which never binds.
     shape : (int, int), optional
         The shape expected, which tells numeric labels, and the margins of odds, from data.
     labels : {"both", "rows", "columns", "none"}, optional
@@ -80,7 +86,7 @@ def read_table(
     (9, 11)
     """
     require_choices(labels=labels, form=form, totals=totals, decimal=decimal)
-    odds = odds or scores
+    odds = odds or scores or bounds
     options = Options(odds, shape, labels, form, totals, decimal, scores)
     names = [name for name in (row, col, by, weight) if name is not None]
     with errors_named_after(source):
@@ -89,7 +95,7 @@ def read_table(
         data = read_source(source)
         if not names and len(data) > _MAX_TABLE_BYTES:
             raise TooLargeError(f"it is past the limit of {_MAX_TABLE_BYTES // 10**6} MB for a table", SUBJECTS)
-        records, text, separator = read_records(data, names, encoding, sheet)
+        records, text, separator = read_records(data, names, encoding, sheet, bounds)
         if names:
             return read_subjects(records, names, weight is not None, options, separator)
 
@@ -103,12 +109,18 @@ def read_table(
 
 
 def read_records(
-    data: bytes | str, names: Sequence[str], encoding: str | None, sheet: str | None
+    data: bytes | str, names: Sequence[str], encoding: str | None, sheet: str | None, bounds: bool = False
 ) -> tuple[Iterator[Record], str, str]:
     """The lines of cells, the text and its separator. A workbook has neither of those."""
     if isinstance(data, bytes) and data.startswith(sheets.SIGNATURE):
-        return iter(sheets.read_sheet(data, sheet)), "", ""
+        lines = sheets.read_sheet(data, sheet)
+        return ((number, list(map(_finite, cells)) if bounds else cells) for number, cells in lines), "", ""
     if sheet is not None:
         raise InputError("it is not an xlsx workbook", option("sheet", phrase="leave out {}"))
-    records, separator = records_of_text(text := decode(data, encoding), names)
+    text = decode(data, encoding)
+    records, separator = records_of_text(_finite(text) if bounds else text, names)
     return records, text, separator
+
+
+def _finite(text: str) -> str:
+    return _INFINITY.sub(str(MAX_TOTAL), text)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from openpyxl import Workbook
 
 from benchmarks import samplers
 
@@ -21,6 +22,16 @@ def test_bounds_as_a_number_a_matrix_or_a_file(shell):
     assert shell(f"hgm count {SQUARE} --upper 2 --plan --json").json["method"] == "histogram"
     result = shell(f'hgm count {SQUARE} --upper "{NO_DIAGONAL}" --estimate --seed 0 --json').json
     assert abs(result["estimate"] - 833) < 4 * result["stderr"] < 50
+
+
+def test_bounds_without_a_limit_in_a_workbook_and_in_utf_16(shell, tmp_path):
+    book = Workbook()
+    for i in range(4):
+        book.active.append([0 if i == j else "Inf" for j in range(4)])
+    book.save(tmp_path / "bounds.xlsx")
+    (tmp_path / "bounds.txt").write_text(NO_DIAGONAL.replace("; ", "\r\n").replace(",", "\t"), "utf-16")
+    for name in "bounds.xlsx", "bounds.txt":
+        assert shell(f"hgm count {SQUARE} --upper {tmp_path / name}").out == "833\n"
 
 
 def test_draws_within_bounds(shell):
