@@ -15,7 +15,15 @@ from hgm.checking.cells import uniform_tails
 from hgm.checking.diagnosis import diagnose
 from hgm.checking.estimates import compare_count, compare_logs, compare_means, compare_positive, log_of
 from hgm.checking.exact import ExactValues, TruncatedValues
-from hgm.checking.inputs import read_draws, read_figure, read_floats, read_log_weights, read_means, read_quantity
+from hgm.checking.inputs import (
+    as_counts,
+    read_draws,
+    read_figure,
+    read_floats,
+    read_log_weights,
+    read_means,
+    read_quantity,
+)
 from hgm.checking.result import Comparison, CrossCheck
 from hgm.checking.sample import Sample
 from hgm.checking.simulation import DEFAULT_SAMPLES, simulate_count, simulate_means, simulate_z
@@ -146,6 +154,7 @@ def crosscheck(
     tables, lengths = read_draws(draws, labels)
     logs = read_log_weights(weights, log_weights, lengths)
     counted = np.ones(len(tables), bool) if logs is None else np.isfinite(logs)  # dead ends have a weight of 0
+    tables = as_counts(tables, counted)
     if (support := judge.compare_support(exact.fiber, tables, counted)).estimate:
         return _run(exact, {"the draws": lambda: [support], **parts}, alpha)
     sample = Sample(tables, logs).part(counted)

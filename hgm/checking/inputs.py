@@ -24,7 +24,7 @@ _LARGEST_FIGURE = 10**150  # its square is a double
 
 
 class Draws(NamedTuple):
-    tables: Tables  # of shape (count, m, n)
+    tables: Array  # of shape (count, m, n)
     lengths: Array  # of the runs that lie end to end in it
 
 
@@ -47,7 +47,6 @@ def _is_run(item: Any) -> bool:
 
 
 def _read_array(draws: Any, shape: tuple[int, int]) -> Draws:
-    """A negative cell is left for the verdict."""
     try:
         array = np.asarray(draws)
         array = array.astype(float) if array.dtype == object else array
@@ -63,10 +62,16 @@ def _read_array(draws: Any, shape: tuple[int, int]) -> Draws:
         raise InputError(f"draws must hold whole numbers, not {array.dtype.name}")
     length = array.shape[-3] if array.ndim > 2 else 1
     array = array.reshape(-1, *shape)
-    if not (whole := (np.abs(array.astype(float)) < _LARGEST_COUNT) & (array == np.round(array))).all():
+    return Draws(array, np.full(len(array) // length, length))
+
+
+def as_counts(draws: Array, counted: Array) -> Tables:
+    """A draw that is not `counted` may hold anything, such as NaN. A negative cell is left for the verdict."""
+    draws = np.where(counted[:, None, None], draws, 0)
+    if not (whole := (np.abs(draws.astype(float)) < _LARGEST_COUNT) & (draws == np.round(draws))).all():
         draw, i, j = np.argwhere(~whole)[0]
-        raise InputError(f"{cell_name(f'draw {draw + 1}', i, j)} is {array[draw, i, j]}, not a count")
-    return Draws(np.ascontiguousarray(array, dtype=np.int64), np.full(len(array) // length, length))
+        raise InputError(f"{cell_name(f'draw {draw + 1}', i, j)} is {draws[draw, i, j]}, not a count")
+    return np.ascontiguousarray(draws, dtype=np.int64)
 
 
 def read_log_weights(weights: Any, log_weights: Any, lengths: Array) -> Array | None:

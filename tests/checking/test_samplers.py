@@ -177,3 +177,15 @@ def test_a_handful_of_draws(margins, options, size):
 def test_bad_arguments(options, cause):
     with pytest.raises(InputError, match=cause):
         crosscheck([1, 1], [1, 1], **{"draws": [np.eye(2)] * 3} | options)
+
+
+def test_a_dead_end_may_hold_anything():
+    draws = hgm.TableDistribution(ROWS, COLS, P).rvs(500, rng=0).astype(float)
+    draws[::5, -1] = np.nan
+    weights = np.isfinite(draws).all(axis=(1, 2)).astype(float)
+    check = crosscheck(ROWS, COLS, P, draws=draws, weights=weights)
+    assert check.ok
+    assert check.effective_sample_size == pytest.approx(400)
+    weights[10] = 1
+    with pytest.raises(InputError, match=r"draw 11.* is nan"):
+        crosscheck(ROWS, COLS, P, draws=draws, weights=weights)
