@@ -29,6 +29,11 @@ def test_expected_counts_keep_the_layout_and_follow_the_labels(ax):
     assert [text.get_text() for text in ax.texts][1] == f"3\n3.6 ± {law.std():.2f}"
 
 
+def test_a_table_with_other_margins_is_refused(ax):
+    with pytest.raises(hgm.InputError, match="column 1 adds up to 4 in the table, but 5 in the distribution"):
+        plot_expected([[2, 3], [2, 7]], hgm.TableDistribution([5, 9], [5, 9]), ax=ax)
+
+
 def test_a_large_table_shows_every_cell_that_varies(ax):
     table = np.ones((20, 20), dtype=int)
     table[7, 9], table[0] = 50, 0

@@ -15,11 +15,14 @@ from hgm.files.reader import read_records
 from hgm.files.source import Source, errors_named_after, read_source
 from hgm.problem.problem import MAX_TOTAL
 from hgm.report.frames import Level
+from hgm.report.layout import list_some
 from hgm.tables.labels import folded
 from hgm.tables.tabulate import require_columns
 from hgm.tables.two_by_twos import TwoByTwos
 
-_NAME_THEM = Remedy("name the cells' columns with {}", "cells", "--cells")
+_NAME_THEM = Remedy("name the cells of [[a, b], [c, d]] with {}", "cells", "--cells A B C D")
+# Headings that say which cell is which, in the order of a, b, c and d.
+_CONVENTIONS = [line.split() for line in ("a b c d", "11 12 21 22", "00 01 10 11", "tp fp fn tn")]
 _CROSSED = re.compile(r"(.+):(.+)\n\1:(.+)\n(.+):\2\n\4:\3")  # row:column, as `hgm sample` heads its cells
 _PLAIN_DIGITS = 14  # four such counts are within the limit on a total
 
@@ -27,7 +30,6 @@ _PLAIN_DIGITS = 14  # four such counts are within the limit on a total
 class Batch(NamedTuple):
     tables: TwoByTwos
     others: Sequence[Level]  # the other columns, as text
-    assumed: list[str]  # the headings of the cells, if only their order says which is which
 
 
 def read_batch(
@@ -56,19 +58,35 @@ def read_batch(
         columns = [[cells[j] for cells in lines] for j in range(width)]
         options = Options(False, None, None, None, None, decimal)
         counts = _read_counts([columns[j] for j in places], numbers, options, separator)
-        assumed = [header[j] for j in places] if header and not names else []
         if not names:
-            _require_no_total(counts, assumed or [str(j + 1) for j in places])
+            counts = _in_order(counts, [header[j] for j in places] if header else [str(j + 1) for j in places])
     others = [((header and header[j]) or f"column {j + 1}", columns[j]) for j in range(width) if j not in places]
-    return Batch(TwoByTwos(counts), others, assumed)
+    return Batch(TwoByTwos(counts), others)
 
 
 def _telling_headings(header: list[str]) -> list[str]:
-    """Those of the four cells, if they say which is which."""
+    """Those of the four cells, if they say which is which whatever else the file holds."""
     if _CROSSED.fullmatch("\n".join(header)):
         return header
-    found = sorted((name for name in header if folded(name) in set("abcd")), key=folded)
-    return found if set(map(folded, found)) == set("abcd") else []
+    found = [[name for key in keys for name in header if folded(name) == key] for keys in _CONVENTIONS]
+    return [name for names in found if len(set(map(folded, names))) == 4 and not is_numeral(names[0]) for name in names]
+
+
+def _in_order(counts: Array, headings: list[str]) -> Array:
+    """The only four columns of numbers, as a, b, c and d. What their headings share, as the n of n11, is ignored."""
+    keys = list(map(folded, headings))
+    while all(keys) and len({key[0] for key in keys}) == 1:
+        keys = [key[1:] for key in keys]
+    while all(keys) and len({key[-1] for key in keys}) == 1:
+        keys = [key[:-1] for key in keys]
+    for convention in _CONVENTIONS:
+        if set(keys) == set(convention):
+            return counts[:, list(map(keys.index, convention))]
+    _require_no_total(counts, headings)
+    is_numbered = all(map(str.isdecimal, keys)) and sorted(keys, key=int) == keys  # as V1 to V4
+    if any(keys) and not is_numbered:
+        raise InputError(f"the headings {list_some(headings)} do not say which cell is which", _NAME_THEM)
+    return counts
 
 
 def _require_no_total(counts: Array, headings: list[str]) -> None:

@@ -1,20 +1,26 @@
 """A table against its means."""
 
+import math
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from hgm.arithmetic.arrays import Array
 from hgm.distribution import TableDistribution
 from hgm.engines.choose import affordable, evaluate
+from hgm.errors import InputError
 from hgm.plots.canvas import BLUE, ORANGE, lay_out_table, new_axes
+from hgm.problem.margins import Margin
 from hgm.problem.moments import Wanted
 from hgm.tables.counts import read_cells, read_counts
+from hgm.tables.labels import Axis
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _RTOL = 1e-3  # no eye sees more
+_ROUNDING = 1e-9  # of the margins of a table of floats
 _LEAST_WIDTH, _LEAST_HEIGHT = 32, 24  # of a cell with figures, in points
 _FARTHEST_SCORE = 8  # standard deviations; a count further out becomes an arrow
 
@@ -30,7 +36,7 @@ def plot_expected(
     ----------
     table : array_like, DataFrame or Table
     distribution : TableDistribution, optional
-        By default, independence given the table's margins.
+        It must have the table's margins. By default, independence.
     totals : str, optional
         As for `hgm.fit`.
     ax : matplotlib.axes.Axes, optional
@@ -46,6 +52,8 @@ def plot_expected(
         distribution = TableDistribution(table.row_sums, table.col_sums)
     observed = np.array(read_cells(table, distribution.labels, totals), dtype=float)
     problem, context = distribution.problem, replace(distribution.context, method="auto", executor=None)
+    _require_margins(observed.sum(axis=1), problem.row_sums, distribution.labels.row_axis)
+    _require_margins(observed.sum(axis=0), problem.col_sums, distribution.labels.col_axis)
     moments = evaluate(problem, affordable(problem, Wanted(False, variance=True, rtol=_RTOL), context), context)
     assert moments.var is not None
     mean, deviation = moments.mean, np.sqrt(moments.var)
@@ -77,6 +85,12 @@ def plot_expected(
     ax.set_title("Observed and expected counts", fontsize=11)
     ax.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=5, frameon=False, fontsize=9)
     return ax
+
+
+def _require_margins(sums: Array, wanted: Margin, axis: Axis) -> None:
+    for name, own, other in zip(axis.names, sums.tolist(), wanted):
+        if not math.isclose(own, other, rel_tol=_ROUNDING):
+            raise InputError(f"{axis.kind} {name} adds up to {own:.15g} in the table, but {other} in the distribution")
 
 
 def _figure(value: float) -> str:

@@ -48,21 +48,26 @@ class Frame:
 
     def records(self) -> list[dict[str, Any]]:
         """A dict for each line, fit for JSON."""
-        labels: dict[str, Column] = {}
-        for name, level in self.index:
-            while name in labels or name in self.columns:  # a variable may be called "low" too
-                name += "_"
-            labels[name] = list(map(str, level))
+        labels: dict[str, Column] = {name: list(map(str, level)) for name, level in self._levels().items()}
         columns = as_plain(labels | dict(self.columns))
         return [dict(zip(columns, line)) for line in zip(*columns.values())]
 
     def csv(self) -> Iterator[str]:
         """The text in pieces, so that it is never held whole. Floats keep every digit, and None is left blank."""
-        yield csv_labels([*(name for name, _ in self.index), *self.columns]) + "\n"
+        yield csv_labels([*self._levels(), *self.columns]) + "\n"
         columns = [*(labels for _, labels in self.index), *self.columns.values()]
         for start in range(0, len(columns[0]), _LINES_AT_ONCE):
             texts = [_texts(column[start : start + _LINES_AT_ONCE]) for column in columns]
             yield "\n".join(map(",".join, zip(*texts))) + "\n"
+
+    def _levels(self) -> dict[str, Sequence[Any]]:
+        """The index, under names that no other column has. A variable that is called "low" too becomes "low_"."""
+        levels: dict[str, Sequence[Any]] = {}
+        for name, labels in self.index:
+            while name in levels or name in self.columns:
+                name += "_"
+            levels[name] = labels
+        return levels
 
 
 def crossed(levels: Sequence[Level]) -> list[Level]:

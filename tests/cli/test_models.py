@@ -66,9 +66,13 @@ def test_fit_writes_every_interval_on_request(shell):
     [
         ("8,2,1,5\n3,1,1,3\n", ""),
         ("8 2 1 5\n3 1 1 3", ""),
-        ("set\thit\tmiss\tout\tneither\nGO 1\t8\t2\t1\t5\nGO 2\t3\t1\t1\t3\n", ""),
+        ("set\thit\tmiss\tout\tnone\nGO 1\t8\t2\t1\t5\nGO 2\t3\t1\t1\t3\n", "--cells hit miss out none"),
+        ("year,TP,TN,FP,FN\n2001,8,5,2,1\n2002,3,3,1,1\n", ""),
+        ("study,n11,n22,n12,n21\nx,8,5,2,1\ny,3,3,1,1\n", ""),
+        ("n11,n10,n01,n00\n5,1,2,8\n3,1,1,3\n", ""),
+        ("ai,ci,bi,di\n8,1,2,5\n3,1,1,3\n", ""),
         ("id,d,c,b,A\n17,5,1,2,8\n18,3,1,1,3.0\n", ""),
-        (",w,x,y,z\n0,8,2,1,5\n1,3,1,1,3\n", ""),
+        (",V1,V2,V3,V4\n0,8,2,1,5\n1,3,1,1,3\n", ""),
         ("year;w;x;y;z\n2001;8;1;2;5\n\n2002;3;1;1;3\n", "--cells w y x z"),
     ],
 )
@@ -76,12 +80,6 @@ def test_batch_finds_the_cells(shell, text, flags):
     result = frame(shell(f"hgm batch - {flags}", text))
     assert result[list("abcd")].to_numpy().tolist() == [[8, 2, 1, 5], [3, 1, 1, 3]]
     assert result.pvalue.tolist() == pytest.approx([fisher_exact([[8, 2], [1, 5]]).pvalue, 34 / 70])
-
-
-def test_batch_says_how_it_read_headings_that_nobody_named(shell):
-    text = "TP,TN,FP,FN\n50,100,10,7\n"
-    assert "[[TP, TN], [FP, FN]]" in shell("hgm batch -", text).err
-    assert shell("hgm batch - --cells TP FP FN TN", text).err == shell("hgm batch -", "a,b,c,d\n1,2,3,4").err == ""
 
 
 def test_batch_copies_other_columns_as_text(shell):
@@ -100,6 +98,9 @@ def test_batch_copies_other_columns_as_text(shell):
         ("hgm batch -", "1,x,3,4\n1,2,3,4\n", "line 1 is 'x'"),
         ("hgm batch -", "1,2,3,4\n1,2,3\n", "line 2 has 3 cells"),
         ("hgm batch -", "7,1,2,3,4\n", "--cells"),
+        ("hgm batch -", "both,neither,first,second\n50,100,10,7\n", "do not say which cell is which"),
+        ("hgm batch -", "x1,n1,x2,n2\n5,20,9,21\n", "--cells A B C D"),
+        ("hgm batch -", "V1,V4,V2,V3\n5,20,9,21\n", "--cells A B C D"),
         ("hgm batch -", "0,1,2,3\n5,6,7,8\n", "pandas's header"),
         ("hgm batch -", "", "empty"),
         ("hgm batch -", "set,k,K,n,N\nx,5,100,200,20000\ny,9,150,200,20000\n", "'N' may be a total"),
@@ -138,3 +139,4 @@ def test_an_empty_column_leaves_the_one_sided_pvalue(shell):
 def test_a_column_named_like_a_result_keeps_its_values(shell):
     [line] = shell("hgm batch - --json", "low,a,b,c,d\nyes,1,2,3,4").json["tables"]
     assert (line["low_"], line["low"]) == ("yes", hgm.fit([[1, 2], [3, 4]]).confidence_interval().low)
+    assert frame(shell("hgm batch -", "pvalue,a,b,c,d\nold,1,2,3,4")).index.name == "pvalue_"

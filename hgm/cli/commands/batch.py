@@ -12,7 +12,7 @@ from hgm.cli.output import Output
 
 @click.command(short_help="A p-value, odds ratio and interval for each of many 2x2 tables.")
 @click.argument("source", metavar="FILE")
-@click.option("--cells", nargs=4, metavar="A B C D", help="The headings of the four counts, if others are numbers too.")
+@click.option("--cells", nargs=4, metavar="A B C D", help="The headings of the cells of [[a, b], [c, d]].")
 @options.spelling_options
 @options.confidence_option
 @options.alternative_option("Of the p-values and the intervals; greater tests for enrichment.")
@@ -31,8 +31,9 @@ def batch(
 ) -> None:
     """Fisher's exact test, the conditional odds ratio and its exact interval, for each line of a file.
 
-    FILE, or - for standard input, has the counts of a table [[a, b], [c, d]] on each line, in that order or under
-    those headings. Its other columns are copied to the output, which is CSV.
+    FILE, or - for standard input, has the counts of a table [[a, b], [c, d]] on each line. With no headings they
+    are in that order. Headings such as a, b, c, d or n11, n12, n21, n22 or TP, FP, FN, TN may come in any order,
+    and others need --cells. The file's other columns are copied to the output, which is CSV.
 
     \b
     Examples:
@@ -40,9 +41,7 @@ def batch(
     """
     from hgm.files.batches import read_batch
 
-    tables, labels, assumed = read_batch(as_source(source), cells or (), decimal, encoding, sheet)
-    if assumed:
-        output.notice = "Read each line as the table [[{}, {}], [{}, {}]].".format(*assumed)
+    tables, labels = read_batch(as_source(source), cells or (), decimal, encoding, sheet)
     result = hgm.odds_ratios(tables, alternative, **work)
     frame = result.frame(confidence_level)
     frame = replace(frame, index=labels or frame.index)
