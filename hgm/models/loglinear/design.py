@@ -32,6 +32,7 @@ class Design:
     offsets: list[Odds]  # one for all the strata, or one for each
     excluded: Array  # cells that are left out, with their counts
     notes: tuple[str, ...]
+    is_odds_ratio: bool  # whether the only term is the one of that name
 
     @cached_property
     def counts(self) -> Array:
@@ -99,7 +100,8 @@ def read_design(
     if any(isinstance(scores, str) and scores == "diagonal" for scores in [*named.values(), exclude]):
         notes += _unlike_pairs(first.labels)
     notes += [f"Cells left out, with their counts: {int(excluded.sum()):,}."] * bool(excluded.any())
-    design = Design(data, tuple(named), arrays, offsets, excluded > 0, tuple(notes))
+    is_odds_ratio = [isinstance(term, str) and term for term in named.values()] == ["odds-ratio"]
+    design = Design(data, tuple(named), arrays, offsets, excluded > 0, tuple(notes), is_odds_ratio)
     for stratum in np.flatnonzero((design.counts % 1).any(axis=(1, 2))).tolist():
         design.observed(stratum)  # it refuses margins that are not whole
     _require_possible(design)

@@ -1,6 +1,7 @@
 """Exact inference for a model with one term of whole scores, from the law of its statistic."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -8,22 +9,25 @@ from gmpy2 import mpq
 
 from hgm.models.law import Law
 from hgm.models.loglinear.design import Design
-from hgm.models.loglinear.statistic import Anchor, law_of
+from hgm.models.loglinear.estimates import Estimates
+from hgm.models.loglinear.maximum import NOISE
+from hgm.models.loglinear.smooth import SmoothLaw
+from hgm.models.loglinear.statistic import Anchor, anchor_deviates, quick_law, slow_law
 from hgm.models.pooled.total import MOVE, Total
 from hgm.problem.problem import Odds
 from hgm.runtime.arithmetic import default_arithmetic, one_blas_thread
-from hgm.runtime.context import Context
 from hgm.significance.choose import Request
 from hgm.significance.linear import Linear, linear_statistic
 from hgm.significance.null import Observed, observe
 from hgm.significance.terms import Tail
 from hgm.significance.testing import linear_tail
+from hgm.significance.two_by_two.tails import SIDES
 
 
 class ExactTerm:
-    def __init__(self, design: Design, anchors: Callable[[], Sequence[Anchor]], context: Context) -> None:
-        self._design, self._anchors, self._context = design, anchors, context
-        self._counts, self._scores = design.counts.astype(np.int64), design.terms[0]
+    def __init__(self, estimates: Estimates) -> None:
+        self._estimates, self._design, self._context = estimates, estimates.design, estimates.context
+        self._counts, self._scores = self._design.counts.astype(np.int64), self._design.terms[0]
 
     @staticmethod
     def suits(design: Design) -> bool:
@@ -32,12 +36,28 @@ class ExactTerm:
     @cached_property
     @default_arithmetic()
     @one_blas_thread()
-    def law(self) -> Law | None:
+    def law(self) -> Law | SmoothLaw | None:
         """None if it is out of reach."""
-        return self._pooled_law() or law_of(self._statistic()[0], self._anchors, self._context)
+        if self._pooled:
+            total, unit = self._pooled
+            law = total.fitted.law(total.observed)
+            return Law(unit * law.values, law.log_weights, law.theta / unit)
+        linear, observed = self._statistic()
+        if not linear.greater.is_whole:
+            return None
+        return (
+            quick_law(linear, self._context)
+            or self._smooth_law(linear, observed)
+            or slow_law(linear, self._anchors, self._context)
+        )
 
     def tail(self, alternative: str) -> Tail:
-        """That of `exact_test` with the term for its scores."""
+        """That of `common_odds_ratio` for the term of that name, and otherwise that of the linear test."""
+        if self._design.is_odds_ratio and self._pooled:
+            weak, mid = (self._pooled[0].log_pvalue(SIDES[alternative], mid) for mid in (False, True))
+            return Tail(weak, mid, 0.0, "exact")
+        if isinstance(self.law, SmoothLaw):
+            return self.law.tail(alternative, self._context)
         linear, observed = self._statistic()
         return linear_tail(linear, alternative, observed, Request(), self._context)
 
@@ -54,15 +74,26 @@ class ExactTerm:
         masked = np.where(design.excluded, np.array(mpq(0)), np.array(offsets, dtype=object))
         return [tuple(map(tuple, odds)) for odds in masked.tolist()]
 
-    def _pooled_law(self) -> Law | None:
-        """A common odds ratio has a quicker way, which serves at any total."""
+    @cached_property
+    def _pooled(self) -> tuple[Total, float] | None:
+        """A common odds ratio has a quicker way, which serves at any total. The term's step comes with it."""
         design = self._design
         if self._counts.shape[1:] != (2, 2) or design.log_offset.any():
             return None
         informative = design.usable.all(axis=(1, 2))
         unit, *others = np.unique(self._scores.reshape(-1, 4)[informative] @ MOVE).tolist()
-        if others:
+        return None if others else (Total(self._counts.reshape(-1, 4)[informative], self._context), unit)
+
+    def _smooth_law(self, linear: Linear, observed: Sequence[Observed]) -> SmoothLaw | None:
+        estimates = self._estimates
+        if math.isinf(estimates.values[0]):
             return None
-        total = Total(self._counts.reshape(-1, 4)[informative], self._context)
-        law = total.fitted.law(total.observed)
-        return Law(unit * law.values, law.log_weights, law.theta / unit)
+        return SmoothLaw(estimates.surface, estimates.summit.last, linear, observed, self._design.scales[0])
+
+    def _anchors(self) -> list[Anchor]:
+        profile, scale, anchors = self._estimates.profile(0), self._design.scales[0], []
+        for z in anchor_deviates(self._estimates.values[0]):
+            point = profile.surface.at(np.array([profile.limit(z)]))
+            moments = -point.score, np.sqrt(point.information), NOISE * point.score_errors
+            anchors.append(Anchor(point.theta.item() / scale, *(moment.item() * scale for moment in moments)))
+        return anchors

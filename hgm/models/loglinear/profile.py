@@ -18,6 +18,7 @@ class Profile:
 
     def __init__(self, term: int, others: Climber, summit: Summit, estimate: float, covariances: Array | None) -> None:
         self._term, self._others, self._summit, self._estimate = term, others, summit, estimate
+        self.surface = others.surface
         self._error = math.inf if covariances is None else math.sqrt(covariances[term])
         self._path = np.eye(len(summit.theta))[term] if covariances is None else covariances / covariances[term]
         self._theta = summit.theta if covariances is not None else others.start
@@ -51,8 +52,15 @@ class Profile:
         noise = 10 * self._summit.last.log_error
         return find_root(newton_step, start, max(_TOLERANCE, math.sqrt(noise)) * min(self._error, 1.0))
 
+    def log_pvalue(self, alternative: str) -> float:
+        """Of the likelihood-ratio test that the parameter is 0."""
+        deviate = self.deviate(0.0)[0]
+        if alternative == "two-sided":
+            return min(0.0, math.log(2) + _log_normal_tail(abs(deviate)))
+        return _log_normal_tail(deviate if alternative == "less" else -deviate)
 
-def log_normal_tail(z: float) -> float:
+
+def _log_normal_tail(z: float) -> float:
     """log P(N > z). Past the range of an mpfr, the first term of its expansion has every digit."""
     if z > 1e4:
         return -z * z / 2 - math.log(z * math.sqrt(2 * math.pi))

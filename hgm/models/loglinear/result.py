@@ -1,7 +1,6 @@
 """`fit_model` and its result."""
 
 import math
-from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -12,16 +11,12 @@ import numpy as np
 from hgm.arithmetic.arrays import Array
 from hgm.errors import InputError, TooLargeError, option
 from hgm.models.confidence import ALTERNATIVES, Confidence, ConfidenceInterval
-from hgm.models.likelihood import invert_information
 from hgm.models.loglinear.boundary import count_free_cells
-from hgm.models.loglinear.design import Design, read_design
+from hgm.models.loglinear.design import read_design
+from hgm.models.loglinear.estimates import Estimates
 from hgm.models.loglinear.exact import ExactTerm
-from hgm.models.loglinear.maximum import NOISE, Climber
-from hgm.models.loglinear.profile import Profile, log_normal_tail
-from hgm.models.loglinear.statistic import Anchor, anchor_deviates
 from hgm.models.loglinear.summary import Line, frame_of, report_of
-from hgm.models.loglinear.surface import TRIALS_PER_FIT, loosest_rtol
-from hgm.models.saturated.maximum import Maximum
+from hgm.models.loglinear.surface import TRIALS_PER_FIT
 from hgm.problem.moments import FLOAT_ERROR
 from hgm.report.estimates import as_probability
 from hgm.report.frames import Frame
@@ -35,8 +30,6 @@ from hgm.runtime.progress import progress_bar
 from hgm.significance.terms import Tail
 from hgm.tables.strata import read_tables, tables_of
 from hgm.tables.table import Strata
-
-_LEAST_INFORMATION = 1e-10  # about a term of size 1; its estimate then has five digits
 
 
 @default_arithmetic()
@@ -86,7 +79,7 @@ def fit_model(
     """
     context = Context(workers=workers, progress=progress, max_seconds=max_seconds)
     design = read_design(read_tables(tables, totals), terms, offset, exclude, row_scores, col_scores)
-    return ModelFit(design, context, None if rtol is None else read_probability(rtol, "rtol"))
+    return ModelFit(Estimates(design, context, None if rtol is None else read_probability(rtol, "rtol")))
 
 
 class ModelFit(Reportable):
@@ -103,40 +96,34 @@ class ModelFit(Reportable):
         That of the means behind the fit: 1e-12, unless so many digits would be slow.
     """
 
-    def __init__(self, design: Design, context: Context, rtol: float | None) -> None:
-        self._design, self._context, self._rtol = design, context, rtol
-        self._climber = Climber(design, list(range(len(design.names))), context, rtol)
-        with progress_bar(context.progress, 1.0, "fit") as advance:
-            self._summit = self._climber.climb(self._climber.start, advance)
-        _require_curvature(design, self._summit.last.information, self._climber.fitted)
-        limits = self._climber.boundary.limits
-        self._estimates = np.where(limits == 0, self._summit.theta, limits)
-        self.params = dict(zip(design.names, (self._estimates / design.scales).tolist()))
-        self.log_likelihood = min(self._summit.log_likelihood, 0.0)
-        self.relative_error = self._summit.last.mean_error
-        self.labels = tables_of(design.data)[0].labels
-        self._exact = ExactTerm(design, self._anchors, context) if ExactTerm.suits(design) else None
+    def __init__(self, estimates: Estimates) -> None:
+        self._design, self._context, self._estimates = estimates.design, estimates.context, estimates
+        self.params = dict(zip(self._design.names, (estimates.values / self._design.scales).tolist()))
+        self.log_likelihood = min(estimates.summit.log_likelihood, 0.0)
+        self.relative_error = estimates.summit.last.mean_error
+        self.labels = tables_of(self._design.data)[0].labels
+        self._exact = ExactTerm(estimates) if ExactTerm.suits(self._design) else None
         self._limits: dict[tuple[int, Confidence, str], ConfidenceInterval] = {}
         self._tails: dict[tuple[int, str, str], Tail] = {}
-        self._others: dict[int, Climber] = {}
 
     @property
     def standard_errors(self) -> dict[str, float]:
         """From the exact conditional information. An infinite estimate has inf, and NaN has NaN."""
-        errors = np.where(np.isfinite(self._estimates), np.sqrt(np.diag(self._covariance)), np.abs(self._estimates))
+        values = self._estimates.values
+        errors = np.where(np.isfinite(values), np.sqrt(np.diag(self._estimates.covariance)), np.abs(values))
         return dict(zip(self.params, (errors / self._design.scales).tolist()))
 
     def cov(self) -> Array:
         """The covariance of the estimates, in the order of `params`. It is NaN for those that are not finite."""
-        scales = np.where(np.isfinite(self._estimates), self._design.scales, np.nan)
-        return np.asarray(self._covariance / np.outer(scales, scales))
+        scales = np.where(np.isfinite(self._estimates.values), self._design.scales, np.nan)
+        return np.asarray(self._estimates.covariance / np.outer(scales, scales))
 
     @cached_property
     @default_arithmetic()
     def expected(self) -> Array:
         """The fitted means, in the shape of the tables. An excluded cell keeps its count."""
-        surface, design = self._climber.surface, self._design
-        means = surface.at(self._summit.theta).mean[surface.kinds]
+        surface, design = self._estimates.surface, self._design
+        means = surface.at(self._estimates.summit.theta).mean[surface.kinds]
         means = np.where(
             design.excluded, np.array([table.cells for table in tables_of(design.data)], dtype=float), means
         )
@@ -177,15 +164,9 @@ class ModelFit(Reportable):
     @default_arithmetic()
     def deviance(self) -> float:
         """Twice the log-likelihood that the saturated model gains, where each cell of each stratum has its odds."""
-        design = self._design
-        has_cycle = count_free_cells(design.counts > 0) > 0  # otherwise the saturated model makes the table certain
-        strata = {design.counts[k].tobytes(): k for k in np.flatnonzero(has_cycle).tolist()}
-        repeats = Counter(counts.tobytes() for counts in design.counts[has_cycle])
-        rtol = self._rtol or (loosest_rtol(design.counts) if self.relative_error > FLOAT_ERROR else None)
-        maxima = [
-            repeats[key] * Maximum(design.observed(k), self._context, rtol).log_likelihood for key, k in strata.items()
-        ]
-        return max(0.0, 2 * (math.fsum(maxima) - self.log_likelihood)) if self.degrees_of_freedom else 0.0
+        if not self.degrees_of_freedom:
+            return 0.0
+        return max(0.0, 2 * (self._estimates.saturated_log_likelihood() - self.log_likelihood))
 
     @cached_property
     def degrees_of_freedom(self) -> int:
@@ -278,12 +259,12 @@ class ModelFit(Reportable):
             assert self._exact
             assert self._exact.law
             return self._exact.law.limits(confidence, method == "mid-p")
-        if math.isnan(self._estimates[r]):
+        if math.isnan(self._estimates.values[r]):
             return ConfidenceInterval(-math.inf, math.inf)
-        cost = self._climber.surface.cost
+        cost = self._estimates.surface.cost
         Cost(4 * TRIALS_PER_FIT * cost.seconds, cost.bytes).require(self._context.max_seconds, "the profile interval")
         return confidence.limits(
-            lambda side: side * self._profile(r).limit(side * confidence.z) / self._design.scales[r]
+            lambda side: side * self._estimates.profile(r).limit(side * confidence.z) / self._design.scales[r]
         )
 
     @default_arithmetic()
@@ -300,46 +281,7 @@ class ModelFit(Reportable):
             assert self._exact
             tail = self._exact.tail(alternative)
             return replace(tail, log_pvalue=tail.log_mid_pvalue) if method == "mid-p" else tail
-        if math.isnan(self._estimates[r]):
-            return Tail(0.0, 0.0, 0.0, "likelihood-ratio")
-        deviate = self._profile(r).deviate(0.0)[0]
-        if alternative == "two-sided":
-            log_pvalue = min(0.0, math.log(2) + log_normal_tail(abs(deviate)))
-        else:
-            log_pvalue = log_normal_tail(deviate if alternative == "less" else -deviate)
+        log_pvalue = (
+            0.0 if math.isnan(self._estimates.values[r]) else self._estimates.profile(r).log_pvalue(alternative)
+        )
         return Tail(log_pvalue, log_pvalue, 0.0, "likelihood-ratio")
-
-    def _anchors(self) -> list[Anchor]:
-        """Along the likelihood of a model's only term."""
-        profile, scale, anchors = self._profile(0), self._design.scales[0], []
-        for z in anchor_deviates(self._estimates[0]):
-            point = self._others[0].surface.at(np.array([profile.limit(z)]))
-            moments = -point.score, np.sqrt(point.information), NOISE * point.score_errors
-            anchors.append(Anchor(point.theta.item() / scale, *(moment.item() * scale for moment in moments)))
-        return anchors
-
-    def _profile(self, r: int) -> Profile:
-        if r not in self._others:
-            others = [other for other in range(len(self.params)) if other != r]
-            self._others[r] = Climber(self._design, others, self._context, self._rtol, self._climber)
-        covariances = self._covariance[r] if math.isfinite(self._estimates[r]) else None
-        return Profile(r, self._others[r], self._summit, float(self._estimates[r]), covariances)
-
-    @cached_property
-    @default_arithmetic()
-    @one_blas_thread()
-    def _covariance(self) -> Array:
-        """Of the unit terms' parameters; 0 for those that the boundary makes redundant."""
-        fitted, covariance = self._climber.fitted, np.zeros((len(self.params),) * 2)
-        if fitted:
-            information = self._climber.surface.information(self._summit.last, self._summit.theta, fitted)
-            covariance[np.ix_(fitted, fitted)] = invert_information(information)
-        return covariance
-
-
-def _require_curvature(design: Design, information: Array, fitted: list[int]) -> None:
-    """Along a direction of too little information, the rounding of the means would move the estimate at will."""
-    gains, directions = np.linalg.eigh(information[np.ix_(fitted, fitted)])
-    if fitted and gains[0] < _LEAST_INFORMATION:
-        name = design.names[fitted[int(np.abs(directions[:, 0]).argmax())]]
-        raise InputError(f"the data barely fix the term {name!r}: very different values fit them to every digit")

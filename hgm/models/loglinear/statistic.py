@@ -41,17 +41,20 @@ def anchor_deviates(estimate: float) -> Sequence[float]:
     return _DEVIATES if math.isfinite(estimate) else [math.copysign(z, -estimate) for z in _ONE_SIDED_DEVIATES]
 
 
-def law_of(linear: Linear, anchors: Callable[[], Sequence[Anchor]], context: Context) -> Law | None:
-    """None if the scores are on no lattice, or if it would take more than seconds."""
-    if not linear.greater.is_whole:
-        return None
-    quick = min(_QUICK_SECONDS + _PART_SECONDS * len(linear.greater.parts), _LONG_SECONDS)
-    if law := _listed(linear, quick, context):
-        return law
+def quick_law(linear: Linear, context: Context) -> Law | None:
+    return _listed(linear, _quick_seconds(linear), context)
+
+
+def slow_law(linear: Linear, anchors: Callable[[], Sequence[Anchor]], context: Context) -> Law | None:
+    """None if it would take more than seconds."""
     can_invert = sum(map(least_seconds, linear.greater.parts)) <= _INVERSION_SECONDS
     if can_invert and (law := _inverted(linear, anchors(), context)):
         return law
-    return _listed(linear, _LONG_SECONDS, context) if quick < _LONG_SECONDS else None
+    return _listed(linear, _LONG_SECONDS, context) if _quick_seconds(linear) < _LONG_SECONDS else None
+
+
+def _quick_seconds(linear: Linear) -> float:
+    return min(_QUICK_SECONDS + _PART_SECONDS * len(linear.greater.parts), _LONG_SECONDS)
 
 
 def _listed(linear: Linear, seconds: float, context: Context) -> Law | None:

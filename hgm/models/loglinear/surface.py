@@ -64,8 +64,8 @@ class Surface:
         fit = Cost(TRIALS_PER_FIT * self.cost.seconds, self.cost.bytes)
         fit.require(context.max_seconds, "the fit", option("rtol", phrase="ask for fewer digits with {}"), SHRINK)
 
-    def at(self, theta: Array, *, covariance: bool = False) -> Point:
-        """`covariance` asks for the true information even where it is costly, and for rougher means with it."""
+    def at(self, theta: Array, *, covariance: bool | None = None) -> Point:
+        """`covariance` asks for the true information, and accepts rougher means. By default it comes where cheap."""
         log_odds, count = self._log_odds(theta), len(self._counts)
         logs, mean, slopes = np.zeros(count), self._counts.copy(), np.zeros(self.terms.shape)
         alone, rough, mean_errors, log_errors = list(self._alone), [], np.full(count, FLOAT_ERROR), np.zeros(count)
@@ -80,7 +80,7 @@ class Surface:
             is_quick = not likelihood.rtol and self._counts[k].size <= _MOST_NEWTON_CELLS
             if covariance and likelihood.rtol:
                 likelihood = replace(likelihood, rtol=information_rtol(likelihood.rtol))
-            trial = likelihood.at(log_odds[k], covariance=covariance or is_quick)
+            trial = likelihood.at(log_odds[k], covariance=is_quick if covariance is None else covariance)
             logs[k], mean[k] = trial.observed.log_likelihood(trial.log_kernel()), trial.moments.mean
             mean_errors[k], log_errors[k] = max(trial.moments.errors.mean, FLOAT_ERROR), trial.moments.errors.log_z
             if trial.moments.cov is None:
