@@ -9,7 +9,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from scipy.optimize import linprog, minimize
 from scipy.special import gammaln, logsumexp
-from scipy.stats import chi2
+from scipy.stats import chi2, norm
 
 import hgm
 from hgm.models import recursion
@@ -172,10 +172,27 @@ def test_the_common_odds_ratio_is_a_term():
     assert hgm.fit_model(strata, "odds-ratio").standard_errors["odds-ratio"] == pytest.approx(common.standard_error)
 
 
+@pytest.mark.parametrize("case", reference("strata"), ids=lambda case: case["name"])
+def test_the_term_odds_ratio_has_the_mantel_haenszel_test(case):
+    model, common = hgm.fit_model(case["tables"], "odds-ratio"), hgm.common_odds_ratio(case["tables"])
+    assert (model.pvalue(), model.pvalue(method="mid-p")) == (common.pvalue, common.mid_pvalue)
+
+
+def test_scores_keep_the_linear_test_where_the_odds_ratio_has_fishers():
+    table = [[1, 1], [1, 5]]  # the first cell is 0, 1 or 2 in 15, 12 and 1 of 28 cases, and its mean is 1/2
+    assert hgm.fit_model(table, "odds-ratio").pvalue() == pytest.approx(13 / 28)
+    assert hgm.fit_model(table, "trend").pvalue() == pytest.approx(1)
+
+
 def test_uniform_association_in_occupational_status():
     model = hgm.fit_model(hgm.load_table("occupational_status"), "trend")
     assert model.params["trend"] == pytest.approx(0.16386, abs=5e-6)
     assert 1e-12 < model.relative_error <= 1e-5
+    # The formula of Lugannani and Rice, which is good to four digits here.
+    root = norm.isf(model.pvalue(alternative="greater", method="profile"))
+    wald = -math.expm1(-model.params["trend"]) / model.standard_errors["trend"]
+    assert model.method == "exact"
+    assert model.pvalue() / (norm.sf(root) + norm.pdf(root) * (1 / wald - 1 / root)) == pytest.approx(1, abs=1e-4)
 
 
 def test_a_tolerance_moves_the_results_by_a_tiny_part_of_a_standard_error():

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from gmpy2 import mpq
@@ -12,7 +12,7 @@ from hgm.models.loglinear.design import Design
 from hgm.models.loglinear.estimates import Estimates
 from hgm.models.loglinear.maximum import NOISE
 from hgm.models.loglinear.smooth import SmoothLaw
-from hgm.models.loglinear.statistic import Anchor, anchor_deviates, quick_law, slow_law
+from hgm.models.loglinear.statistic import Anchor, anchor_deviates, law_of
 from hgm.models.pooled.total import MOVE, Total
 from hgm.problem.problem import Odds
 from hgm.runtime.arithmetic import default_arithmetic, one_blas_thread
@@ -43,13 +43,7 @@ class ExactTerm:
             law = total.fitted.law(total.observed)
             return Law(unit * law.values, law.log_weights, law.theta / unit)
         linear, observed = self._statistic()
-        if not linear.greater.is_whole:
-            return None
-        return (
-            quick_law(linear, self._context)
-            or self._smooth_law(linear, observed)
-            or slow_law(linear, self._anchors, self._context)
-        )
+        return law_of(linear, self._anchors, partial(self._smooth_law, linear, observed), self._context)
 
     def tail(self, alternative: str) -> Tail:
         """That of `common_odds_ratio` for the term of that name, and otherwise that of the linear test."""

@@ -1,11 +1,11 @@
 """Whether a linear statistic T is free of lumps: whether its Fourier transform has no peak but that at 0.
 
-Take the cells for Poisson counts of means mu. At a frequency omega, the transform given the margins is an integral over
-d angles a and b, of a function whose size is exp(-D^2 / 2), where
+Take the columns for multinomial, with the means mu = J pi. At a frequency omega, the transform given the row sums is an
+integral over d = m - 1 angles a, of a function whose size is at most exp(-D^2 / 2), where
 
-    D^2 = sum of mu_ij |exp(i omega s_ij) - exp(i (a_i + b_j))|^2
+    D^2 = sum over j of J_j (1 - |sum over i of pi_ij exp(i omega s_ij + i a_i)|^2)
 
-The least D^2 is at least 2 N (1 - the largest singular value of mu exp(i omega s), scaled by the roots of its margins).
+That is at least N (1 - r^2), where r is the largest singular value of mu exp(i omega s) over the roots of its margins.
 By Hoelder's inequality, the transform is then under about Chernoff's bound on P(chi-square of d degrees > D^2).
 """
 
@@ -15,7 +15,8 @@ import numpy as np
 
 from hgm.arithmetic.arrays import Array
 
-_DEPTH = 9.0  # a peak of exp(-_DEPTH), at a frequency of w / deviation, moves a tail by about that over w
+LUMP_ERROR = 1e-5  # of a tail, relatively, from the peaks that pass
+_DEPTH = 9.0  # they have a bound of exp(-_DEPTH), which is over ten times too high
 _FIRST = 3.0  # frequency, over the deviation
 _MOST_FREQUENCIES, _MOST_CELLS = 3000, 5e6  # the second is over all the frequencies
 
@@ -27,12 +28,12 @@ def is_smooth(means: Array, scores: Array, repeats: Array, step: float) -> bool:
     """
     rows, cols = means.sum(axis=2, keepdims=True), means.sum(axis=1, keepdims=True)
     scaled, totals = means / np.sqrt(np.where(means > 0, rows * cols, 1)), repeats * rows.sum(axis=(1, 2))
-    angles = float(repeats @ ((rows > 0).sum(axis=(1, 2)) + (cols > 0).sum(axis=(1, 2)) - 1))
+    angles = float(repeats @ (np.minimum((rows > 0).sum(axis=(1, 2)), (cols > 0).sum(axis=(1, 2))) - 1))
     safe = math.sqrt(angles + 2 * math.sqrt(angles * _DEPTH) + 2 * _DEPTH)
     frequency, previous = _FIRST, 0.0
     for _ in range(min(_MOST_FREQUENCIES, int(_MOST_CELLS / means.size))):
         norms = np.linalg.norm(scaled * np.exp(1j * min(frequency, math.pi / step) * scores), 2, axis=(1, 2))
-        distance = math.sqrt(max(0.0, 2 * totals @ (1 - norms)))
+        distance = math.sqrt(max(0.0, totals @ (1 - norms**2)))
         if frequency >= math.pi / step or distance < min(previous, safe):
             return distance >= safe
         frequency, previous = frequency + max(distance - safe, min(distance, safe) / 8, 0.5), distance

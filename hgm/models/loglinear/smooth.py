@@ -16,7 +16,7 @@ import numpy as np
 
 from hgm.models.confidence import Confidence, ConfidenceInterval
 from hgm.models.loglinear.cumulants import NODES, REACH, Cumulants, fit_cumulants
-from hgm.models.loglinear.lumps import is_smooth
+from hgm.models.loglinear.lumps import LUMP_ERROR, is_smooth
 from hgm.models.loglinear.surface import Point, Surface
 from hgm.models.roots import find_root
 from hgm.runtime.context import Context
@@ -25,7 +25,10 @@ from hgm.significance.linear import Linear
 from hgm.significance.null import Observed
 from hgm.significance.terms import Tail
 
-_ACCURACY = 1e-6  # of a tail, relatively, where the likelihood has 12 digits
+_ACCURACY = (
+    2e-5  # of a tail, relatively, beside the errors of the likelihood; the estimate is usually ten times too high
+)
+_ROUNDING = 1e-15  # of a log-likelihood, relatively
 _TOLERANCE = 1e-9  # of a limit, in standard errors
 _CLOSE = 0.5  # deviations by which the mean of an expansion may miss its value
 _NEGLIGIBLE = 0.1  # one tail, over the error of the other
@@ -48,7 +51,7 @@ class _Expansion:
         """From the value on to one side, at the point's theta."""
         x, cumulant = _in_standard_units(point, self.centre, self.value)[:2]
         logs = [self.cumulants.log_tail(x, cumulant, side, share) for share in (1, 1 - is_tie / 2)]
-        return Tail(logs[0], logs[1], self.error + point.log_error, "inversion")
+        return Tail(logs[0], logs[1], self.error + point.log_error + _ROUNDING * abs(point.log_likelihood), "inversion")
 
 
 class SmoothLaw:
@@ -104,7 +107,8 @@ class SmoothLaw:
         _, values, slopes = np.transpose([_in_standard_units(point, centre, value) for point in points])
         cumulants, error = fit_cumulants(values, slopes, step)
         noise = max(math.hypot(point.log_error, point.score_errors.item() / deviation) for point in points)
-        return _Expansion(centre, value, cumulants, error + noise) if error <= _ACCURACY + noise else None
+        noise += _ROUNDING * abs(centre.log_likelihood)
+        return _Expansion(centre, value, cumulants, error + noise + LUMP_ERROR) if error <= _ACCURACY + noise else None
 
     def _limit(self, side: int, z: float, share: float) -> float:
         """The theta at which the tail on one side has the normal quantile z, which is nearly linear in theta."""
@@ -122,7 +126,7 @@ class SmoothLaw:
             tail = math.exp(near.cumulants.log_tail(x, cumulant, side, share))
             return side * (z - NormalDist().inv_cdf(max(tail, sys.float_info.min)))
 
-        x = find_root(newton_step, side * z, max(_TOLERANCE, near.error * (abs(z) > REACH)))
+        x = find_root(newton_step, side * z, _TOLERANCE if abs(z) < REACH else near.error / 100)
         return float(near.centre.theta.item() + x / near.deviation)
 
     def _far_centre(self, value: float, log_least: float) -> Point | None:

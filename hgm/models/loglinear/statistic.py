@@ -1,4 +1,4 @@
-"""The law of a linear statistic T with whole scores: listed in full, or inverted around the observed value."""
+"""The law of a linear statistic T with whole scores: listed in full, inverted around the observed value, or smooth."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -10,6 +10,7 @@ import numpy as np
 
 from hgm.arithmetic.arrays import Array
 from hgm.models.law import Law
+from hgm.models.loglinear.smooth import SmoothLaw
 from hgm.runtime.context import Context
 from hgm.runtime.machine import available_bytes
 from hgm.significance.exact.budget import OverBudget
@@ -23,6 +24,7 @@ _DEVIATES = -5, -2, 0, 2, 5  # the anchors' signed roots of the likelihood ratio
 _ONE_SIDED_DEVIATES = 1, 2, 5  # from an infinite estimate
 _DEEPEST_LOGIT = 18.5  # an inversion serves for five deviates to each side, which is enough for tails down to 1e-8
 _QUICK_SECONDS, _LONG_SECONDS, _INVERSION_SECONDS = 0.1, 2.0, 0.7  # of one core
+_EASY_SECONDS = 1e-3  # at least, to invert four rows; an inversion has more digits, but past this it seldom finishes
 _PART_SECONDS = 0.01  # that the inversions spend on each stratum, however small
 _LEAST_TILT = 2.0  # over the standard deviation of T; the Fourier sum grows as the tilt weakens
 _AGREEMENT = 1e-6  # between an inverted law's mean and the likelihood's, relative to the distances that T moves
@@ -41,20 +43,22 @@ def anchor_deviates(estimate: float) -> Sequence[float]:
     return _DEVIATES if math.isfinite(estimate) else [math.copysign(z, -estimate) for z in _ONE_SIDED_DEVIATES]
 
 
-def quick_law(linear: Linear, context: Context) -> Law | None:
-    return _listed(linear, _quick_seconds(linear), context)
-
-
-def slow_law(linear: Linear, anchors: Callable[[], Sequence[Anchor]], context: Context) -> Law | None:
-    """None if it would take more than seconds."""
-    can_invert = sum(map(least_seconds, linear.greater.parts)) <= _INVERSION_SECONDS
-    if can_invert and (law := _inverted(linear, anchors(), context)):
+def law_of(
+    linear: Linear, anchors: Callable[[], Sequence[Anchor]], smooth: Callable[[], SmoothLaw | None], context: Context
+) -> Law | SmoothLaw | None:
+    """None if the scores are on no lattice, or if it would take more than seconds."""
+    if not linear.greater.is_whole:
+        return None
+    quick = min(_QUICK_SECONDS + _PART_SECONDS * len(linear.greater.parts), _LONG_SECONDS)
+    if law := _listed(linear, quick, context):
         return law
-    return _listed(linear, _LONG_SECONDS, context) if _quick_seconds(linear) < _LONG_SECONDS else None
+    least = sum(map(least_seconds, linear.greater.parts))
 
+    def inverted() -> Law | None:
+        return _inverted(linear, anchors(), context) if least <= _INVERSION_SECONDS else None
 
-def _quick_seconds(linear: Linear) -> float:
-    return min(_QUICK_SECONDS + _PART_SECONDS * len(linear.greater.parts), _LONG_SECONDS)
+    found = (inverted() or smooth()) if least <= _EASY_SECONDS else (smooth() or inverted())
+    return found or (_listed(linear, _LONG_SECONDS, context) if quick < _LONG_SECONDS else None)
 
 
 def _listed(linear: Linear, seconds: float, context: Context) -> Law | None:
