@@ -20,7 +20,7 @@ from hgm.tables.labels import folded
 from hgm.tables.tabulate import require_columns
 from hgm.tables.two_by_twos import TwoByTwos
 
-_NAME_THEM = Remedy("name the cells of [[a, b], [c, d]] with {}", "cells", "--cells A B C D")
+_NAME_THEM = Remedy("name the cells of [[a, b], [c, d]], none a total, with {}", "cells", "--cells A B C D")
 # Headings that say which cell is which, in the order of a, b, c and d.
 _CONVENTIONS = [line.split() for line in ("a b c d", "11 12 21 22", "00 01 10 11", "tp fp fn tn")]
 _CROSSED = re.compile(r"(.+):(.+)\n\1:(.+)\n(.+):\2\n\4:\3")  # row:column, as `hgm sample` heads its cells

@@ -1,5 +1,6 @@
 """Scores for the cells of a table, of either sign: a linear statistic, or a term of a model."""
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -16,6 +17,7 @@ from hgm.tables.strata import tables_of
 from hgm.tables.table import Strata, Table
 
 _LARGEST = 10**100
+_PAIR = re.compile(r"(.+?)=([^ =]+)(?: |$)")  # a label, which may hold spaces, and its score
 
 
 def trend(labels: Labels, row_scores: Any = None, col_scores: Any = None) -> Array:
@@ -83,14 +85,21 @@ def matrices_for(data: Table | Strata, given: Any, name: str) -> list[Any]:
 
 
 def line_scores(scores: Any, axis: Axis) -> Array:
-    """A score for each row, or for each column. A dict or a Series is matched by label."""
+    """A score for each row, or for each column. A dict, a Series or words such as mild=1 are matched by label."""
     name = f"the {axis.kind} scores"
     if scores is None:
         if not axis.is_ordered and len(axis) > 2:
             cause = f"a trend needs the order of the {axis.kind}s, which came as {list_some(axis.names)}"
             flag = f"--{axis.kind[:3]}-scores"
-            raise InputError(cause, Remedy("give {}", "scores or an ordered Categorical", f"{flag} in that order"))
+            raise InputError(
+                cause,
+                Remedy("give {}", "scores or an ordered Categorical", f"{flag} in that order, or as LABEL=SCORE,..."),
+            )
         return np.arange(1.0, len(axis) + 1)
+    if isinstance(scores, list) and all(isinstance(word, str) for word in scores):
+        pairs = _PAIR.findall(text := " ".join(scores))
+        if pairs and " ".join(map("=".join, pairs)) == text and len(dict(pairs)) == len(pairs):
+            scores = dict(pairs)
     values = to_list(list(scores.values()) if isinstance(scores, Mapping) else scores, name)
     if len(values) != len(axis):
         raise InputError(f"there are {len(values)} {axis.kind} scores, for {len(axis)} {axis.kind}s")

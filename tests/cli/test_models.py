@@ -23,6 +23,16 @@ def test_model_prints_what_the_library_gives(shell):
     assert str(model) in shell(line).out
 
 
+def test_scores_may_be_given_by_label(shell):
+    text = "age,yes,no\n>=65,9,2\nunder 40,1,8\n40-64,5,5\n"
+    found = shell("hgm model - --term trend --row-scores 'under 40=30, 40-64=52, >=65=70' --json", text).json
+    assert found["params"] == hgm.fit_model([[9, 2], [1, 8], [5, 5]], "trend", row_scores=[70, 30, 52]).params
+
+
+def test_the_term_odds_ratio_says_which_way_it_runs(shell):
+    assert "(Male vs Female, Admitted vs Rejected)" in shell("hgm model ucb_admissions --term odds-ratio").out
+
+
 def test_a_term_file_is_signed_and_matched_by_label(shell, tmp_path):
     (tmp_path / "slope.csv").write_text(",Rejected,Admitted\nFemale,0,0\nMale,0,-1\n")
     lines = [

@@ -8,6 +8,7 @@ from gmpy2 import mpfr
 from scipy.stats.contingency import odds_ratio
 
 import hgm
+from hgm.significance.two_by_two.estimates import _tail_logit
 from tests.truth import reference
 
 HARD = [case for case in reference("hard_inputs") if "ci" in case["expected"]]
@@ -81,6 +82,14 @@ def test_huge_counts_meet_the_normal_limit_with_its_continuity_correction(count)
     assert fit.standard_error() == pytest.approx(error, rel=1e-8)
     reach = 1.959963984540054 * error + error**2 / 2
     assert np.log(fit.confidence_interval()) == pytest.approx([-reach, reach], abs=1e-14)
+
+
+@pytest.mark.parametrize("psi", [1.5, 40])
+def test_halleys_method_has_the_true_derivatives(psi):
+    k, chances = law([[7, 3], [2, 9]], psi, 10)
+    upper, lower = (chances * side / (chances @ side) for side in (k >= 0, k < 0))
+    curvature = (upper - lower) @ k**2 - (upper @ k) ** 2 + (lower @ k) ** 2
+    assert _tail_logit((7.0, 3.0, 2.0, 9.0), math.log(psi))[1:] == pytest.approx([(upper - lower) @ k, curvature])
 
 
 def test_a_level_near_zero_uses_the_other_tail():

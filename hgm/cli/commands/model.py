@@ -21,7 +21,9 @@ from hgm.errors import InputError
     metavar="TERM",
     help='trend, diagonal, odds-ratio, a file of scores, or rows such as "0,1; 1,0". Repeat it for each term.',
 )
-@click.option("--row-scores", metavar="LIST", help="Of the trend, such as 0,10,50. By default 1,2,3,...")
+@click.option(
+    "--row-scores", metavar="LIST", help="Of the trend, such as 0,10,50 or low=1,high=3. By default 1,2,3,..."
+)
 @click.option("--col-scores", metavar="LIST", help="Of the trend.")
 @click.option("--offset", metavar="ODDS", help="Known odds, as a file or as rows. Its zeros are structural.")
 @click.option("--exclude", metavar="CELLS", help="Cells to leave out: diagonal, or a file or rows of 0 and 1.")

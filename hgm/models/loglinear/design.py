@@ -97,10 +97,15 @@ def read_design(
     excluded = np.zeros(shape) if exclude is None else read_scores(exclude, data, "exclude")
     if not np.isin(excluded, (0, 1)).all():
         raise InputError("exclude must be 1 in the cells to leave out, and 0 in the others")
-    if any(isinstance(scores, str) and scores == "diagonal" for scores in [*named.values(), exclude]):
+    words = [scores for scores in [*named.values(), exclude] if isinstance(scores, str)]
+    if "diagonal" in words:
         notes += _unlike_pairs(first.labels)
-    notes += [f"Cells left out, with their counts: {int(excluded.sum()):,}."] * bool(excluded.any())
-    is_odds_ratio = [isinstance(term, str) and term for term in named.values()] == ["odds-ratio"]
+    if "odds-ratio" in words:
+        ratio = "{} vs {}, {} vs {}".format(*first.labels.rows, *first.labels.cols)
+        notes.append(f"The theta of odds-ratio is the logarithm of the odds ratio ({ratio}).")
+    if count := int(excluded.sum()):
+        notes.append(f"The fit leaves out {count:,} cell{'s' * (count > 1)}.")
+    is_odds_ratio = len(named) == 1 and exclude is None and "odds-ratio" in words
     design = Design(data, tuple(named), arrays, offsets, excluded > 0, tuple(notes), is_odds_ratio)
     for stratum in np.flatnonzero((design.counts % 1).any(axis=(1, 2))).tolist():
         design.observed(stratum)  # it refuses margins that are not whole

@@ -58,5 +58,5 @@ def _tail_logit(counts: Counts, log_psi: float) -> tuple[float, float, float]:
     log_tail = log_peak + log_weight(centre, log_psi, start) + math.log1p(others)
     rest, mean = -math.expm1(log_tail), first / (1 + others)
     slope = (start + mean - shift) / rest
-    curvature = (second / (1 + others) - mean * mean - variance) / rest + slope * slope
+    curvature = (second / (1 + others) - mean * mean - variance) / rest + slope * slope * (1 - rest)
     return sign * (log_tail - math.log(rest)), slope, sign * curvature

@@ -62,11 +62,13 @@ def falling_sums(counts: Counts, log_psi: float) -> tuple[float, float, float]:
     psi = _bounded_exp(log_psi)
     k, weight, total, first, second = 0.0, 1.0, 0.0, 0.0, 0.0
     while weight > _NEGLIGIBLE * total:  # the factor is 0 at the last table
-        weight *= psi * (b - k) * (c - k) / ((a + k + 1.0) * (d + k + 1.0))
+        above = psi * (b - k) * (c - k)
         k += 1.0
+        weight *= above / ((a + k) * (d + k))
+        moment = weight * k
         total += weight
-        first += weight * k
-        second += weight * k * k
+        first += moment
+        second += moment * k
     return total, first, second
 
 
