@@ -80,8 +80,7 @@ def _attempts(
     if is_worth_digits:
         yield inversion.refine(error, long)
     yield _exact(event, long, context)
-    if is_worth_digits:
-        yield _polished(inversion, error, long, request.rng, context)
+    yield _polished(inversion, error if is_worth_digits else _ROUGH, long, request.rng, context)
     if request.rtol is not None and request.rtol < _ROUGH:
         yield inversion.refine(error, limit)
         yield _exact(event, limit, context, math.inf)
@@ -96,7 +95,7 @@ def _exact(event: Event, seconds: float, context: Context, size: float = _EXACT_
 
 def _polished(inversion: Inversion, error: float, seconds: float, rng: Generator, context: Context) -> Tail | None:
     """The variance falls as the frequencies times the draws, so both get a part of the work."""
-    sharp = inversion.sharpen(error, seconds / 2)
+    sharp = inversion.sharpen(error, seconds / 6)
     if sharp is None or sharp.relative_error <= error:
         return sharp
     return without_grain(inversion, error, seconds, rng, context) or sharp

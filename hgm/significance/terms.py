@@ -27,7 +27,7 @@ class Terms:
     allowed : array of bool
         The cells that may hold a count.
     mean : array
-        E[U]. Only the speed depends on its accuracy.
+        E[U], to within a standard deviation or so.
     log_weight, log_constant
         log P(U = u) is log_constant plus the sum of log_weight(u) over the cells. Each cell's weight is log-concave.
     statistic

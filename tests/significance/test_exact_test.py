@@ -4,6 +4,7 @@ import pickle
 import subprocess
 import sys
 
+import flint
 import numpy as np
 import pandas as pd
 import pytest
@@ -140,6 +141,64 @@ def test_rare_events_among_billions_are_exact():
     test = exact_test(table)
     assert test.method == "exact"
     assert test.pvalue == pytest.approx(weights[weights <= weights[5, 3] * (1 + 1e-7)].sum(), rel=1e-6)
+
+
+def test_a_two_by_three_table_of_millions_is_exact():
+    table = np.array([[200_300, 299_500, 500_200], [399_700, 600_500, 999_800]])
+    rows, cols = table.sum(axis=1), table.sum(axis=0)
+    a, b = np.arange(-600, 600) + 200_000, np.arange(-600, 600) + 300_000  # these hold all the likelier tables
+    third = stats.binom.pmf(rows[0] - a[0] - b[0] - np.arange(2399), cols[2], 1 / 3)
+    weights = np.outer(stats.binom.pmf(a, cols[0], 1 / 3), stats.binom.pmf(b, cols[1], 1 / 3))
+    weights *= np.lib.stride_tricks.sliding_window_view(third, 1200) / stats.binom.pmf(rows[0], rows.sum(), 1 / 3)
+    truth = 1 - weights[weights > weights[900, 100] * (1 + 1e-7)].sum()
+    assert exact_test(table, method="exact", max_seconds=0.5).pvalue == pytest.approx(truth, rel=1e-9)
+
+
+def test_draws_correct_an_inversion_whose_tilt_is_far_under_the_saddle_point():
+    table = [[0, 1, 4, 7], [67, 0, 16, 4], [27, 9, 53, 7]]
+    exact, inverted = (exact_test(table, method=method, max_seconds=0.35) for method in ("exact", "inversion"))
+    assert abs(inverted.log_pvalue - exact.log_pvalue) < 4 * inverted.relative_error < 0.02
+
+
+def concordance_pvalue(table):
+    """For columns of two counts, P(at least as many have both in one row), by inclusion and exclusion."""
+    n, least, product, factorial = table.shape[1], int((table == 2).sum()), flint.fmpz_poly([1]), flint.fmpz.fac_ui
+    for r in table.sum(axis=1).tolist():
+        product *= flint.fmpz_poly([factorial(r) // factorial(a) // factorial(r - 2 * a) for a in range(r // 2 + 1)])
+    ways = sum(
+        (-1) ** (k - least) * math.comb(k - 1, least - 1) * math.perm(n, k) * product[k] * factorial(2 * n - 2 * k)
+        for k in range(least, product.degree() + 1)
+    )
+    return int(ways) / math.factorial(2 * n)
+
+
+@pytest.mark.parametrize("shares", [[0.4, 0.6], [0.1, 0.2, 0.3, 0.4]])
+def test_thousands_of_columns_of_two_counts_get_four_digits(shares):
+    table = np.random.default_rng(1).multinomial([2] * 2000, shares).T
+    test = exact_test(table, method="inversion", rtol=1e-4, max_seconds=3)
+    assert abs(test.pvalue / concordance_pvalue(table) - 1) < 4 * test.relative_error < 4e-4
+
+
+def test_inversion_sees_the_lattice_of_columns_of_three_counts():
+    """Given the margins, the columns with 0, 1, 2 and 3 in the first row are multinomial."""
+    n, observed = 1500, np.array([340, 630, 430, 100])
+    two, three = np.indices((n // 2, n // 4)).reshape(2, -1)
+    one = observed @ range(4) - 2 * two - 3 * three
+    counts = np.array([n - one - two - three, one, two, three])
+    counts = counts[:, counts.min(axis=0) >= 0]
+    weights = special.softmax(counts[1:3].sum(axis=0) * math.log(3) - special.gammaln(counts + 1).sum(axis=0))
+    truth = weights[counts[1:3].sum(axis=0) <= observed[1:3].sum()].sum()
+    first = np.repeat(range(4), observed)
+    test = exact_test([first, 3 - first], method="inversion")
+    assert abs(test.pvalue / truth - 1) < 4 * test.relative_error < 4e-3
+
+
+@pytest.mark.parametrize("statistic", STATISTICS[:3])
+def test_inversion_has_four_digits_on_a_sparse_table(statistic):
+    table = np.random.default_rng(4).poisson([[1], [1.5], [1.5], [2]], (4, 5)) + 3 * np.eye(4, 5, dtype=int)
+    exact, inverted = (exact_test(table, statistic, method=method, rtol=1e-4) for method in ("exact", "inversion"))
+    assert abs(inverted.log_pvalue - exact.log_pvalue) < 4 * inverted.relative_error < 4e-4
+    assert inverted.mid_pvalue == pytest.approx(exact.mid_pvalue, rel=4e-4)
 
 
 @pytest.mark.parametrize("statistic", STATISTICS[:3])

@@ -10,6 +10,7 @@ from hgm.arithmetic.arrays import Array
 from hgm.significance.terms import CellFunction, Terms
 
 _EQUAL = 1e-9  # terms that differ by less are the same
+_LEAST_REACH = 1000  # a narrower range would save little, and would make rows unlike
 
 
 class Column(NamedTuple):
@@ -29,9 +30,22 @@ class Column(NamedTuple):
 
 @dataclass(frozen=True)
 class Layout:
-    """Nodes are vectors of what is left of each row, so the table is turned to have few of them."""
+    """Nodes are vectors of what is left of each row, so the table is turned to have few of them.
+
+    Counts whose probability is under exp(-depth) may be left out.
+    """
 
     table: Terms
+    depth: float
+
+    @cached_property
+    def _range(self) -> tuple[Array, Array]:
+        """Each cell's least and greatest count. It is a sum of independent trials, so Bernstein's inequality holds."""
+        table = self.table
+        reach = np.maximum(np.sqrt(2 * (table.mean + 1) * self.depth) + self.depth, _LEAST_REACH)
+        reach = np.minimum(reach, table.high).astype(np.int64) + 1
+        centre = table.mean.astype(np.int64)
+        return np.maximum(centre - reach, table.low), np.minimum(centre + reach, table.high)
 
     @cached_property
     def _is_turned(self) -> bool:
@@ -43,13 +57,19 @@ class Layout:
 
     @cached_property
     def _sums(self) -> tuple[Array, Array]:
-        table = self.table
-        rows, cols = table.row_sums - table.low.sum(axis=1), table.col_sums - table.low.sum(axis=0)
+        low = self._range[0]
+        rows, cols = self.table.row_sums - low.sum(axis=1), self.table.col_sums - low.sum(axis=0)
         return (cols, rows) if self._is_turned else (rows, cols)
+
+    @cached_property
+    def _room(self) -> Array:
+        """The most that a cell of each column holds above its least count."""
+        (rows, cols), (low, high) = self._sums, self._range
+        return np.asarray(np.minimum(np.minimum(cols, rows.max()), self._turned(high - low).max(axis=0)))
 
     @property
     def _length(self) -> int:
-        return int(min(sums.max() for sums in self._sums)) + 1
+        return int(self._room.max()) + 1
 
     @property
     def entries(self) -> int:
@@ -64,7 +84,7 @@ class Layout:
     def columns(self) -> tuple[list[Column], Array, float, float]:
         """The columns, the row sums, a constant that their terms leave out of T, and a lower bound on the rest."""
         (rows, cols), table = self._sums, self.table
-        low, room = self._turned(table.low), self._turned(table.allowed) * np.minimum(cols, rows.max())
+        low, room = self._turned(self._range[0]), self._turned(table.allowed) * self._room
         terms = self._tabulated(table.statistic)
         log_weights = terms[:, :, :0] if table.is_independent else self._tabulated(table.log_weight)
         models, constant = _exchangeable(rows, low, room, terms, log_weights)
@@ -93,7 +113,7 @@ class Layout:
 
     def _tabulated(self, function: CellFunction) -> Array:
         """By row, column and count."""
-        values = self._turned(function(self.table.low + np.arange(self._length)[:, None, None]))
+        values = self._turned(function(self._range[0] + np.arange(self._length)[:, None, None]))
         return np.ascontiguousarray(np.moveaxis(values, 0, 2))
 
 

@@ -20,6 +20,7 @@ _EDGE_BYTES = 24
 _WITH_LISTS = 4  # with many columns, the lists multiply the work on an edge by at least this
 _AFTER_FIRST = 8  # each edge of the first column leads to at least this much more work
 _ENTRY_STEPS, _ENTRY_BYTES = 60, 150  # to tabulate one term
+_NEGLIGIBLE = 40.0  # the logarithm of the least p-value over a probability that cannot change it
 START = np.array([[math.inf, 0.0], [math.inf, 0.0]])  # the ranges of the sum over the empty path
 
 
@@ -41,7 +42,7 @@ class Network(NamedTuple):
 
 def build_network(event: Event, floor: float, ceiling: float, in_logs: bool, budget: Budget) -> Network:
     """Independent tables follow one another. Those with T over `ceiling` or under `floor` need not be followed."""
-    layouts = list(map(Layout, event.parts))
+    layouts = [Layout(table, _NEGLIGIBLE - event.log_least) for table in event.parts]
     entries = sum(layout.entries for layout in layouts)
     budget.charge(entries * _ENTRY_STEPS, entries * _ENTRY_BYTES)
     if not all(layout.has_keys for layout in layouts):

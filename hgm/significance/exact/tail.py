@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import TypeVar
 
 from hgm.arithmetic.arrays import Array
@@ -40,7 +41,7 @@ def distribution(event: Event, seconds: float, size: float, context: Context) ->
     """Every value of T, ascending, and its log-probability."""
 
     def run(budget: Budget) -> tuple[Array, Array]:
-        network = build_network(event, -math.inf, math.inf, True, budget)
+        network = build_network(replace(event, log_least=-math.inf), -math.inf, math.inf, True, budget)
         values, logs = all_sums(network, budget)
         return values + network.constant, logs
 

@@ -1,11 +1,12 @@
-"""Where T is grainy, weighted draws measure what the window blurs.
+"""Where T is grainy, draws measure what the window blurs.
 
 The integral is the exact mean of a blurred step in T. The sharp step differs from it only close to the threshold, so
 the mean of that difference needs far fewer draws than the tail itself. It includes the ties.
 """
 
 import math
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.random import Generator
@@ -16,66 +17,134 @@ from hgm.runtime.context import Context
 from hgm.runtime.progress import Advance, progress_bar
 from hgm.sampling.streams import map_chunks
 from hgm.significance.inversion.integral import Integral, Inversion
+from hgm.significance.inversion.pairs import Pairs
 from hgm.significance.monte_carlo.tuning import tuned_sampler
-from hgm.significance.terms import Tail
+from hgm.significance.terms import Event, Tail
+from hgm.significance.tilt import Tilt
 
 _POPULATION, _FEWEST_POPULATIONS = 1000, 40
 _DRAW_SECONDS = 8e-8  # beside its making
 _OVERSAMPLING = 64  # of the blurred step, which is then interpolated
+_BELL = 5  # over the highest frequency, the width of a bell that the band holds
+_RARE = 10  # draws, which could all have missed a part of the distribution
+_BINNED = 3e-5  # the share of the grain that is left by counting pairs in bins
+
+
+@dataclass(frozen=True)
+class _Source:
+    """Independent populations of draws.
+
+    Attributes
+    ----------
+    means
+        From one population: a mean that the samples also give, over its true value; the means of the sharp step less
+        the blurred one, and of the ties; the weight of one draw; and the seconds.
+    missed
+        The share of the distribution that draws may have missed, from the first mean's distance from 1, its standard
+        error, and the number of populations.
+    """
+
+    means: Callable[[Generator], list[float]]
+    missed: Callable[[float, float, int], float]
+    seconds: float = 0.0
 
 
 def without_grain(inversion: Inversion, goal: float, seconds: float, rng: Generator, context: Context) -> Tail | None:
     """None where the error is not that of the grain, or where the draws do no better."""
-    event, integral = inversion.softened, inversion.best
-    if integral is None or any((cells.window.step > 1).any() for cells in inversion.saddle.parts):
+    event, integral, saddle = inversion.softened, inversion.best, inversion.saddle
+    if integral is None or any((cells.window.step > 1).any() for cells in saddle.parts):
         return None
-    samples = integral.samples
-    offsets, blurred = _blurred_step(integral)
-
-    def sums(_: range, child: Generator, advance: Advance) -> Array:
-        """The means of the blurred step, of the sharp one less that, and of the ties; and the largest weight."""
-        values, logs = sampler.draws(_POPULATION, child)
-        past = values - samples.origin
-        weights = np.exp(np.minimum(logs + samples.tilt.c * past - samples.log_scale, 50))
-        gap = values - event.threshold
-        sharp = np.exp(-samples.tilt.c * np.maximum(past, -event.tolerance)) * (gap >= -event.tolerance)
-        is_near = np.abs(past) < samples.period / 2
-        soft = np.where(is_near, np.interp(past, offsets, blurred), sharp)
-        ties = sharp * (gap <= event.tolerance)
-        return np.array([weights @ soft, weights @ (sharp - soft), weights @ ties, (weights * sharp).max()])
-
-    def measured(count: int) -> Array:
-        with progress_bar(context.progress, count, "Drawing tables") as advance:
-            return np.array(list(map_chunks(sums, count, 1, rng, context.cores, advance)))
-
     with one_blas_thread():
-        sampler = tuned_sampler(event, inversion.saddle, seconds / 4, rng)
-        each = _POPULATION * (sampler.table_seconds + _DRAW_SECONDS) + sampler.call_seconds
-        if sampler.seconds + _FEWEST_POPULATIONS * each > seconds:
+        source = _halves(event, integral, saddle, seconds) or _tables(event, integral, saddle, seconds, rng)
+        if source is None:
             return None
-        means = measured(_FEWEST_POPULATIONS)
-        variance = _FEWEST_POPULATIONS * _corrected(integral, means).relative_error ** 2  # of one population
-        count = int(min(1.2 * variance / goal**2, (seconds - sampler.seconds) / each))
-        if count > _FEWEST_POPULATIONS and variance / count < integral.relative_error**2:
-            means = np.vstack([means, measured(count - _FEWEST_POPULATIONS)])
-    corrected = _corrected(integral, means)
+
+        def population(_: range, child: Generator, advance: Advance) -> list[float]:
+            return source.means(child)
+
+        means, more = np.empty((0, 5)), _FEWEST_POPULATIONS
+        while more > 0:
+            with progress_bar(context.progress, more, "Drawing tables") as advance:
+                means = np.vstack([means, *map_chunks(population, more, 1, rng, context.cores, advance)])
+            corrected = _corrected(integral, means, source)
+            variance = len(means) * corrected.relative_error**2  # of one population
+            count = int(min(1.2 * variance / goal**2, (seconds - source.seconds) / means[:, 4].mean()))
+            is_useful = corrected.relative_error > goal and variance < count * integral.relative_error**2
+            more = count - len(means) if is_useful and count > 1.1 * len(means) else 0
     return corrected.result() if corrected.relative_error < integral.relative_error else None
 
 
-def _blurred_step(integral: Integral) -> tuple[Array, Array]:
-    """Over one period of T - origin, times exp(-c (T - origin)) like the sharp step."""
-    count = 1 << math.ceil(math.log2(_OVERSAMPLING * len(integral.coefficients)))
+def _halves(event: Event, integral: Integral, saddle: Tilt, seconds: float) -> _Source | None:
+    """For one table. The known mean is that of a bell around the threshold."""
+    samples, ((cells, copies), *others) = integral.samples, saddle.parts.items()
+    frequencies = samples.frequencies[: len(integral.coefficients)]
+    band = len(frequencies) * samples.spacing
+    reach = min(integral.reach(saddle.c - samples.tilt.c), samples.period / 2)
+    pairs = None if others or copies > 1 else Pairs.of(event, cells.conditioned, reach)
+    if pairs is None:
+        return None
+    shape, width, steps = pairs.shape(seconds / _FEWEST_POPULATIONS), _BELL / band, _steps(event, integral)
+    bell = np.exp(-((width * frequencies) ** 2) / 2) * width * samples.spacing * math.sqrt(2 / math.pi)
+    known = max(samples.values[: len(bell)].real @ bell, 1e-30)
+
+    def means(rng: Generator) -> list[float]:
+        gaps, counts, log_weight, spent = pairs.draws(shape, rng)
+        gaps, counts = gaps[counts > 0], counts[counts > 0]
+        past = gaps + (event.threshold - samples.origin)
+        log_weight -= samples.log_scale
+        weights = counts * np.exp(np.minimum(log_weight + samples.tilt.c * past - cells.c * gaps, 50))
+        soft, sharp, ties = steps(gaps)
+        seen = weights @ np.exp(-((past / width) ** 2) / 2) / known
+        return [seen, *(np.array([sharp - soft, ties]) @ weights), math.exp(min(log_weight, 50)), spent]
+
+    # These draws have equal weights, so only a clear miss of the known mean shows that something is wrong.
+    quarters = math.prod(shape)
+    return _Source(means, lambda miss, noise, count: max(miss - 3 * noise, 0) + _RARE / count / quarters + _BINNED)
+
+
+def _tables(event: Event, integral: Integral, saddle: Tilt, seconds: float, rng: Generator) -> _Source | None:
+    """Weighted draws of whole tables, for any event. The known mean is the integral itself."""
+    samples, steps = integral.samples, _steps(event, integral)
+    sampler = tuned_sampler(event, saddle, seconds / 4, rng)
+    each = _POPULATION * (sampler.table_seconds + _DRAW_SECONDS) + sampler.call_seconds
+    if sampler.seconds + _FEWEST_POPULATIONS * each > seconds:
+        return None
+
+    def means(rng: Generator) -> list[float]:
+        values, logs = sampler.draws(_POPULATION, rng)
+        weights = np.exp(np.minimum(logs + samples.tilt.c * (values - samples.origin) - samples.log_scale, 50))
+        soft, sharp, ties = steps(values - event.threshold)
+        seen = 1 + (weights @ soft - integral.smooth) / max(abs(integral.smooth), integral.least)
+        return [seen, *(np.array([sharp - soft, ties]) @ weights), (weights * sharp).max(), each]
+
+    return _Source(means, lambda miss, noise, _: miss + noise, sampler.seconds)
+
+
+def _steps(event: Event, integral: Integral) -> Callable[[Array], tuple[Array, Array, Array]]:
+    """The blurred step, the sharp one and the ties at values of T - t, each times exp(-c (T - origin))."""
+    samples, count = integral.samples, 1 << math.ceil(math.log2(_OVERSAMPLING * len(integral.coefficients)))
     places = np.arange(-count // 2, count // 2)
     series = np.fft.ifft(integral.coefficients, count, norm="forward")[places] * np.exp(1j * math.pi * places / count)
-    return places * (integral.samples.period / count), series.real
+
+    def steps(gaps: Array) -> tuple[Array, Array, Array]:
+        past = gaps + (event.threshold - samples.origin)
+        sharp = np.exp(-samples.tilt.c * np.maximum(past, -event.tolerance)) * (gaps >= -event.tolerance)
+        blurred = np.interp(past, places * (samples.period / count), series.real)
+        return np.where(np.abs(past) < samples.period / 2, blurred, sharp), sharp, sharp * (gaps <= event.tolerance)
+
+    return steps
 
 
-def _corrected(integral: Integral, means: Array) -> Integral:
-    soft, difference, ties, _ = means.mean(axis=0).tolist()
-    noise, error = means[:, :2].std(axis=0, ddof=1) / math.sqrt(len(means))
-    # The draws also estimate the integral itself. Any part of it that they may have missed keeps its graininess.
-    missed = (abs(integral.smooth - soft) + noise) / max(abs(integral.smooth), integral.least)
-    unseen = min(missed, 1) * min(math.hypot(integral.blur, integral.floor), abs(integral.smooth) + integral.least)
-    one_draw = np.median(means[:, 3]) / len(means)  # the next could be the first near the threshold
-    blur = math.hypot(error, unseen, one_draw) if missed < 0.5 else math.inf
+def _corrected(integral: Integral, means: Array, source: _Source) -> Integral:
+    """The draws' means are scaled so that the known one is right."""
+    (seen, difference, ties), count = means[:, :3].mean(axis=0).tolist(), len(means)
+    noise = means[:, 0].std(ddof=1) / math.sqrt(count)
+    if abs(seen - 1) + noise > 0.5:
+        return replace(integral, blur=math.inf)
+    difference, ties = difference / seen, ties / seen
+    error = (means[:, 1] - difference * means[:, 0]).std(ddof=1) / math.sqrt(count) / seen
+    # Any part of the distribution that the draws have missed keeps its graininess.
+    grain = min(math.hypot(integral.blur, integral.floor), abs(integral.smooth) + integral.least)
+    one_draw = np.median(means[:, 3]) / count  # the next could be the first near the threshold
+    blur = math.hypot(error, source.missed(abs(seen - 1), noise, count) * grain, one_draw)
     return replace(integral, tail=integral.smooth + difference, ties=ties, blur=blur, floor=integral.samples.accuracy)

@@ -15,7 +15,6 @@ import numpy as np
 from hgm.arithmetic.arrays import Array
 from hgm.runtime.arithmetic import one_blas_thread
 from hgm.runtime.context import Context
-from hgm.runtime.progress import Advance, progress_bar
 from hgm.significance.inversion.many_rows import least_seconds
 from hgm.significance.inversion.measured import Measured
 from hgm.significance.inversion.samples import Samples
@@ -29,6 +28,8 @@ _GROWTH = 1.3
 _MOST_FREQUENCIES = 5000
 _NARROWER = 0.9, 0.8  # the windows whose results are compared with the full one's
 _HALF_OPEN = 0.55  # the share of the band at which the window is 1/2
+_STEEPNESS = 8  # of the window
+_RIPPLE_DEPTH = 9.0  # the logarithm of the fall after which the blurred step's ripples no longer matter
 _SEVERAL = 4
 _SAFETY = 2.0  # on the estimate of the graininess
 _FINEST = 1e-13
@@ -61,9 +62,22 @@ class Integral:
 
     @property
     def relative_error(self) -> float:
-        """Over the least that the tail may well be, so that it is honest even where it is large."""
+        """Over the least that the tail may well be, so that it is honest even where it is large.
+
+        Past 1 it is the error of the logarithm.
+        """
         error = math.hypot(self.blur, self.floor)
-        return error / max(self.tail - 2 * error, self.least)
+        ratio = error / max(self.tail - 2 * error, self.least)
+        return ratio if ratio < 1 else 1 + math.log(ratio)
+
+    def reach(self, growth: float) -> float:
+        """How far from t the window blurs the step, if the tilted density grows by exp(growth x) at a distance x.
+
+        The ripples fall like exp(-(x / width)^2).
+        """
+        width = 2 * _STEEPNESS / (len(self.coefficients) * self.samples.spacing)
+        peak = max(growth, 0) * width / 2
+        return width * (peak + math.sqrt(peak**2 + _RIPPLE_DEPTH))
 
     def result(self) -> Tail:
         shares = max(self.tail, self.least), max(self.tail - self.ties / 2, self.least / 2)
@@ -103,15 +117,15 @@ class Inversion:
 
     def refine(self, error: float, seconds: float) -> Tail | None:
         """Go on until the relative error is reached, or cannot be, or the work so far would pass these seconds."""
-        with self._working(seconds) as advance:
-            while not self._has_reached(error) and self._widen(seconds, advance):
+        with self._working():
+            while not self._has_reached(error) and self._widen(seconds):
                 pass
         return self.best.result() if self.best else None
 
     def sharpen(self, error: float, seconds: float) -> Tail | None:
         """As `refine`, but go on even where the error falls slowly."""
-        with self._working(seconds) as advance:
-            while self.best and self.best.relative_error > error and self._widen(seconds, advance):
+        with self._working():
+            while self.best and self.best.relative_error > error and self._widen(seconds):
                 pass
         return self.best.result() if self.best else None
 
@@ -131,10 +145,10 @@ class Inversion:
         return accuracy > max(_FINEST, self._goal * self.best.tail, self.best.floor / 2, self.best.blur / 3)
 
     @contextmanager
-    def _working(self, seconds: float) -> Iterator[Advance]:
-        with one_blas_thread(), progress_bar(self._context.progress, seconds, "Inverting") as advance:
+    def _working(self) -> Iterator[None]:
+        with one_blas_thread():
             try:
-                yield advance
+                yield
             except TooFine as error:
                 self._is_too_fine = not isinstance(error, TooSlow)
 
@@ -147,7 +161,7 @@ class Inversion:
         self._stretch = measured.deviation / measured.tilt.deviation
         return Samples(self.softened, measured)
 
-    def _widen(self, seconds: float, advance: Advance) -> bool:
+    def _widen(self, seconds: float) -> bool:
         """False if there is no more to do within these seconds."""
         if not self.could_start(seconds):
             return False
@@ -164,7 +178,7 @@ class Inversion:
         count = min(count, int(samples.period) // 2) if self.softened.is_whole else count
         if not len(samples.values) < count <= _MOST_FREQUENCIES:
             return False
-        if not samples.extend(count, seconds - self._spent, self._context, advance):
+        if not samples.extend(count, seconds - self._spent, self._context):
             return False
         self.best = self._integral(samples)
         return True
@@ -175,7 +189,7 @@ class Inversion:
 
         def weights(band: float = 1.0) -> Array:
             shares = (np.arange(0.5, count) / (band * count)).tolist()
-            window = [1.0 if is_complete else math.erfc(8 * (share - _HALF_OPEN)) / 2 for share in shares]
+            window = [1.0 if is_complete else math.erfc(_STEEPNESS * (share - _HALF_OPEN)) / 2 for share in shares]
             return np.asarray(np.array(window) * samples.spacing / math.pi)
 
         s = samples.tilt.c + 1j * samples.frequencies

@@ -4,7 +4,6 @@ import numpy as np
 
 from hgm.arithmetic.arrays import Array
 from hgm.runtime.context import Context
-from hgm.runtime.progress import ignore
 from hgm.significance.inversion.measured import Measured
 from hgm.significance.inversion.samples import Samples
 from hgm.significance.inversion.transform import TooFine
@@ -26,7 +25,7 @@ def tilted_probabilities(
             event, measured.centred(event, seconds) if measured.is_far_from_guess else measured, stretch=2
         )
         count = int(samples.period)
-        if count > _MOST_VALUES or not samples.extend(count // 2, seconds, context, ignore):
+        if count > _MOST_VALUES or not samples.extend(count // 2, seconds, context):
             return None
     except TooFine:
         return None

@@ -6,13 +6,23 @@ The last row needs no angle, since the other margins imply it.
 import math
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
+from operator import imul
 
 import numpy as np
 
 from hgm.arithmetic.arrays import Array
 from hgm.runtime.limits import capped_exp
-from hgm.significance.inversion.transform import RATES, Grid, TooFine, Transform, angles_within, period, that_matter
-from hgm.significance.inversion.waves import Waves
+from hgm.significance.inversion.transform import (
+    RATES,
+    Grid,
+    TooFine,
+    Transform,
+    angles_within,
+    period,
+    power,
+    that_matter,
+)
+from hgm.significance.inversion.waves import Waves, place_of
 from hgm.significance.terms import Terms
 from hgm.significance.tilt import Cells, line_sums
 
@@ -31,45 +41,48 @@ class ManyRows(Transform):
 
     def __init__(self, cells: Cells, depth: float) -> None:
         table = cells.table
-        sides = [period(Waves.of_cells(cells, turned), depth) for turned in (False, True)]
         sums, means = [table.row_sums, table.col_sums], np.split(line_sums(cells.mean), [len(cells.mean)])
+        cells = cells.conditioned
+        sides = [period(Waves.of_cells(cells, turned), depth) for turned in (False, True)]
         sides = [periods + np.abs(own - mean).astype(np.int64) for periods, own, mean in zip(sides, sums, means)]
         self._is_turned = _log_points(sides[1]) < _log_points(sides[0])
         rows, cols = int(self._is_turned), int(not self._is_turned)
         self._order = np.argsort(sides[rows], kind="stable")
-        self._sums, self._periods = (np.append(pair[rows][self._order], pair[cols]) for pair in (sums, sides))
-        super().__init__(cells)
+        super().__init__(cells, self._is_turned)
+        self._sums, self._periods = (np.append(own[rows][self._order], own[cols][self._first]) for own in (sums, sides))
         # A column is right with a probability of about 1 / its deviation. Thousands of those would underflow.
         self._boosts = np.sqrt(1 + 2 * math.pi * self._finest.variance.sum(axis=0))
-        self.log_scale = cells.log_scale - float(np.log(self._boosts).sum())
+        self.log_scale = cells.log_scale - float(np.log(self._boosts) @ self._copies)
 
     def _waves(self, cells: Cells) -> Waves:
-        return Waves.of_cells(cells, self._is_turned).with_rows(self._order)
+        return Waves.of_cells(cells, self._is_turned)[self._order]
 
     def _grid(self, waves: Waves, frequencies: Array, sizes: Array, cutoff: float) -> Grid:
         """A row's angle is held back by its cell and the last row's cell in each column."""
         (m, n, length), count = waves.offsets.shape, len(frequencies)
         angles = self._candidates(waves.step)
-        if (pairs := sum(map(len, angles[:m])) * sum(map(len, angles[m:]))) > _MOST_PAIRS:
+        if (pairs := self._fineness * sum(map(len, angles[:m])) * sum(map(len, angles[m:]))) > _MOST_PAIRS:
             raise TooFine
 
         def size(i: int, j: int) -> Array:
-            turns = _wrapped(np.add.outer(angles[i], angles[m + j])) * waves.step[i, j]
-            return np.asarray(sizes[i, j, waves.place_of(turns)] * (abs(turns) <= math.pi))
+            """By the row's angle, the column's, and a part of the way to the column's next."""
+            between = 2 * math.pi / self._periods[m + j] * np.arange(self._fineness) / self._fineness
+            turns = _wrapped(np.add.outer(angles[i], np.add.outer(angles[m + j], between))) * waves.step[i, j]
+            return np.asarray(sizes[i, j, place_of(turns, sizes)] * (abs(turns) <= math.pi))
 
         last = [size(m - 1, j) for j in range(n)]
-        col_logs = [_log(sizes[0]) for sizes in last]
+        col_logs = [_log(sizes[0, :, 0]) for sizes in last]
         for i in range(m - 1):
             own = [size(i, j) for j in range(n)]
-            matters = that_matter(np.sum([_log((a * b).max(axis=1)) for a, b in zip(own, last)], axis=0), cutoff)
+            matters = that_matter(self._copies @ [_log((a * b).max(axis=(1, 2))) for a, b in zip(own, last)], cutoff)
             angles[i] = angles[i][matters]
-            col_logs = [logs + _log(sizes[matters].max(axis=0)) for logs, sizes in zip(col_logs, own)]
+            col_logs = [logs + _log(sizes[matters, :, 0].max(axis=0)) for logs, sizes in zip(col_logs, own)]
         rows, cols = angles[: m - 1], [own[that_matter(logs, cutoff)] for own, logs in zip(angles[m:], col_logs)]
 
         points, across, down = math.prod(map(len, rows)), sum(map(len, rows)) + 1, sum(map(len, cols))
         entries = (points ** (2 / 3 if m > 3 else 0) + across) * down
         products, waving = count * down * (points + length * across), length * (m * n * count + n * across + m * down)
-        work = [products, count * (n * (points + length * across) + entries), waving + pairs, m * n]
+        work = [products, count * (self._products * points + n * length * across + entries), waving + pairs, m * n]
         return Grid(partial(self._sum, waves, frequencies, rows, cols), float(RATES @ np.array(work, float)), entries)
 
     def _candidates(self, step: Array) -> list[Array]:
@@ -87,7 +100,7 @@ class ManyRows(Transform):
         self, waves: Waves, frequencies: Array, rows: list[Array], cols: list[Array], advance: Callable[[float], None]
     ) -> Array:
         m, count = len(waves.step), len(frequencies)
-        missing = self._sums - line_sums(waves.centre)
+        missing = self._sums - np.append(waves.centre @ self._copies, waves.centre.sum(axis=0))
         lines = zip([*rows, *cols], np.delete(missing, m - 1), np.delete(self._periods, m - 1))
         picks = [np.exp(-1j * angles * short) / size for angles, short, size in lines]
         half = (m - 1) // 2
@@ -95,7 +108,8 @@ class ManyRows(Transform):
         for j, col_angles in enumerate(cols):
             cells = [_cell(waves, i, j, frequencies, angles, col_angles) for i, angles in enumerate(rows)]
             last = _cell(waves, m - 1, j, frequencies, np.zeros(1), col_angles) * (picks[m - 1 + j] * self._boosts[j])
-            factors.append((reduce(_crossed, cells[:half], last), reduce(_crossed, cells[half:]).swapaxes(1, 2)))
+            first, second = reduce(_crossed, cells[:half], last), reduce(_crossed, cells[half:])
+            factors.append((first, second.swapaxes(1, 2), int(self._copies[j])))
         first_picks, second_picks = _outer(picks[:half]), _outer(picks[half : m - 1])
         values = np.zeros(count, complex)
         height = max(_BLOCK // len(second_picks), 16)
@@ -104,9 +118,7 @@ class ManyRows(Transform):
             some = slice(front, front + depth)
             for top in range(0, len(first_picks), height):
                 block = slice(top, top + height)
-                product = factors[0][0][some, block] @ factors[0][1][some]
-                for first, second in factors[1:]:
-                    product *= first[some, block] @ second[some]
+                product = reduce(imul, (power(a[some, block] @ b[some], copies) for a, b, copies in factors))
                 values[some] += product @ second_picks @ first_picks[block]
                 advance(product.size / (count * len(first_picks) * len(second_picks)))
         return values

@@ -7,7 +7,7 @@ import numpy as np
 
 from hgm.arithmetic.arrays import Array
 from hgm.runtime.context import Context
-from hgm.runtime.progress import Advance
+from hgm.runtime.progress import progress_bar
 from hgm.runtime.tasks import Monitor, run_tasks
 from hgm.significance.inversion.measured import Measured
 from hgm.significance.inversion.spectrum import Spectrum
@@ -41,7 +41,7 @@ class Samples:
     def frequencies(self) -> Array:
         return (np.arange(len(self.values)) + 0.5) * self.spacing
 
-    def extend(self, count: int, most_seconds: float, context: Context, advance: Advance) -> bool:
+    def extend(self, count: int, most_seconds: float, context: Context) -> bool:
         """Go on to `count` frequencies, unless that would bring the work past `most_seconds`."""
         frequencies = (np.arange(len(self.values), count) + 0.5) * self.spacing
         tasks, seconds = [], self._spectrum.seconds * len(frequencies)
@@ -59,9 +59,10 @@ class Samples:
         measured, grids = self.measured, [grid for *_, grid in tasks]
         values = np.zeros((len(measured.transforms), len(frequencies)), complex)
         workers = context.cores if seconds > _THREADED_SECONDS else 1
-        results = run_tasks(run, grids, workers, advance, sizes=[grid.seconds for grid in grids])
-        for (part, places, _), result in zip(tasks, results):
-            values[part, places] = result
+        sizes = [grid.seconds for grid in grids]
+        with progress_bar(context.progress, sum(sizes), f"Inverting, {count} frequencies") as advance:
+            for result, (part, places, _) in zip(run_tasks(run, grids, workers, advance, sizes=sizes), tasks):
+                values[part, places] = result
         ratios = (values / measured.at_zero[:, None]) ** measured.copies[:, None]
         turns = np.exp(1j * frequencies * (measured.mean_term - self.origin))
         self.values = np.append(self.values, ratios.prod(axis=0) * turns)

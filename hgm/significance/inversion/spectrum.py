@@ -13,7 +13,7 @@ import numpy as np
 
 from hgm.arithmetic.arrays import Array
 from hgm.significance.inversion.two_rows import column_counts
-from hgm.significance.inversion.waves import Waves
+from hgm.significance.inversion.waves import Waves, equal_columns
 from hgm.significance.margins import MarginCovariance
 from hgm.significance.tilt import Cells, Tilt
 
@@ -38,7 +38,7 @@ class Spectrum:
         """`deviation` is the true one of T. A linear spectrum falls no faster than that allows."""
         slowing = min(deviation / tilt.deviation, 1) ** 2
         self._parts = [
-            (_curved(cells), copies) if cells.table.scores is None else (_linear(cells), copies * slowing)
+            (_curved(cells.conditioned), copies) if cells.table.scores is None else (_linear(cells), copies * slowing)
             for cells, copies in tilt.parts.items()
         ]
         self._entries = sum(part.entries for part, _ in self._parts)
@@ -95,28 +95,34 @@ def _curved(cells: Cells) -> _Part:
 
     A cell's leverage is the share of its variance that the margins take away.
     """
+    is_turned = cells.mean.shape[0] > cells.mean.shape[1]
     if 2 in cells.mean.shape:  # two cells may come into line together where neither does alone
         waves = column_counts(cells)[0]
         leverages = waves.variance / (waves.variance.sum() + 1e-300)
     else:
-        waves, leverages = Waves.of_cells(cells), cells.variance * MarginCovariance(cells.variance, 1e-6).leverage
-    leverages = np.clip(leverages, 0.04, 1)
+        waves = Waves.of_cells(cells, is_turned)
+        leverages = waves.variance * MarginCovariance(waves.variance, 1e-6).leverage
+    first, kinds = equal_columns(cells, is_turned)
+    waves, leverages, copies = waves[:, first], np.clip(leverages[:, first], 0.04, 1), np.bincount(kinds)
     powers = (2 / leverages[..., None]).astype(np.float32)
+    # With fewer angles, a norm would ripple as its peak moves among them, and many columns multiply that.
+    least = np.sqrt(2 * math.log(len(kinds)) * waves.variance / waves.step**2 * 2 / leverages).max()
+    angles = max(waves.angles, 8 * math.ceil(least / 8))
 
     def log_norms(frequencies: Array) -> Array:
-        sizes = waves.sizes(frequencies, np.float32)
+        sizes = waves.sizes(frequencies, angles, np.float32)
         peaks = sizes.max(axis=-1, keepdims=True)
         sums = (np.maximum(sizes / peaks, np.exp(-30 / powers)) ** powers).sum(axis=-1)
         logs = np.log(peaks[..., 0]) + np.log(sums) * leverages / 2
-        return np.asarray(logs.reshape(len(frequencies), -1).sum(axis=1))
+        return np.asarray(logs.sum(axis=1) @ copies)
 
     at_zero = log_norms(np.zeros(1))
-    coarseness = min(float(((1 - leverages) * np.log(waves.step)).sum()), 4 * math.log(waves.step.max()))
+    coarseness = min(float(((1 - leverages) * np.log(waves.step) * copies).sum()), 4 * math.log(waves.step.max()))
     modes = np.clip(waves.probabilities.argmax(axis=-1), 1, waves.terms.shape[-1] - 2)[..., None]
     near = np.take_along_axis(waves.terms, np.maximum(modes + np.arange(-1, 2), 0) % waves.terms.shape[-1], -1)
     curvatures = np.abs(np.diff(near, 2)).ravel()
     revivals = np.outer(2 * math.pi / curvatures[curvatures > 1e-9], [0.5, 1, 2, 3, 4]).ravel()
-    entries = waves.step.size * waves.angles
+    entries = waves.step.size * angles
     return _Part(lambda frequencies: np.exp(log_norms(frequencies) - at_zero), entries, revivals, coarseness)
 
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hgm.arithmetic.arrays import Array
-from hgm.significance.inversion.waves import Waves
+from hgm.significance.inversion.waves import Waves, equal_columns
 from hgm.significance.tilt import Cells
 
 # Seconds for a complex product within a matrix product, for one elsewhere, for an exponential, and for a few calls.
@@ -38,28 +38,35 @@ class Grid:
 
 
 class Transform(ABC):
-    """T is measured from `mean_term`. M(c + i omega) is exp(log_scale) times the result of a grid."""
+    """T is measured from `mean_term`. M(c + i omega) is exp(log_scale) times the result of a grid.
+
+    Equal columns have the same factor, so a grid has only the first of each kind, and raises it to a power.
+    """
 
     log_scale: float
 
-    def __init__(self, cells: Cells) -> None:
-        self._cells, self._points, self._finest = cells, len(cells.probabilities), self._waves(cells)
-        self.mean_term = float(self._finest.mean_term.sum())
+    def __init__(self, cells: Cells, is_turned: bool) -> None:
+        self._first, kinds = equal_columns(cells, is_turned)
+        self._cells, self._points, self._copies = cells, len(cells.probabilities), np.bincount(kinds)
+        self._products = float((1 + np.log2(self._copies)).sum())  # at each angle
+        self._fineness = 1 + int(math.sqrt(self._copies.mean()) / 8)  # a high power has a narrow peak
+        self._finest = self._waves(cells)[:, self._first]
+        self.mean_term = float((self._finest.mean_term @ self._copies).sum())
 
     def grid(self, frequencies: Array, cutoff: float) -> Grid:
         """Leave out the angles at which the integrand is under `cutoff` times its peak."""
         while True:  # until the counts are close enough to follow these frequencies
             waves = self._finest
-            sizes = waves.sizes(frequencies)
+            sizes = waves.sizes(frequencies, waves.angles * self._fineness)
             sizes = (sizes / sizes.max(axis=-1, keepdims=True)).max(axis=0)
-            if (sizes[waves.step > 1, waves.angles // 2] < max(10 * cutoff, 1e-5)).all():
+            if (sizes[waves.step > 1, sizes.shape[-1] // 2] < max(10 * cutoff, 1e-5)).all():
                 break
             if self._points > _MOST_POINTS:
                 raise TooFine
             self._points *= 2
-            self._finest = self._waves(self._cells.sampled(self._points))
+            self._finest = self._waves(self._cells.sampled(self._points))[:, self._first]
         grid = self._grid(waves, frequencies, np.maximum(sizes, np.roll(sizes, -1, axis=-1)), cutoff)
-        turn = np.exp(1j * frequencies * (float(waves.mean_term.sum()) - self.mean_term))
+        turn = np.exp(1j * frequencies * (float((waves.mean_term @ self._copies).sum()) - self.mean_term))
         return Grid(lambda advance: grid.run(advance) * turn, grid.seconds, grid.entries)
 
     @abstractmethod
@@ -90,6 +97,16 @@ def angles_within(reach: float, period: int) -> Array:
     if count > _MOST_POINTS:
         raise TooFine
     return 2 * math.pi / period * (np.arange(count) - count // 2)
+
+
+def power(values: Array, exponent: int) -> Array:
+    """By squaring, which is many times quicker than numpy's complex power. It overwrites the values."""
+    base = values.copy() if exponent & (exponent - 1) else values
+    for bit in f"{exponent:b}"[1:]:
+        values *= values
+        if bit == "1":
+            values *= base
+    return values
 
 
 def that_matter(logs: Array, cutoff: float) -> Array:

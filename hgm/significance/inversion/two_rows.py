@@ -6,8 +6,8 @@ from collections.abc import Callable
 import numpy as np
 
 from hgm.arithmetic.arrays import Array
-from hgm.significance.inversion.transform import RATES, Grid, Transform, angles_within, period, that_matter
-from hgm.significance.inversion.waves import Waves
+from hgm.significance.inversion.transform import RATES, Grid, Transform, angles_within, period, power, that_matter
+from hgm.significance.inversion.waves import Waves, place_of
 from hgm.significance.tilt import Cells
 
 _BLOCK = 2**18  # entries at a time
@@ -38,9 +38,10 @@ def column_counts(cells: Cells) -> tuple[Waves, float, int]:
 
 class TwoRows(Transform):
     def __init__(self, cells: Cells, depth: float) -> None:
+        cells = cells.conditioned
         waves, self.log_scale, self._sum = column_counts(cells)
         self._period = int(period(waves, depth)[0] + abs(self._sum - waves.mean.sum()))
-        super().__init__(cells)
+        super().__init__(cells, len(cells.mean) != 2)
 
     def _waves(self, cells: Cells) -> Waves:
         return column_counts(cells)[0]
@@ -48,21 +49,24 @@ class TwoRows(Transform):
     def _grid(self, waves: Waves, frequencies: Array, sizes: Array, cutoff: float) -> Grid:
         (_, n, length), count = waves.offsets.shape, len(frequencies)
         angles = angles_within(math.pi / waves.step.max(), self._period)
-        places = waves.place_of(np.multiply.outer(waves.step[0], angles))
-        angles = angles[that_matter(np.log(np.take_along_axis(sizes[0], places, 1) + 1e-30).sum(axis=0), cutoff)]
+        places = place_of(np.multiply.outer(waves.step[0], angles), sizes)
+        angles = angles[that_matter(self._copies @ np.log(np.take_along_axis(sizes[0], places, 1) + 1e-30), cutoff)]
         width = max(_BLOCK // ((length + count) * len(angles)), 1)
 
         def run(advance: Callable[[float], None]) -> Array:
-            product = np.exp(-1j * angles * (self._sum - waves.centre.sum())) / self._period
+            product = np.exp(-1j * angles * (self._sum - waves.centre[0] @ self._copies)) / self._period
             for start in range(0, n, width):
                 own = 0, slice(start, start + width)
                 series = waves.probabilities[own][:, None] * np.exp(
                     1j * frequencies[:, None] * waves.terms[own][:, None]
                 )
-                product = product * (series @ np.exp(1j * waves.offsets[own][..., None] * angles)).prod(axis=0)
+                factors, copies = series @ np.exp(1j * waves.offsets[own][..., None] * angles), self._copies[own[1]]
+                for j in np.flatnonzero(copies > 1):
+                    power(factors[j], int(copies[j]))
+                product = product * factors.prod(axis=0)
                 advance(len(series) / n)
             return np.asarray(product.sum(axis=1))
 
-        points = n * len(angles)
-        work = [count * points * length, count * points, length * (3 * n * count + points), 5]
+        points, products = n * len(angles), self._products * len(angles)
+        work = [count * points * length, count * products, length * (3 * n * count + points), 5]
         return Grid(run, float(RATES @ np.array(work, float)), n * length + len(angles))

@@ -44,8 +44,9 @@ class Waves:
         arrays = cells.window.counts, cells.probabilities, cells.window.terms, cells.window.step
         return cls.of(*(array.swapaxes(-1, -2) if turned else array for array in arrays))
 
-    def with_rows(self, order: Array) -> Self:
-        return type(self)(*(getattr(self, field.name)[order] for field in fields(self)))
+    def __getitem__(self, index: Array | tuple[slice, Array]) -> Self:
+        """Some rows, or some columns."""
+        return type(self)(*(getattr(self, field.name)[index] for field in fields(self)))
 
     @cached_property
     def deviations(self) -> Array:
@@ -62,18 +63,29 @@ class Waves:
 
     @property
     def angles(self) -> int:
-        """The number of angles in `sizes`."""
+        """The fewest angles for `sizes`."""
         return 1 << math.ceil(math.log2(1.5 * self.offsets.shape[-1] + 2))
 
-    def place_of(self, angles: Array) -> Array:
-        """Where `sizes` has the last value before each angle, which is already multiplied by the step."""
-        return np.asarray(np.floor(angles * (self.angles / (2 * math.pi))).astype(np.int64) % self.angles)
-
-    def sizes(self, frequencies: Array, real: type[np.floating[Any]] = np.float64) -> Array:
+    def sizes(self, frequencies: Array, angles: int, real: type[np.floating[Any]] = np.float64) -> Array:
         """Absolute values, by frequency and then last by angle: 2 pi k / (angles * step)."""
         turns = np.multiply.outer(frequencies / (2 * math.pi), self.terms)
         phases, weights = (turns - np.rint(turns)).astype(real) * (-2 * math.pi), self.probabilities.astype(real)
         series = np.empty(phases.shape, np.result_type(real, np.complex64))
         series.real, series.imag = weights * np.cos(phases), weights * np.sin(phases)
-        sizes: Array = np.abs(np.fft.fft(series, self.angles))
+        sizes: Array = np.abs(np.fft.fft(series, angles))
         return sizes
+
+
+def place_of(angles: Array, sizes: Array) -> Array:
+    """Where `sizes` has the last value before each angle, which is already multiplied by the step."""
+    return np.asarray(np.floor(angles * (sizes.shape[-1] / (2 * math.pi))).astype(np.int64) % sizes.shape[-1])
+
+
+def equal_columns(cells: Cells, turned: bool) -> tuple[Array, Array]:
+    """The first column of each kind, and each column's kind. Those of a kind have the same sum and the same cells."""
+    arrays = cells.window.counts, cells.probabilities.round(13), cells.window.terms.round(13)
+    columns = np.moveaxis(np.concatenate(arrays), 1 if turned else 2, 0)
+    firsts: dict[tuple[int, bytes], int] = {}
+    sums = (cells.table.row_sums if turned else cells.table.col_sums).tolist()
+    models = [firsts.setdefault((sums[j], column.tobytes()), j) for j, column in enumerate(columns)]
+    return np.unique(models, return_inverse=True)
