@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, overload
 
 import numpy as np
 from gmpy2 import mpq
 
 from hgm.arithmetic.arrays import Array
+from hgm.errors import InputError
 from hgm.report.frames import Frame, Level, crossed
 from hgm.report.layout import Report, Reportable, list_some
 from hgm.report.matrices import number_grid
@@ -154,8 +155,18 @@ class Strata(Reportable):
     def __iter__(self) -> Iterator[Table]:
         return iter(self.tables)
 
-    def __getitem__(self, position: int) -> Table:
-        return self.tables[position]
+    @overload
+    def __getitem__(self, position: int) -> Table: ...
+
+    @overload
+    def __getitem__(self, position: slice) -> "Strata": ...
+
+    def __getitem__(self, position: int | slice) -> "Table | Strata":
+        if not isinstance(position, slice):
+            return self.tables[position]
+        if not self.tables[position]:
+            raise InputError(f"the slice holds none of the {len(self)} strata")
+        return Strata(self.tables[position], self.levels[position], self.variable)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.stack([table.__array__(dtype) for table in self.tables])

@@ -42,3 +42,11 @@ def test_frames_keep_labels_and_variable_names():
     pd.testing.assert_frame_equal(hgm.tabulate(subjects, "arm", "grade").to_frame(), crosstab)
     stacked = pd.crosstab([subjects.site, subjects.arm], subjects.grade)
     pd.testing.assert_frame_equal(hgm.tabulate(subjects, "arm", "grade", "site").to_frame(), stacked)
+
+
+def test_a_slice_of_strata_keeps_their_names():
+    strata = hgm.load_table("ucb_admissions")
+    frame = hgm.common_odds_ratio(strata[1:3]).to_frame()
+    assert (frame.index.name, list(frame.index), frame.a["B"]) == ("dept", ["B", "C", "common"], 353)
+    with pytest.raises(hgm.InputError, match="none of the 6 strata"):
+        strata[6:]
