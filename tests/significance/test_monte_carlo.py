@@ -84,6 +84,9 @@ def test_pearson_on_a_sparse_table():
         ([[150, 80, 1700], [50, 320, 13300]], "pearson"),  # one cell jumps
         ([[120, 80, 1700], [80, 120, 13300]], "pearson"),  # either of two cells does
         ([[170, 120, 1700], [330, 380, 13300]], "pearson"),  # and their peaks nearly touch
+        ([[667, 22, 731], [8, 627, 15]], "pearson"),  # several cells are raised
+        ([[411, 31, 1527], [188, 127, 5716]], "pearson"),
+        ([[607, 218, 2191], [728, 728, 228]], "pearson"),
         ([[400, 3, 500], [2, 350, 4]], "fisher"),  # the tail lies in corners
         ([[900, 2, 1], [3, 500, 400]], "fisher"),
     ],
@@ -92,13 +95,33 @@ def test_deep_tails(table, statistic):
     assert_agrees(drawn(table, statistic), two_row_tail(table, statistic))
 
 
-@pytest.mark.parametrize(
-    "table", [[[667, 22, 731], [8, 627, 15]], [[411, 31, 1527], [188, 127, 5716]], [[110, 100, 1500], [90, 700, 3000]]]
-)
-def test_a_tail_that_may_have_been_missed_has_a_wide_error(table):
-    assert_agrees(drawn(table, "pearson", rtol=None, max_seconds=0.1), two_row_tail(table, "pearson"))
+def test_a_tail_that_may_have_been_missed_has_a_wide_error():
+    """The table is near even margins, so its peaks merge into a ring."""
+    table = [[1663, 492, 776], [906, 1119, 559]]
+    assert_agrees(drawn(table, "pearson", rtol=None, max_seconds=0.2), two_row_tail(table, "pearson"))
     with pytest.raises(TooLargeError, match="cannot promise a relative error under"):
-        drawn(table, "pearson", max_seconds=0.5)
+        drawn(table, "pearson", rtol=0.003, max_seconds=0.5)
+
+
+@pytest.mark.parametrize(
+    ("table", "odds"),
+    [
+        ([[250, 12, 9], [20, 170, 14], [11, 8, 95]], None),
+        ([[180, 10, 10], [10, 180, 10], [10, 10, 180]], None),  # each peak has copies
+        ([[140, 30, 30], [25, 150, 25], [20, 35, 145]], None),
+        ([[150, 0, 9], [20, 170, 14], [11, 8, 95]], [[1, 0, 2], [3, 1, 1], [2, 2, 1]]),
+        ([[[90, 4, 9], [6, 70, 5]], [[60, 9, 0], [4, 80, 0]]], None),
+    ],
+)
+def test_pearson_on_a_heavy_diagonal(table, odds):
+    exact = hgm.exact_test(table, "pearson", null_odds=odds, method="exact")
+    assert_agrees(drawn(table, "pearson", null_odds=odds), exact.log_pvalue)
+
+
+def test_pearson_on_a_confusion_matrix_does_not_depend_on_its_layout():
+    table = random_table(np.random.default_rng(2), 7, 8, 3000, diagonal=0.8)
+    one, other = (drawn(layout, "pearson") for layout in (table, table.T[::-1]))
+    assert_agrees(one, other.log_pvalue, other.relative_error)
 
 
 @pytest.mark.parametrize("statistic", STATISTICS[:3])

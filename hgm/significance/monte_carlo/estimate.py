@@ -1,7 +1,6 @@
 """Independent populations, as many as the error calls for."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
@@ -13,38 +12,18 @@ from hgm.runtime.context import Context
 from hgm.runtime.plan import Cost
 from hgm.runtime.progress import Advance, progress_bar
 from hgm.sampling.streams import map_chunks
-from hgm.significance.monte_carlo.jumps import Peaks
-from hgm.significance.monte_carlo.particles import Sampler, least_cost, log_mean, relative_scatter
-from hgm.significance.monte_carlo.tuning import tuned_sampler
+from hgm.significance.monte_carlo.cover import Cover, cover
+from hgm.significance.monte_carlo.particles import least_cost
 from hgm.significance.terms import Event, Tail
-from hgm.significance.tilt import find_tilt
 
 # Work is counted in seconds of one core. Without `rtol`, each error is sought until so much work has been done.
 _GOALS = (1e-3, 2.5), (1e-2, 7.0)
 _SETUP, _FIRST_ROUND = 2.0, 1.5
 _FEWEST_POPULATIONS, _SMALLEST, _LARGEST = 32, 64, 4000  # and the tables in one
-_MOST_PEAKS, _LOWEST_PEAK = 8, 1e-4  # of the highest
+_ROUGH = 0.5  # the relative error of a peak's height
 _NEGLIGIBLE = 12.0  # the logarithm of the ratio of `log_least` to a tail whose error does not matter
 _COLLAPSED = 0.3  # a relative error at which a few populations make the whole estimate
 _WHAT, _RAISE_RTOL = "the Monte Carlo p-value", option("rtol", phrase="raise {}")
-
-
-@dataclass(frozen=True)
-class _Source:
-    """A sampler for `copies` equal parts of the tail, which are expected to make up this share of it."""
-
-    sampler: Sampler
-    copies: int = 1
-    share: float = 1.0
-
-
-@dataclass(frozen=True)
-class _Cover:
-    """The samplers, the share of the tail expected at peaks that have none, and the error allowed for unknown peaks."""
-
-    sources: list[_Source]
-    unvisited: float = 0.0
-    doubt: float = 0.0
 
 
 def tail(event: Event, rtol: float | None, rng: Generator, context: Context) -> Tail:
@@ -52,30 +31,14 @@ def tail(event: Event, rtol: float | None, rng: Generator, context: Context) -> 
     limit = context.max_seconds or math.inf
     least_cost(event, _FEWEST_POPULATIONS * _SMALLEST).require(context.max_seconds, _WHAT)
     with one_blas_thread():
-        run = _Run(event, _cover(event, min(_SETUP, limit / 3), rng), rtol, limit)
-        more = _FEWEST_POPULATIONS
+        run = _Run(event, cover(event, min(_SETUP, limit / 3), rng), rtol, limit)
+        more = run.first_round
         while more:
             if rtol:
                 Cost(run.seconds_after(more), 2000.0 * more).require(context.max_seconds, _WHAT, _RAISE_RTOL)
             run.extend(more, rng, context)
             more = _populations_to_add(run, rtol, limit)
     return run.tail
-
-
-def _cover(event: Event, seconds: float, rng: Generator) -> _Cover:
-    peaks = Peaks.of(event)
-    if peaks is None:
-        return _Cover([_Source(tuned_sampler(event, find_tilt(event), seconds, rng))])
-    sources: list[_Source] = []
-    shares = peaks.shares.tolist()
-    for index, share in enumerate([*shares[:_MOST_PEAKS], 0.0]):
-        if share < _LOWEST_PEAK * shares[0] or sum(source.sampler.seconds for source in sources) > seconds:
-            break
-        if tilt := peaks.tilt(index):
-            sampler = tuned_sampler(event, tilt, seconds * max(share, 1 / _MOST_PEAKS), rng)
-            sources.append(_Source(sampler, peaks.copies(index), share))
-    rest = sum(shares[index:])
-    return _Cover(sources, rest / (rest + sum(source.share for source in sources)), peaks.doubt)
 
 
 def _populations_to_add(run: "_Run", rtol: float | None, limit: float) -> int:
@@ -101,41 +64,47 @@ def _populations_to_add(run: "_Run", rtol: float | None, limit: float) -> int:
 
 
 class _Run:
-    """The estimates so far. One population has tables from every source, more of them where the share is larger."""
+    """The estimates so far. Each source has some populations, and more of them where its share is larger."""
 
-    def __init__(self, event: Event, cover: _Cover, rtol: float | None, limit: float) -> None:
+    def __init__(self, event: Event, cover: Cover, rtol: float | None, limit: float) -> None:
         self._event, self._cover, self._sources = event, cover, cover.sources
-        samplers, shares = [s.sampler for s in cover.sources], np.array([s.share for s in cover.sources])
-        self._main, self._is_linear = samplers[0], all(table.scores is not None for table in event.parts)
-        seconds = np.array([sampler.table_seconds for sampler in samplers])
-        budget = min(_FIRST_ROUND, limit / 3) / _FEWEST_POPULATIONS
+        self._main = cover.sources[0].sampler
+        self._is_linear = all(table.scores is not None for table in event.parts)
+        shares, seconds, calls = np.array([(s.share, s.sampler.table_seconds, s.call_seconds) for s in cover.sources]).T
+        self._shares, self.first_round = shares / shares.sum(), _FEWEST_POPULATIONS + 2 * (len(shares) - 1)
+        budget = min(_FIRST_ROUND, limit / 3) / self.first_round
         most = _LARGEST if rtol is None else min(_LARGEST, 4 / max(rtol, 1e-9) ** 2 / _FEWEST_POPULATIONS)
-        self._sizes = np.maximum(np.minimum(budget / seconds, most) * shares / shares.sum(), _SMALLEST).astype(int)
-        self.seconds_each = float(self._sizes @ seconds) + sum(sampler.call_seconds for sampler in samplers)
-        self._logs = np.empty((2, len(samplers), 0))  # the tail and its mid-p, by source and by population
+        self._sizes = np.maximum(np.minimum(budget / seconds, most), _SMALLEST).astype(int)
+        self.seconds_each = float(self._shares @ (self._sizes * seconds + calls))
+        self._owners, self._logs = np.empty(0, int), np.empty((3, 0))  # by population: its source, and its estimates
 
     @property
     def populations(self) -> int:
-        return self._logs.shape[-1]
+        return len(self._owners)
 
     def seconds_after(self, more: int) -> float:
-        return sum(source.sampler.seconds for source in self._sources) + (self.populations + more) * self.seconds_each
+        return self._cover.seconds + (self.populations + more) * self.seconds_each
 
     def extend(self, count: int, rng: Generator, context: Context) -> None:
-        def estimate(_: range, child: Generator, advance: Advance) -> Array:
-            def advance_all(share: float) -> None:
-                advance(share / len(self._sources))
+        def estimate(chunk: range, child: Generator, advance: Advance) -> Array:
+            owner = int(owners[chunk.start])
+            return self._sources[owner].estimate(int(self._sizes[owner]), child, advance)
 
-            pairs = zip(self._sources, self._sizes.tolist())
-            return np.array([s.sampler.estimate(size, child, advance_all) + math.log(s.copies) for s, size in pairs])
-
+        owners = np.repeat(np.arange(len(self._sources)), 0 if self.populations else 2)
+        places = (np.arange(count - len(owners)) + 0.5) / (count - len(owners))
+        owners = np.append(owners, np.searchsorted(np.cumsum(self._shares), places))
         with progress_bar(context.progress, count, "Drawing tables") as advance:
             logs = np.array(list(map_chunks(estimate, count, 1, rng, context.cores, advance)))
-        self._logs = np.concatenate([self._logs, logs.T], axis=-1)
+        self._owners, self._logs = np.append(self._owners, owners), np.hstack([self._logs, logs.T])
+
+    @property
+    def _totals(self) -> Array:
+        """The logarithms of the sums over the sources of their mean estimates."""
+        return np.asarray(np.logaddexp.reduce(self._logs - np.log(np.bincount(self._owners))[self._owners], axis=1))
 
     @property
     def tail(self) -> Tail:
-        logs = np.logaddexp.reduce(log_mean(self._logs), axis=-1) - math.log1p(-self._cover.unvisited)
+        logs = self._totals
         if logs[0] == -math.inf:  # no table reached the tail, which may be empty
             logs[:] = self._event.log_least - 3 * _NEGLIGIBLE
         return Tail(min(float(logs[0]), 0.0), min(float(logs[1]), 0.0), math.hypot(*self.errors), "monte-carlo")
@@ -148,22 +117,33 @@ class _Run:
     @property
     def errors(self) -> tuple[float, float]:
         """The relative standard error that the draws show, and an allowance for what they cannot show."""
-        totals, parts = np.logaddexp.reduce(self._logs, axis=1), log_mean(self._logs[0])
-        total, tables = float(log_mean(totals[0])), self.populations * self._sizes
+        totals, tables = self._totals, int(self._sizes[self._owners].sum())
+        total = float(totals[0])
         if total == -math.inf:  # then the bound is all there is to go by, and one under `log_least` shows its own error
             spread = abs(self._main.tilt.log_bound(self._event) - self._event.log_least)
             return 1.0, 0.0 if self.is_negligible else spread / 3
-        scatter = max(map(relative_scatter, totals))
+        values = np.exp(self._logs[:2] - totals[:2, None])
+        by_source = [values[:, self._owners == owner] for owner in range(len(self._sources))]
+        variances = np.array([own.var(axis=1, ddof=1) / own.shape[1] for own in by_source])
+        scatter = math.sqrt(variances.sum(axis=0).max())
         # Skewed estimates scatter too little just when they are too low. And the next table could be unlike all these.
-        noise = math.hypot(scatter * (1 + 2 * scatter), 2 / tables[0])
-        # The peaks that were visited show how far the expected shares can be trusted.
-        surprises = np.maximum(parts - total, -1e3) - np.log([source.share for source in self._sources])
-        guessed = self._cover.unvisited * min(0.05 + 2 * np.ptp(surprises) if len(parts) > 1 else 1, 1)
+        noise = math.hypot(scatter * (1 + 2 * scatter), 2 / tables)
         # Unless the weights have collapsed, only valleys can explain a tail far under what the tilt predicts.
         # A way through them that is too rare to have been drawn may then outweigh all the rest.
-        proposal, gap = self._main.proposal, self._main.log_predicted - total
+        proposal, gap = self._main.proposal, self._cover.log_predicted - total
         gap = gap if scatter > _COLLAPSED else min(gap, 2 * proposal.valley)
-        unseen = float(np.logaddexp(0, gap - math.log(tables[0]))) if gap > 1 and proposal.checkpoints else 0.0
+        unseen = float(np.logaddexp(0, gap - math.log(tables))) if gap > 1 and proposal.checkpoints else 0.0
         # A tail with one side holds the observed tables, so an estimate under their probability has missed some.
         short = 0.0 if self._is_linear else max(self._event.log_least - total - 3 * noise, 0.0)
-        return noise, guessed + self._cover.doubt + proposal.error + (unseen + short) / 3
+        sampled = self._error_of_sample(np.array([own[0].mean() for own in by_source]), variances[:, 0])
+        peaks = math.hypot(sampled, self._cover.doubt, np.logaddexp(0, totals[2] - total) / 2)
+        return noise, peaks + proposal.error + (unseen + short) / 3
+
+    def _error_of_sample(self, parts: Array, variances: Array) -> float:
+        """Of letting some peaks stand for others: the scatter of their parts over their shares, less that of the draws.
+
+        A guess counts as one more peak, in case there are few.
+        """
+        weights = 1 - np.array([source.chance for source in self._sources])
+        misses = np.maximum(weights @ ((parts - self._shares) ** 2 - variances), 0)
+        return math.sqrt(misses + (weights * self._shares**2).max() * _ROUGH**2)

@@ -15,8 +15,13 @@ _NARROWEST_BIN = 4  # narrower bins are slower than single counts
 
 
 @kernel
-def fill(steps: Array, first: int, end: int, lookup: Lookup, population: Population, rng: Generator) -> int:
-    """Fill in the cells from `first` to `end`, and count the values looked up. A dead end gets the weight 0."""
+def fill(
+    steps: Array, first: int, end: int, lookup: Lookup, population: Population, trace: Array, rng: Generator
+) -> int:
+    """Fill in the cells from `first` to `end`, and count the values looked up. A dead end gets the weight 0.
+
+    `trace` gets a row of counts for each cell, unless it has no rows.
+    """
     (left, sums), laws, mass, functions = population, lookup.laws, lookup.mass, lookup.functions
     heights, areas, work = np.empty(_MOST_BINS * _NARROWEST_BIN), np.empty(_MOST_BINS + 1), 0
     for index in range(first, end):
@@ -54,6 +59,8 @@ def fill(steps: Array, first: int, end: int, lookup: Lookup, population: Populat
                 continue
             left[step["row"], p], left[COLUMN, p] = r - count, k - count
             left[LATER_ROWS, p], left[BLOCK, p] = spare + k, spare + count
+            if len(trace):
+                trace[index - first, p] = count
             if span:
                 sums[LOG_WEIGHT, p] -= math.log(probability)
             for which in range(len(sums)):

@@ -22,9 +22,18 @@ _FEWEST_BINS, _FLAT, _WIDENING = 32, 0.3, 6  # a first bin spans at most _FLAT i
 
 @kernel
 def finish(
-    steps: Array, lookup: Lookup, population: Population, threshold: float, tolerance: float, rng: Generator
+    steps: Array,
+    lookup: Lookup,
+    population: Population,
+    threshold: float,
+    tolerance: float,
+    trace: Array,
+    rng: Generator,
 ) -> tuple[Array, int]:
-    """The log weights of each table's tail, and of that less half its ties; and the number of terms computed."""
+    """The log weights of each table's tail, and of that less half its ties; and the number of terms computed.
+
+    `trace` gets the last cells of one table of each tail, drawn by its weight, unless it has no rows.
+    """
     (left, sums), functions, grids = population, lookup.functions, lookup.grids[steps["functions"]]
     rows, counts, slopes = np.empty(len(left), np.int64), np.empty(len(steps), np.int64), np.empty(len(steps), np.int64)
     _complete(steps, left, 0, 0, rows, counts)
@@ -66,6 +75,9 @@ def finish(
                     scale, tail, ties = log, tail * shrink, ties * shrink
                 weight, peak, offset, work = size * math.exp(log - scale), max(peak, log), offset + size, work + 3
                 tail += weight
+                if len(trace) and tail * rng.random() <= weight:
+                    for index in range(len(steps)):
+                        trace[index, p] = counts[index] + slopes[index] * x
                 ties += weight * (_along(line, x, TERM) <= need + tolerance)
         if tail:
             logs[0, p], logs[1, p] = log_weight + scale + math.log(tail), log_weight + scale + math.log(tail - ties / 2)

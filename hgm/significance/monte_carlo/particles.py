@@ -72,16 +72,22 @@ class Sampler:
             logs = visit.log_weights
         return np.asarray(log_mean(logs) + self.proposal.log_constant)
 
+    def examples(self, size: int, count: int, rng: Generator) -> tuple[Array, Array]:
+        """The same, and the cells of some tables of that tail, drawn by their weights."""
+        history: list[tuple[Array, Array]] = []
+        *_, end = self._visits(size, rng, history=history)
+        chosen, pieces = _resample(_normalised(end.log_weights[0]), count, rng), []
+        for trace, parents in reversed(history):
+            chosen = parents[chosen]
+            pieces.append(trace[:, chosen])
+        cells = np.zeros((count, sum(copies * part.mean.size for part, copies in self.tilt.parts.items())))
+        cells[:, self.proposal.steps["place"]] = np.concatenate(pieces[::-1]).T
+        return np.asarray(log_mean(end.log_weights) + self.proposal.log_constant), cells
+
     def draws(self, size: int, rng: Generator) -> tuple[Array, Array]:
         """The values of T in one population, and log weights whose sum with any function of T estimates its mean."""
         *_, end = self._visits(size, rng, draws_last=True)
         return end.forecasts, end.untilted + self.proposal.log_constant - math.log(len(end.forecasts))
-
-    @property
-    def log_predicted(self) -> float:
-        """The saddle-point approximation to the tail."""
-        width = math.sqrt(2 * math.pi) * self.tilt.c * self.tilt.deviation
-        return self.tilt.log_bound(self.event) - math.log1p(width)
 
     def survey(self, rng: Generator) -> tuple[float, float]:
         """Learn from an unsteered pilot how the forecasts move. Return the mean and deviation of T at this tilt."""
@@ -117,15 +123,20 @@ class Sampler:
         self._growth, self._stages = growths[0], [replace(s, growth=growth) for s, growth in zip(kept, growths[1:])]
         self.table_seconds, self.call_seconds = float(growths @ work), _CALLS * len(growths)
 
-    def trial(self, seconds: float, rng: Generator) -> float:
-        """The log of a tail that is surely reached. A poor sampler shows by a large scatter or by a low estimate."""
+    def trial(self, seconds: float, rng: Generator) -> tuple[float, float]:
+        """The log of the tail, and its relative scatter. A poor sampler shows by a low one or by a large one."""
         size = math.ceil(min(seconds / _TRIALS / self.table_seconds, self._pilot))
         logs = np.array([self.estimate(size, rng, ignore)[0] for _ in range(_TRIALS)])
         self.seconds += _TRIALS * (size * self.table_seconds + self.call_seconds)
-        return float(log_mean(logs) - 4 * relative_scatter(logs))
+        return float(log_mean(logs)), relative_scatter(logs)
 
-    def _visits(self, size: int, rng: Generator, *, draws_last: bool = False) -> Iterator[Visit]:
-        """Take a population to its end. One that has died out goes on with weights of 0."""
+    def _visits(
+        self, size: int, rng: Generator, *, draws_last: bool = False, history: list[tuple[Array, Array]] | None = None
+    ) -> Iterator[Visit]:
+        """Take a population to its end. One that has died out goes on with weights of 0.
+
+        `history` gets the counts of each stretch of cells, and the tables that went on from it.
+        """
         from hgm.significance.monte_carlo import kernels, last_cell
 
         steps, lookup, done = self.proposal.steps, self.proposal.lookup, 0
@@ -133,8 +144,15 @@ class Sampler:
         tables = Population(np.zeros((self.proposal.lines, count), np.int64), np.zeros((4, count)))
         earlier = np.zeros(count)
 
+        def trace(cells: int) -> Array:
+            if history is None:
+                return np.zeros((0, 0), np.int64)
+            history.append((np.zeros((cells, len(earlier)), np.int64), np.arange(len(earlier))))
+            return history[-1][0]
+
         def fill_to(end: int) -> float:
-            return kernels.fill(steps, done, end, lookup, tables, rng) * _LOOKUP + len(earlier) * (end - done) * _CELL
+            lookups = kernels.fill(steps, done, end, lookup, tables, trace(end - done), rng)
+            return lookups * _LOOKUP + len(earlier) * (end - done) * _CELL
 
         for stage in self._stages:
             seconds, done = fill_to(stage.checkpoint.step), stage.checkpoint.step
@@ -144,6 +162,8 @@ class Sampler:
             yield Visit(logs, forecasts, earlier, seconds, tables.sums[LOG_WEIGHT])
             weights = _normalised(logs)
             chosen = _resample(weights, math.ceil(size * stage.growth), rng)
+            if history:
+                history[-1] = history[-1][0], chosen
             tables, earlier = Population(*(rows.take(chosen, axis=1) for rows in tables)), forecasts[chosen]
             tables.sums[LOG_WEIGHT] -= np.log(weights[chosen] * len(weights)) if weights.any() else np.inf
         if draws_last:
@@ -152,7 +172,9 @@ class Sampler:
             yield Visit(logs + tables.sums[TILT], tables.sums[TERM], earlier, seconds, logs)
         else:
             seconds, rest = fill_to(self.proposal.last), steps[self.proposal.last :]
-            logs, terms = last_cell.finish(rest, lookup, tables, self.event.threshold, self.event.tolerance, rng)
+            logs, terms = last_cell.finish(
+                rest, lookup, tables, self.event.threshold, self.event.tolerance, trace(len(rest)), rng
+            )
             yield Visit(logs, earlier, earlier, seconds + terms * _TERM + len(earlier) * len(rest) * _CELL / 2, logs)
 
     def _log_chance(self, stage: Stage, forecasts: Array) -> Array | float:

@@ -44,9 +44,13 @@ class Proposal:
         self._functions: list[Array] = []
         points = min(max(_ALL_POINTS // sum(cells.mean.size for cells in tilt.parts), _FEWEST_POINTS), _MOST_POINTS)
         self.error, self.valley, self.log_constant, plans = 0.0, 0.0, 0.0, []
+        sizes = [copies * cells.mean.size for cells, copies in tilt.parts.items()]
+        starts = dict(zip(tilt.parts, np.cumsum(sizes) - sizes))
         for cells in sorted(tilt.parts, key=lambda cells: cells.moments[1]):  # the last cell should move T most
             table, copies = Tabulation(cells, points), tilt.parts[cells]
-            plans.append(np.tile(self._plan(table, largest_first), copies))
+            plan = np.tile(self._plan(table, largest_first), (copies, 1))
+            plan["place"] += starts[cells] + cells.mean.size * np.arange(copies)[:, None]
+            plans.append(plan.ravel())
             self.error, self.valley = self.error + copies * table.error, max(self.valley, table.valley)
             self.log_constant += copies * cells.table.log_constant
         self.steps = np.concatenate(plans)
@@ -79,7 +83,7 @@ class Proposal:
                     column, block = column + cell, block + rests[i]
                 rests[i], first_steps[i] = rests[i] + cell, len(steps)
                 place = i, 0, table.col_sums[j] * is_first, later + 1, is_free, width, len(self._grids) - 1
-                steps.append((*place, *map(self._index, (*laws, rests[i]))))
+                steps.append((table.places[i, j], *place, *map(self._index, (*laws, rests[i]))))
         records = np.array(steps, STEP)
         records["supply"][list(first_steps.values())] = table.row_sums[list(first_steps)]
         return records[::-1]

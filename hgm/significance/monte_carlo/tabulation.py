@@ -3,6 +3,7 @@
 import numpy as np
 
 from hgm.arithmetic.arrays import Array
+from hgm.significance.monte_carlo.landscape import Nearby
 from hgm.significance.monte_carlo.laws import Law
 from hgm.significance.tilt import Cells
 
@@ -35,14 +36,15 @@ class Tabulation:
         change = counts - np.rint(cells.mean).astype(np.int64)
 
         log_weights, terms = table.log_weight(counts), table.statistic(counts)
-        tilts = cells.c * (table.softened(counts) if table.softened else terms)
-        logs = log_weights + tilts + np.add.outer(cells.lines[:m], cells.lines[m:]) * change
+        softened = table.softened(counts) if table.softened else terms
+        logs = log_weights + cells.c * softened + np.add.outer(cells.lines[:m], cells.lines[m:]) * change
         # A steep tilt can give a cell two peaks, while the tail needs a count between them. So fill the valley in part.
         level = np.minimum(np.maximum.accumulate(logs), np.maximum.accumulate(logs[::-1])[::-1])
         self.valley = float((level - logs).max())
         logs = np.maximum(logs, level - np.log1p((level > logs).sum(axis=0) / _FLOOD))
         mass = np.exp(logs - logs.max(axis=0)) * (index < length)
         mass /= mass.sum(axis=0)
+        guides = logs - log_weights + cells.c * (terms - softened) * isinstance(table, Nearby)
         forecasts = terms - change * (cells.regression[m:] if m <= n else cells.regression[:m, None])
         rough = np.abs(np.diff(log_weights + cells.c * terms, 4, axis=0)) * (index[4:] < length) * (shift > 0)
         self.error = _CUBIC_ERROR * float((rough * (mass[:-4] + mass[4:])).sum()) / 2
@@ -51,12 +53,13 @@ class Tabulation:
             return values if m <= n else values.swapaxes(-1, -2)
 
         self.row_sums, self.col_sums = (table.row_sums, table.col_sums) if m <= n else (table.col_sums, table.row_sums)
+        self.places = turned(np.arange(m * n).reshape(m, n))
         self.variance = turned((cells.variance + 1e-12) * table.allowed)
         moves = turned((cells.probabilities * cells.residuals**2).sum(axis=0))
         has_mover = table.allowed.all() and (table.scores is not None or moves.max() > moves.sum() / 2)
         self.mover = divmod(int(moves.argmax()), moves.shape[1]) if has_mover else None
         self._bounds, self._mass = turned(np.array([low, high, shift, length])), turned(mass)
-        self._functions = turned(np.stack([log_weights, terms, logs - log_weights, forecasts], axis=1))
+        self._functions = turned(np.stack([log_weights, terms, guides, forecasts], axis=1))
 
     def cell(self, i: int, j: int) -> tuple[Law, Array]:
         """The law, and the functions on its grid."""

@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 from numpy.random import Generator
 
 from hgm.significance.monte_carlo.particles import Sampler
@@ -20,7 +21,7 @@ def tuned_sampler(event: Event, tilt: Tilt, seconds: float, rng: Generator) -> S
     if sampler.proposal.valley < _DEEP_VALLEY or sampler.seconds > seconds / 2:
         return sampler
     pair = sampler, _centred_sampler(event, sampler.tilt, True, seconds, rng)
-    best = max(pair, key=lambda sampler: sampler.trial(seconds / 10, rng))
+    best = max(pair, key=lambda sampler: np.dot(sampler.trial(seconds / 10, rng), (1, -4)))
     best.seconds = sum(sampler.seconds for sampler in pair)
     return best
 
