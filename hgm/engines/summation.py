@@ -134,9 +134,9 @@ def _partial_sums(weights: Array) -> list[Array]:
 def _cross_moments(weights: Array, weighted: Array) -> Array:
     """The sum over all tables, with `weighted` in place of `weights` in two distinct columns."""
     n = len(weights)
-    tails = list(map(_convolve, weighted, _partial_sums(weights[::-1])[::-1]))
+    tails = list(map(_convolve, weighted[1:], _partial_sums(weights[:0:-1])[::-1]))  # from the second column on
     sums = np.zeros((n, n))
-    for j, before in enumerate(_partial_sums(weights)[:-1]):
+    for j, before in enumerate(_partial_sums(weights[:-1])):
         heads = accumulate(weights[j + 1 : -1], _convolve, initial=_convolve(before, weighted[j]))
-        sums[j, j + 1 :] = [(head * tail[::-1]).sum() for head, tail in zip(heads, tails[j + 1 :])]
+        sums[j, j + 1 :] = [(head * tail[::-1]).sum() for head, tail in zip(heads, tails[j:])]
     return sums + sums.T
