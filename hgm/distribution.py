@@ -19,7 +19,7 @@ from hgm.engines.gradient import gradient
 from hgm.engines.marginal import all_counts, cell_weights, collapsed
 from hgm.engines.underflow import restored_mean, restored_second_moments
 from hgm.errors import InputError, NoTableError, Remedy, TooLargeError, option
-from hgm.problem.moments import FLOAT_ERROR, FLOAT_VARIANCE_ERROR, Moments, Wanted
+from hgm.problem.moments import DEFAULT_RTOL, FLOAT_ERROR, FLOAT_VARIANCE_ERROR, Moments, Wanted
 from hgm.problem.probabilities import LogProbabilities, can_occur
 from hgm.problem.problem import MAX_TOTAL
 from hgm.problem.support import varying_cells
@@ -99,7 +99,7 @@ class TableDistribution(Reportable):
         if exact and self.rtol:
             raise InputError("rtol is the error of floats, so it does not go with exact values")
         if method == "qmc" and not self.rtol:
-            raise InputError("quasi-Monte Carlo needs a tolerance", option("rtol", 1e-5))
+            raise InputError("quasi-Monte Carlo needs a tolerance", option("rtol", DEFAULT_RTOL))
         if exact and method == "quadrature":
             raise InputError("quadrature gives floats, not exact values", option("method", "auto"))
         if executor is not None and method in ("split", "quadrature", "qmc"):

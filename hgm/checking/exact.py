@@ -15,7 +15,7 @@ from hgm.checking.cells import CellLaws, plan_cell_laws
 from hgm.counting.exact import count_tables
 from hgm.engines.choose import affordable, evaluate
 from hgm.errors import TooLargeError
-from hgm.problem.moments import FLOAT_ERROR, FLOAT_VARIANCE_ERROR, Errors, Moments, Wanted
+from hgm.problem.moments import DEFAULT_RTOL, FLOAT_ERROR, FLOAT_VARIANCE_ERROR, Errors, Moments, Wanted
 from hgm.problem.probabilities import LogProbabilities
 from hgm.problem.problem import Problem
 from hgm.problem.support import find_table
@@ -24,7 +24,7 @@ from hgm.sampling.streams import Tables
 from hgm.tables.labels import Labels
 
 UNDETECTABLE = 1e-100  # no run can tell a smaller figure from 0, and its square would underflow
-_RTOL, _LOOSEST_RTOL = 1e-5, 1e-3  # where 12 digits would be slow
+_LOOSEST_RTOL = 1e-3  # where 12 digits would be slow
 _STANDARD_ERRORS = 5  # of such a value, that a gap is forgiven
 
 
@@ -99,8 +99,8 @@ class ExactValues:
     def _moments(self) -> Moments:
         if self.wants_variances:
             with suppress(TooLargeError):
-                return self._evaluate(Wanted(exact=False, variance=True, rtol=_RTOL))
-        return self._evaluate(Wanted(exact=False, rtol=_RTOL))
+                return self._evaluate(Wanted(exact=False, variance=True, rtol=DEFAULT_RTOL))
+        return self._evaluate(Wanted(exact=False, rtol=DEFAULT_RTOL))
 
     def _evaluate(self, wanted: Wanted) -> Moments:
         wanted = affordable(self.problem, wanted, self.context, loosest=_LOOSEST_RTOL)

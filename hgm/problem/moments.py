@@ -11,6 +11,7 @@ from hgm.arithmetic.product import Product
 
 FLOAT_ERROR = 1e-12  # what float mode promises of a mean, relatively
 FLOAT_VARIANCE_ERROR = 1e-9
+DEFAULT_RTOL = 1e-5  # taken unasked where 12 digits would be slow
 
 
 class Errors(NamedTuple):

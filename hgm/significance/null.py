@@ -9,14 +9,14 @@ import numpy as np
 
 from hgm.arithmetic.arrays import Array
 from hgm.engines.choose import affordable, evaluate
-from hgm.problem.moments import Moments, Wanted
+from hgm.problem.moments import DEFAULT_RTOL, Moments, Wanted
 from hgm.problem.probabilities import LogProbabilities
 from hgm.problem.problem import Odds, Problem
 from hgm.problem.reduction import reduce_problem
 from hgm.problem.support import split_into_blocks
 from hgm.runtime.context import Context
 
-_RTOL, _LOOSEST = 1e-5, 1e-3
+_LOOSEST = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +39,9 @@ class NullBlock:
         """To 12 digits, unless that is slow."""
         wanted = Wanted(exact=False)
         if not self.is_independent:
-            wanted = affordable(self.problem, Wanted(False, variance, rtol=_RTOL), self.context, loosest=_LOOSEST)
+            wanted = affordable(
+                self.problem, Wanted(False, variance, rtol=DEFAULT_RTOL), self.context, loosest=_LOOSEST
+            )
         return evaluate(self.problem, replace(wanted, variance=variance), self.context)
 
     def error_of(self, log_pvalue: float, uses_means: bool) -> float:

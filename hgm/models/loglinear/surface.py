@@ -15,13 +15,13 @@ from hgm.models.loglinear.contrasts import contrasts
 from hgm.models.loglinear.design import Design
 from hgm.models.recursion import Recursion, is_quicker, recursion_for
 from hgm.models.saturated.maximum import information_rtol
-from hgm.problem.moments import FLOAT_ERROR, Wanted
+from hgm.problem.moments import DEFAULT_RTOL, FLOAT_ERROR, Wanted
 from hgm.problem.problem import Problem
 from hgm.runtime.context import Context
 from hgm.runtime.plan import Cost
 
 TRIALS_PER_FIT = 4
-_RTOL, _LOOSEST_RTOL = 1e-5, 1e-3  # of the means, where 12 digits would be slow
+_LOOSEST_RTOL = 1e-3  # of the means, where 12 digits would be slow
 _SHARE_OF_SPREAD = 0.03
 _MOST_NEWTON_CELLS = 200  # up to here, covariances to 12 digits add under half to the cost of the means
 _MOST_COVARIANCE_CELLS = 1000  # past this, differences of the means are cheaper
@@ -155,7 +155,7 @@ class Surface:
     def _affordable(self, k: int, log_odds: Array) -> float:
         """0 if 12 digits are quick."""
         loosest = loosest_rtol(self._counts[k])
-        wanted, trials = Wanted(False, rtol=min(_RTOL, loosest)), 2 * TRIALS_PER_FIT * len(self._alone)
+        wanted, trials = Wanted(False, rtol=min(DEFAULT_RTOL, loosest)), 2 * TRIALS_PER_FIT * len(self._alone)
         return affordable(self._problem(k, log_odds), wanted, self._context, trials, loosest).rtol
 
 
