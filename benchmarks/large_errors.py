@@ -36,6 +36,14 @@ def random_problem(kind, rng, m, n, total):
     return table.sum(axis=1), table.sum(axis=0), odds
 
 
+def confusion_matrix(classes, items, accuracy, rng):
+    """Classes differ in difficulty, and each is mistaken mostly for a few others, which tend to return the favour."""
+    likeness = rng.gamma(0.3, size=(classes, classes)) * (1 - np.eye(classes))
+    likeness += likeness.T / 2
+    missed = np.minimum((1 - accuracy) * rng.gamma(3, 1 / 3, (classes, 1)), 0.7)
+    return rng.multinomial(items, missed * likeness / likeness.sum(axis=1)[:, None] + (1 - missed) * np.eye(classes))
+
+
 def solved_problem(number):
     """Its kind, its arguments, and log Z, the means and perhaps the covariances from the walk."""
     kind, rng = KINDS[number % len(KINDS)], np.random.default_rng(number)

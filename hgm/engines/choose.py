@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from importlib import import_module
 
 from hgm.arithmetic.costs import moment_bytes, spreading_cost
 from hgm.engines import quadrature, summation, walk
@@ -47,10 +48,14 @@ def _quadratures(attempts: Sequence[quadrature.Attempt], loose: bool) -> tuple[E
     )
 
 
-def _prepare_qmc(core: Problem, wanted: Wanted, context: Context, to_beat: float) -> Plan[Moments] | None:
-    from hgm.engines import qmc  # small problems do not wait for it to load
+def _with_tolerance(name: str, methods: tuple[str, ...]) -> Engine:
+    """An engine that is loaded when it is first asked, so that small problems do not wait for it."""
 
-    return qmc.prepare(core, wanted, context, to_beat)
+    def prepare(core: Problem, wanted: Wanted, context: Context, to_beat: float) -> Plan[Moments] | None:
+        plan: Plan[Moments] | None = import_module(f"hgm.engines.{name}").prepare(core, wanted, context, to_beat)
+        return plan
+
+    return Engine(methods, prepare, False, _WORTH_DIGITS, checked=True, least_rtol=1e-9)
 
 
 _WORTH_DIGITS = 0.02  # no digits are given up to save less work than this
@@ -62,7 +67,8 @@ ENGINES: tuple[Engine, ...] = (
     *_quadratures(quadrature.ATTEMPTS, loose=False),
     _WALK,
     *_quadratures(quadrature.ATTEMPTS, loose=True),
-    Engine(("qmc",), _prepare_qmc, False, _WORTH_DIGITS, checked=True, least_rtol=1e-9),
+    _with_tolerance("elimination", ()),
+    _with_tolerance("qmc", ("qmc",)),
 )
 _FEW_COUNTS = 60  # up to this total, the walk is likelier to win than a quadrature
 METHODS = ("auto", *walk.METHODS, "quadrature", "qmc")
@@ -117,8 +123,17 @@ def run_within_limits(plan: Plan[Moments], problem: Problem, wanted: Wanted, con
         raise TooLargeError(cause, *_remedies(problem, wanted, context))
     if not plan.fits(context.max_seconds):
         what = f"the {'exact ' * wanted.exact}{what}" + f", to an error of {wanted.rtol:g}," * bool(wanted.rtol)
+        if wanted.rtol and wanted.rtol <= (rounding := _rounding_error(problem, context)):
+            what = f"rounding at this total leaves the quick method an error of {rounding:.0e}, so {what}"
         plan.require(context.max_seconds, what, *_remedies(problem, wanted, context))
     return plan.run()
+
+
+def _rounding_error(problem: Problem, context: Context) -> float:
+    from hgm.engines.qmc import rounding_error
+
+    cores = reduce_problem(problem).cores() if context.method in ("auto", "qmc") else []
+    return max(map(rounding_error, cores), default=0.0)
 
 
 def _repeated(each: Cost, count: int) -> Cost:

@@ -55,6 +55,14 @@ def test_a_refusal_names_a_tolerance_that_works():
     assert suggestion(TableDistribution(*SMALL, rtol=1e-14).mean)[0] == 1e-12
 
 
+def test_a_refusal_names_rounding_where_that_is_the_cause():
+    table = np.random.default_rng(0).poisson(3, (15, 15)) + np.diag([10**12] * 2 + [0] * 13)
+    problem = table.sum(axis=1), table.sum(axis=0), table + 1.0
+    rtol, message = suggestion(TableDistribution(*problem, rtol=1e-6).mean)
+    assert message.startswith("rounding")
+    assert TableDistribution(*problem, rtol=rtol).relative_error() <= rtol
+
+
 def test_a_refusal_of_many_evaluations_names_a_tolerance_too():
     rows, cols, p = large_problem(15, 15, count=2)
     d = TableDistribution(rows, cols, p * (1 - np.eye(15)), rtol=1e-5, workers=1, max_seconds=3)

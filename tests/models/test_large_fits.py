@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import hgm
+from benchmarks.large_errors import confusion_matrix
 from hgm.engines import choose
 from hgm.models.saturated.solver import Solver
 
@@ -34,6 +35,17 @@ def test_crimtab_is_fitted_unasked_and_says_so():
     assert 0 < fit.rtol == fit.distribution.rtol == fit.to_dict()["rtol"] <= 1e-4
     assert f"error of {fit.rtol:g}" in fit.notes[-1]
     np.testing.assert_allclose(fit.distribution.mean(), fit.table, rtol=6 * fit.rtol)
+
+
+def test_a_confusion_matrix_with_fewer_cells_than_lines():
+    """Most classes stand alone, and those that are confused form one block that is too large for 12 digits."""
+    table = np.diag(np.full(60, 200))
+    table[:24, :24] = confusion_matrix(24, 200, 0.992, np.random.default_rng(1))
+    assert np.count_nonzero(table) < 120
+    fit = hgm.fit(table)
+    assert fit.rtol == 1e-5
+    found = hgm.TableDistribution(table.sum(axis=1), table.sum(axis=0), fit.p, rtol=1e-7)
+    np.testing.assert_allclose(found.mean(), table, rtol=4 * fit.rtol)
 
 
 def test_a_fit_of_50_by_50_takes_no_covariances(monkeypatch):

@@ -11,7 +11,7 @@ from hgm.runtime.limits import capped
 from hgm.runtime.plan import Cost
 from hgm.runtime.progress import progress_bar
 
-_LOOSEST = 3e-3  # past this, too few of the large weights have been seen for the stated error to hold
+_LOOSEST, LOOSEST_MASS = 1e-2, 3e-3  # past these, too few of the large weights have been seen for an error to hold
 USUAL_RATE, SMOOTH_RATE = 0.7, 1.0  # the first runs from 0.55 to 0.9; the second is for analytic periodic weights
 _RAISE_RTOL = option("rtol", phrase="raise {}")
 _AIM = 0.6  # of the tolerance, so that a run seldom has to be repeated
@@ -29,9 +29,10 @@ class Load:
     shape: tuple[int, int]
     flops: float  # at each point
     bytes: float  # on each thread
+    dearness: float = 1.0  # of the contour's points
 
     def work(self, points: float) -> float:
-        return points * (_LINE_SECONDS * sum(self.shape) + _FLOP_SECONDS * self.flops)
+        return points * (_LINE_SECONDS * self.dearness * sum(self.shape) + _FLOP_SECONDS * self.flops)
 
     def workers(self, points: float, context: Context) -> int:
         most = min(context.cores, max(2, int(_THREAD_BYTES / self.bytes)))
@@ -54,16 +55,19 @@ class Task:
     error: Callable[[Estimate], float]
     load: Load
     rate: float = USUAL_RATE  # the error falls like this power of the number of points
-    loosest: float = _LOOSEST
+    loosest_mass: float = math.inf
     rounding: float = 0.0  # the error that no number of points can lower
 
+    def excess(self, rtol: float, estimate: Estimate) -> float:
+        """By what factor the errors must still fall."""
+        return max(self.error(estimate) / min(rtol, _LOOSEST), estimate.mass_error / self.loosest_mass)
+
     def points_for(self, rtol: float, known: Estimate) -> float:
-        error, rtol = self.error(known), min(rtol, self.loosest)
-        if error <= rtol:
+        if (excess := self.excess(rtol, known)) <= 1:
             return known.points
-        if rtol <= self.rounding:
+        if min(rtol, _LOOSEST) <= self.rounding:
             return capped(math.inf)
-        return capped(known.points * capped(error / (_AIM * rtol)) ** (1 / self.rate))
+        return capped(known.points * capped(excess / _AIM) ** (1 / self.rate))
 
 
 class Budget:
@@ -82,11 +86,11 @@ class Budget:
 
     def refine(self, task: Task, rtol: float, estimate: Estimate) -> Estimate:
         """Each run starts afresh on a larger lattice, which gains more than pooling would."""
-        if rtol <= task.rounding and task.error(estimate) > rtol:
+        if min(rtol, _LOOSEST) <= task.rounding and task.excess(rtol, estimate) > 1:
             raise TooLargeError(
                 f"an error of {self._rtol:g} is out of reach, since rounding is larger at this total", _RAISE_RTOL
             )
-        while task.error(estimate) > min(rtol, task.loosest):
+        while task.excess(rtol, estimate) > 1:
             needed = task.points_for(rtol, estimate)
             runs = math.ceil(math.log(needed / estimate.points, _MOST_GROWTH))
             points = needed if runs == 1 else min(_MOST_GROWTH * estimate.points, needed / _MOST_GROWTH * 2)
@@ -99,7 +103,7 @@ class Budget:
         limit = self.context.max_seconds
         if limit is not None and self._seconds + load.cost(points, self.context).seconds > _OVERRUN * limit:
             cause = f"an error of {self._rtol:g} is out of reach within the limit of {float(limit):g} s"
-            looser = [option("rtol", float(f"{1.5 * reached:.1g}"))] if self._rtol < reached < _LOOSEST else []
+            looser = [option("rtol", float(f"{1.5 * reached:.1g}"))] if self._rtol < reached < LOOSEST_MASS else []
             raise TooLargeError(cause, *looser, option("max_seconds", phrase="raise {}"))
         if self._work + load.work(points) > _OVERRUN * self._to_beat:
             raise VerificationError("quasi-Monte Carlo converges too slowly")

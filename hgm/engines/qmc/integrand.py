@@ -11,6 +11,7 @@ import numpy as np
 
 from hgm.arithmetic.arrays import Array
 from hgm.engines.qmc.contour import Contour
+from hgm.engines.qmc.flows import FlowContour, flows_between
 from hgm.engines.qmc.points import shifted_points
 from hgm.engines.quadrature.columns import Columns
 from hgm.runtime.tasks import Monitor
@@ -30,8 +31,11 @@ class Points:
 
 
 class Integrand:
-    def __init__(self, columns: Columns, row_sums: Array, contour: Contour) -> None:
-        self.columns, self.row_sums, self.contour = columns, row_sums, contour
+    dearness = 1.0  # of a point, beside one of this class
+
+    def __init__(self, columns: Columns, row_sums: Array, contour: FlowContour | None = None) -> None:
+        self.columns, self.row_sums = columns, row_sums
+        self.contour = contour or Contour(columns.pi, columns.col_sums)
         self.shape = len(row_sums), len(columns.col_sums)
         coupling = columns.counts @ columns.pi.T
         np.fill_diagonal(coupling, 0)
@@ -56,8 +60,11 @@ class Integrand:
 
     def misses(self, points: Points) -> Array:
         """The row sums' means given z, less l, times `precisions`."""
-        sums = points.z * times(self.columns.counts * self.precisions[:, None], points.inverse)
-        sums -= (self.precisions * self.row_sums)[:, None]
+        sums = points.z * times(self.columns.counts, points.inverse)
+        sums -= self.row_sums[:, None]
+        sums[self.contour.root] = 0
+        sums[self.contour.root] = -sums.sum(axis=0)  # so that the root may be huge
+        sums *= self.precisions[:, None]
         return np.asarray(sums)
 
     def column_terms(self, points: Points, misses: Array) -> tuple[Array, Array]:
@@ -71,16 +78,17 @@ class Integrand:
         To second order in log z, the noise is a row effect, a column effect, and -log z_i log phi_j. Adding
         Cov(U_ij, c . row sums) removes the last, and meeting the margins removes the others.
         """
-        pi, mass = self.columns.pi, 0.0
-        plain, controls = np.zeros((2, *pi.shape))
+        mass, sums = 0.0, np.zeros(self.shape)
         for points in self.chunks(size, shift, monitor):
-            weighted = points.inverse * points.weights
-            along, within = self.column_terms(points, self.misses(points))
             mass += points.weights.real.sum()
-            plain += real_products(points.z, weighted)
-            controls += real_products(points.z, (along - within) * weighted)
-        ratios = (plain * (1 + pi * self.precisions[:, None]) + controls) / mass
-        return mass / size, self._balanced(ratios)
+            sums += self._ratio_sums(points, self.misses(points))
+        return mass / size, self._balanced(sums / mass)
+
+    def _ratio_sums(self, points: Points, misses: Array) -> Array:
+        weighted = points.inverse * points.weights
+        along, within = self.column_terms(points, misses)
+        plain = real_products(points.z, weighted) * (1 + self.columns.pi * self.precisions[:, None])
+        return np.asarray(plain + real_products(points.z, (along - within) * weighted))
 
     def _balanced(self, ratios: Array) -> Array:
         """Meet the column sums, and take a Newton step towards the row sums."""
@@ -88,6 +96,34 @@ class Integrand:
         ratios = ratios + (1 - (pi * ratios).sum(axis=0))
         steps = self._response @ ((counts * ratios).sum(axis=1) - self.row_sums)
         return np.asarray(ratios * (1 - steps[:, None] + steps @ (pi * ratios)))
+
+
+class FlowIntegrand(Integrand):
+    """Beside a heavy diagonal, z_i / phi_j is nearly z_i / z_a, for a the column's leader.
+
+    The usual control variate quiets 1 / z_a, and one more quiets z_i. For any h, h miss_i + z_i dh/dz_i has mean 0.
+    Here h is z_i times the quiet 1 / z_a, as the flows give it.
+    """
+
+    dearness = 2.0
+
+    def __init__(self, columns: Columns, row_sums: Array) -> None:
+        flows = flows_between(columns.pi, columns.col_sums)
+        super().__init__(columns, row_sums, FlowContour(flows))
+        self._flows, self._backflows = self.precisions[:, None] * flows, self.precisions[:, None] * flows.T
+
+    def _ratio_sums(self, points: Points, misses: Array) -> Array:
+        z, inverse, weights, c = points.z, np.reciprocal(points.z), points.weights, self.precisions[:, None]
+        flows, backflows, pi, leaders = self._flows, self._backflows, self.columns.pi, self.columns.leaders
+        squares = inverse * inverse
+        quiet = inverse * (1 - c - (flows - backflows).sum(axis=1, keepdims=True))
+        quiet += times(flows, inverse) - squares * times(backflows, z)
+        controls = real_products(z * (misses + c), quiet * weights)
+        controls -= c * (flows.T * weights.real.sum() + backflows.T * real_products(z * z, squares * weights))
+        np.fill_diagonal(controls, 0)
+        controls, heads = controls[:, leaders], (leaders, np.arange(len(leaders)))
+        controls[heads] = -(pi * controls).sum(axis=0) / pi[heads]  # so that each column keeps its sum
+        return np.asarray(super()._ratio_sums(points, misses) - controls)
 
 
 def times(matrix: Array, values: Array) -> Array:

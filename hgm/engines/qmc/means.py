@@ -9,9 +9,8 @@ from gmpy2 import mpq
 
 from hgm.arithmetic.arrays import Array
 from hgm.arithmetic.product import Product
-from hgm.engines.qmc.contour import LOOSE_VARIANCES, Contour
-from hgm.engines.qmc.effort import SMOOTH_RATE, USUAL_RATE, Load, Task
-from hgm.engines.qmc.integrand import Integrand
+from hgm.engines.qmc.effort import LOOSEST_MASS, SMOOTH_RATE, USUAL_RATE, Load, Task
+from hgm.engines.qmc.integrand import FlowIntegrand, Integrand
 from hgm.engines.qmc.replicates import Estimate, replicate
 from hgm.engines.quadrature.columns import Columns
 from hgm.engines.quadrature.tiny import LEAST_RATIO
@@ -28,11 +27,11 @@ _WORTH_CHOOSING = 100  # times the pilot's points; a shorter run is not worth an
 class Sampler:
     """One side and contour. Its `core` has the side that is integrated as its rows."""
 
-    def __init__(self, core: Problem, transposed: bool, loose: float) -> None:
+    def __init__(self, core: Problem, transposed: bool, kind: type[Integrand]) -> None:
         self.core, self._transposed = core.transposed() if transposed else core, transposed
         self.columns = Columns(self.core, find_saddle(self.core).log_w)
-        self.contour = Contour(self.columns.pi, self.columns.col_sums, loose)
-        self.integrand = Integrand(self.columns, np.array(self.core.row_sums, dtype=float), self.contour)
+        self.integrand = kind(self.columns, np.array(self.core.row_sums, dtype=float))
+        self.contour = self.integrand.contour
         self.positive: Array = self.columns.counts > 0
 
     @cached_property
@@ -54,7 +53,9 @@ class Sampler:
         sizes = self._sizes(self.pilot.values + 3 * self.pilot.errors, least)
         rounding = 2 * self._rounding / float(sizes.min(initial=1, where=cells & (sizes > 0)))
         error = partial(self.error, cells=cells, least=least)
-        return Task(self.integrand.ratios, error, load(self.core.shape), rate, rounding=rounding)
+        return Task(
+            self.integrand.ratios, error, load(self.core.shape, self.integrand.dearness), rate, LOOSEST_MASS, rounding
+        )
 
     def start(self, task: Task, rtol: float) -> Estimate:
         """What a plan extrapolates from, and its run starts with. A long run is worth a longer pilot."""
@@ -93,13 +94,14 @@ class Sampler:
 
     @cached_property
     def _rounding(self) -> float:
-        """Of f, and so of each ratio. No row turns much further than the loosest axis does."""
-        return _ROUNDING * (10 + self.core.total / math.sqrt(1 + self.contour.variances.min()))
+        """Of f, and so of each ratio. The root stays at 1, and no row turns much further than the loosest axis."""
+        turning = self.core.total - self.core.row_sums[self.contour.root]
+        return _ROUNDING * (10 + turning / math.sqrt(1 + self.contour.variances.min()))
 
 
-def load(shape: tuple[int, int]) -> Load:
+def load(shape: tuple[int, int], dearness: float = 1.0) -> Load:
     m, n = shape
-    return Load(shape, 24.0 * m * n + 12 * m * m, 3e7 + 4e4 * (m + n) + 100 * m * n)
+    return Load(shape, 24.0 * m * n + 12 * m * m, 3e7 + 4e4 * (m + n) + 100 * m * n, dearness)
 
 
 def best_sampler(core: Problem, rtol: float) -> Sampler:
@@ -116,13 +118,17 @@ def best_sampler(core: Problem, rtol: float) -> Sampler:
     return best
 
 
+def least_error(core: Problem) -> float:
+    """What rounding leaves in the means, on the side and contour where that is least."""
+    return min(sampler.task(sampler.positive & ~sampler.tiny).rounding for sampler in _samplers(core))
+
+
 def _samplers(core: Problem) -> Iterator[Sampler]:
     m, n = core.shape
-    first, second = LOOSE_VARIANCES
     for transposed in [m > n, m <= n][: 1 + (max(m, n) <= 4 * min(m, n))]:
-        yield (sampler := _sampler(core, transposed, first))
-        if ((sampler.contour.variances >= first) & (sampler.contour.variances < second)).any():
-            yield _sampler(core, transposed, second)
+        yield (sampler := _sampler(core, transposed, Integrand))
+        if 2 * sampler.columns.counts.max(axis=0).sum() > core.total:  # the leaders hold most of the counts
+            yield _sampler(core, transposed, FlowIntegrand)
 
 
 _sampler = lru_cache(maxsize=4)(Sampler)  # a core is planned for several tolerances and moments

@@ -14,8 +14,8 @@ from hgm.engines.quadrature.covariance import FreeCells, follower_covariance
 from hgm.problem.tree import LEAST_COUPLING, heaviest_tree
 from hgm.runtime.tasks import Monitor
 
-_LOOSEST = 1e-2  # more than for the means, which have less error on the same points
 _LEAST = 1e-300  # smaller variances are restored from other evaluations
+_ROUNDING = 1e-15  # of a variance from matrix products, beside its mean
 _ENTRY_FLOPS = 1000  # for each covariance of each shift, in some twenty passes of numpy
 
 
@@ -38,15 +38,15 @@ class Covariances:
         # A cell's variance is of the order of the sum of the free means on its cycles.
         sizes = np.minimum(mean, self._cells.sizes(mean[rows, cols])).ravel()
         self._units = np.sqrt(np.maximum(sizes, _LEAST))
-        load = self.load(integrand.shape, int(np.count_nonzero(columns.counts)), points)
-        self.task = Task(self._rule, self._error, load, loosest=_LOOSEST)
+        load = self.load(integrand.shape, int(np.count_nonzero(columns.counts)), points, integrand.dearness)
+        self.task = Task(self._rule, self._error, load)
 
     @staticmethod
-    def load(shape: tuple[int, int], filled: int, points: float) -> Load:
+    def load(shape: tuple[int, int], filled: int, points: float, dearness: float = 1.0) -> Load:
         """`filled` cells have odds above 0."""
         entries = (shape[0] * shape[1]) ** 2
         flops = 4 * filled**2 + 400 * filled + entries * SHIFTS * _ENTRY_FLOPS / points
-        return Load(shape, flops, 3e7 + 40.0 * entries)
+        return Load(shape, flops, 3e7 + 40.0 * entries, dearness)
 
     def result(self, estimate: Estimate) -> tuple[Array | None, Array]:
         """The covariances and the variances."""
@@ -101,8 +101,9 @@ class Variances:
     def __init__(self, integrand: Integrand, mean: Array) -> None:
         self._integrand, self._mean = integrand, mean
         m, n = integrand.shape
-        load = Load((m, n), 50.0 * m * n + 12 * m * m + 800 * (m + n), 5e7 + 6e4 * (m + n) + 200 * m * n)
-        self.task = Task(self._rule, self._error, load, loosest=_LOOSEST)
+        flops, size = 50.0 * m * n + 12 * m * m + 800 * (m + n), 5e7 + 6e4 * (m + n) + 200 * m * n
+        load = Load((m, n), flops, size, integrand.dearness)
+        self.task = Task(self._rule, self._error, load, rounding=_ROUNDING * mean.max())
 
     def result(self, estimate: Estimate) -> tuple[Array | None, Array]:
         return None, estimate.values * self._mean
@@ -130,4 +131,5 @@ class Variances:
         return mass / size, var / np.maximum(mean, _LEAST)
 
     def _error(self, estimate: Estimate) -> float:
-        return float(np.nan_to_num((estimate.errors / np.maximum(estimate.values, 1e-30)).max(), nan=np.inf))
+        errors = (estimate.errors + _ROUNDING) / np.maximum(estimate.values, 1e-30)
+        return float(np.nan_to_num(errors.max(initial=0, where=self._mean > 0), nan=np.inf))

@@ -51,6 +51,12 @@ def prepare(core: Problem, wanted: Wanted, context: Context, to_beat: float = ma
     return Plan(cost.seconds, cost.bytes, _METHOD, least + rest.work(load.fewest), run, detail)
 
 
+@one_blas_thread()
+def rounding_error(core: Problem) -> float:
+    """The error that no number of points can lower; 0 if even a pilot would be slow."""
+    return means.least_error(core) if _setup_work(core.shape) < _LONGEST_PILOT else 0.0
+
+
 def _setup_work(shape: tuple[int, int]) -> float:
     """To find the saddle point and the contour, and to run the pilot."""
     load = means.load(shape)
@@ -79,7 +85,7 @@ def _plan(sampler: Sampler, tiny: Array, wanted: Wanted, context: Context, to_be
         detail += f"; {count} more problems for tiny means"
     whole = wanted.covariance or bool(count)  # whether second moments come from all the covariances
     if wanted.second_moments:
-        load = Covariances.load(shape, int(sampler.positive.sum()), points)
+        load = Covariances.load(shape, int(sampler.positive.sum()), points, task.load.dearness)
         second_points = 2 * points if points > task.load.fewest else points  # covariances have a little more noise
         if not whole:
             alone, pilot = _variance_pilot(sampler)

@@ -18,7 +18,7 @@ from hgm.errors import InputError, VerificationError, option
 from hgm.models.likelihood import ALL_BITS, SHRINK, Likelihood, Trial, round_odds
 from hgm.models.observed import Observed
 from hgm.models.saturated.approximation import approximate_log_odds
-from hgm.problem.moments import FLOAT_ERROR, NO_ERRORS, Errors, Wanted
+from hgm.problem.moments import DEFAULT_RTOL, FLOAT_ERROR, NO_ERRORS, Errors, Wanted
 from hgm.problem.problem import Problem
 from hgm.runtime.arithmetic import one_blas_thread
 from hgm.runtime.context import Context
@@ -37,7 +37,7 @@ _FEW_LINES = 5  # rows or columns; up to here an evaluation is quick at any tota
 _GUARD_BITS = 3  # so that rounding adds little to the error of a guess
 _TYPICAL_BITS = 18  # the average over a fit's trials
 _STEPS_PER_FIT = 3  # of Newton's method, on average
-_RTOL, _LOOSEST_RTOL = 1e-5, 3e-3  # where 12 digits are slow: the tolerance, and the most that it is raised to
+_LOOSEST_RTOL = 3e-3  # the most that the tolerance is raised to
 _SHARE_OF_ERROR = 0.02  # of the least standard error, which no tolerance passes but by rounding
 _NOISE_GAIN = 6  # a residual that the errors of the means can explain, as a multiple of the largest
 _ROUGH_TRIAL = 3  # a trial errs by the residual that is expected of it, over this
@@ -68,7 +68,7 @@ class Solver:
     def for_table(cls, observed: Observed, context: Context, rtol: float | None = None) -> "Solver":
         """Without `rtol`, 12 digits if they are quick. A fit that would pass the limits is refused at once."""
         solver = cls(context, math.prod(observed.size) <= MOST_NEWTON_CELLS, min(observed.size) <= _FEW_LINES)
-        if np.count_nonzero(observed.support) < sum(observed.size) or (solver.has_few_lines and solver.newton):
+        if not observed.forest.free.any() or (solver.has_few_lines and solver.newton):
             return solver
         # Irrational shifts undo any ties in the first guess, since the later trials have none.
         shifts = 1e-3 * np.sin(np.arange(observed.values.size) ** 2).reshape(observed.values.shape)
@@ -78,7 +78,7 @@ class Solver:
             # The standard error of a log odds ratio is at least 1 / sqrt(u), for the smallest cell of its cycle.
             loosest = _SHARE_OF_ERROR / math.sqrt(observed.values.max(initial=1, where=observed.forest.free))
             loosest = min(float(f"{loosest:.1g}"), _LOOSEST_RTOL)
-            rtol = solver._affordable(problem, min(_RTOL, loosest), loosest)
+            rtol = solver._affordable(problem, min(DEFAULT_RTOL, loosest), loosest)
         if rtol > FLOAT_ERROR:
             solver = replace(solver, newton=False, rtol=min(rtol, _LOOSEST_RTOL))
         step = solver._step_cost(
@@ -145,6 +145,7 @@ class Solver:
                 if is_fine and (length * shrinkage <= tolerance or (is_noise and stalled)):
                     return trial, trial.log_odds + step
                 error = length * (length * rate if newton else shrinkage)
+                rate = rate if newton or is_noise else shrinkage
                 base, last, guess = trial.log_odds, size, trial.log_odds + step
                 if is_noise and not is_fine:  # this trial says nothing of the rate
                     error, last = 0.0, math.inf

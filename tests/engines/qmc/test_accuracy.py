@@ -5,8 +5,13 @@ import math
 import numpy as np
 import pytest
 
-from benchmarks.large_errors import KINDS, errors, random_problem
+from benchmarks.large_errors import KINDS, confusion_matrix, errors, random_problem
 from hgm import TableDistribution, TooLargeError, fit
+from hgm.engines.choose import evaluate
+from hgm.problem.moments import Wanted
+from hgm.runtime.context import Context
+from tests.engines.quadrature.cases import COVARIANCES, problem_of
+from tests.engines.quadrature.cases import errors as moment_errors
 
 RTOL = 1e-4
 
@@ -99,9 +104,9 @@ def test_odds_of_low_rank_that_the_engine_is_not_told_of():
     np.testing.assert_allclose(d.mean().sum(axis=0), cols, rtol=1e-9)
 
 
-def test_a_confusion_matrix():
+@pytest.mark.parametrize(("lines", "count", "odds", "rtol"), [(10, 1000, 1000, RTOL), (40, 100, 2300, 3e-3)])
+def test_a_confusion_matrix(lines, count, odds, rtol):
     """With the odds a on the diagonal and 1 off it, Z is a sum over the number k of counts that a - 1 puts there."""
-    lines, count, odds = 10, 1000, 1000
     k = np.arange(count + 1)
     log_factorials = np.array([math.lgamma(x + 1) for x in range(lines * count + 1)])
     terms = k * math.log(odds - 1) - log_factorials[k] - 2 * log_factorials[count - k]
@@ -115,10 +120,32 @@ def test_a_confusion_matrix():
     log_z = np.logaddexp.reduce(logs)
     diagonal = odds / (odds - 1) * np.exp(logs - log_z) @ np.arange(len(logs)) / lines
 
-    d = TableDistribution([count] * lines, [count] * lines, 1 + (odds - 1) * np.eye(lines), rtol=RTOL)
+    d = TableDistribution([count] * lines, [count] * lines, 1 + (odds - 1) * np.eye(lines), rtol=rtol, max_seconds=20)
     assert d.log_z() == pytest.approx(log_z, abs=4 * d.relative_error("z"))
     off = d.mean()[~np.eye(lines, dtype=bool)]
     np.testing.assert_allclose(off, (count - diagonal) / (lines - 1), rtol=4 * d.relative_error())
+
+
+def test_a_confusion_matrix_with_two_errors_to_a_class():
+    """The rows and the columns give different integrals. Neither is in reach on the usual contour."""
+    table = confusion_matrix(80, 100, 0.975, np.random.default_rng(0))
+    rows, cols, p = table.sum(axis=1), table.sum(axis=0), table + 0.01
+    d, turned = (
+        TableDistribution(*problem, rtol=1e-2, max_seconds=20) for problem in [(rows, cols, p), (cols, rows, p.T)]
+    )
+    assert abs(d.mean() / turned.mean().T - 1).max() < 4 * (d.relative_error() + turned.relative_error())
+    assert abs(d.log_z() - turned.log_z()) < 4 * (d.relative_error("z") + turned.relative_error("z"))
+
+
+def test_one_huge_cell_costs_no_digits():
+    table = np.array([[3, 5, 2, 4], [6, 10**14, 1, 7], [2, 8, 4, 3]])
+    core, wanted = problem_of(table, table + 1), Wanted(False, variance=True, rtol=1e-5)
+    found = evaluate(core, wanted, Context("qmc"))
+    mean, log_z, second = found.errors
+    assert max(found.errors) <= 1e-5
+    assert np.less(
+        moment_errors(found, evaluate(core, COVARIANCES, Context())), [4 * log_z, 4 * mean, 4 * second]
+    ).all()
 
 
 def test_two_rare_categories():

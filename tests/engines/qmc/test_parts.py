@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from hgm.engines.qmc.angles import Angles
-from hgm.engines.qmc.contour import LOOSE_VARIANCES, Contour
+from hgm.engines.qmc.contour import Contour
+from hgm.engines.qmc.flows import FlowContour, flows_between
 from hgm.engines.qmc.points import generator, lattice_size, shifted_points
 
 
@@ -28,11 +29,19 @@ def test_the_weight_of_an_angle_is_its_slope():
     np.testing.assert_allclose(angles(np.zeros((4, 1)))[0][:2], -np.pi)
 
 
-@pytest.mark.parametrize("loose", LOOSE_VARIANCES)
-def test_a_contour_picks_out_the_constant_term(loose):
+@pytest.mark.parametrize("count", [0.5, 3])
+@pytest.mark.parametrize("make", [Contour, lambda *columns: FlowContour(flows_between(*columns))])
+def test_a_contour_picks_out_the_constant_term(make, count):
     pi = np.array([[0.7, 0.1, 0.05], [0.2, 0.8, 0.05], [0.1, 0.1, 0.9]])
-    contour = Contour(pi, np.array([3.0, 3, 3]), loose)
+    contour = make(pi, np.full(3, count))
     z, jacobian = contour(shifted_points(lattice_size(30_000), np.array([0.3, 0.6]), 0, lattice_size(30_000)))
     jacobian *= np.exp(contour.log_volume)
     for monomial, mean in (1, 1), (z[0] / z[1], 0), (z[1] * z[2] / z[0] ** 2, 0):
         assert np.mean(monomial * jacobian) == pytest.approx(mean, abs=1e-3)
+
+
+def test_the_radii_stay_bounded_along_a_chain_of_rows():
+    contour = FlowContour(1.45 * np.roll(np.eye(40), 1, axis=0) + 1e-200)
+    z, jacobian = contour(np.random.default_rng(0).random((39, 2000)))
+    assert np.isfinite(jacobian).all()
+    assert np.abs(np.log(np.abs(z))).max() < 10
