@@ -98,7 +98,7 @@ def _polished(inversion: Inversion, error: float, seconds: float, rng: Generator
     sharp = inversion.sharpen(error, seconds / 6)
     if sharp is None or sharp.relative_error <= error:
         return sharp
-    return without_grain(inversion, error, seconds, rng, context) or sharp
+    return without_grain(inversion, error, 1.5 * seconds, rng, context) or inversion.sharpen(error, seconds)
 
 
 def _forced_exact(event: Event, limit: float, context: Context) -> Tail:
@@ -117,7 +117,7 @@ def _forced_inversion(inversion: Inversion, request: Request, limit: float, cont
     result = inversion.refine(math.inf, limit)
     if result is None:
         raise _too_slow("inversion", limit)
-    for seconds in min(_QUICK, limit), min(limit, DEFAULT_MAX_SECONDS if rtol else _LONG):
+    for seconds in (min(step, limit) for step in (_QUICK, _LONG, *((_PATIENT, DEFAULT_MAX_SECONDS) if rtol else ()))):
         if result.relative_error > (rtol or 10 * _ROUGH if seconds > _QUICK else rtol or _ROUGH):
             result = _polished(inversion, rtol or _ROUGH, seconds, request.rng, context) or result
     if rtol and result.relative_error > rtol:

@@ -22,7 +22,6 @@ _DEPTH = 36.0  # a window leaves out the weights under exp(-_DEPTH) times the la
 _DECREMENT = 1e-4  # the squared miss of the margins, in standard deviations
 _LATTICE = 1 / (2 * math.pi)  # the variance at which a normal density is at most 1
 _MAX_STEPS = 200
-_MANY_LINES = 12  # the misses of fewer stay under a deviation
 _CLOSE = 0.15  # standard deviations of T
 _NEGLIGIBLE = 10.0  # the search ends if the tail is this far under the least that matters, in the logarithm
 
@@ -133,37 +132,6 @@ class Cells:
                 break
             cells = trial
         return cells
-
-    @cached_property
-    def conditioned(self) -> "Cells":
-        """With the shorter side's sums right on average once those of the longer side are given.
-
-        Being given its sum moves the means of a small line, and over thousands of lines that is many deviations.
-        """
-        if (self.window.step > 1).any() or max(self._centre.shape) < _MANY_LINES:
-            return self
-        cells, best, least = self, self, math.inf
-        for _ in range(_MAX_STEPS):
-            miss = cells._missing - line_sums(cells._shift_given_lines())
-            step = MarginCovariance(cells.variance, 1e-3).solve(miss)
-            if not step @ miss < least:
-                break
-            best, least = cells, step @ miss
-            if least < _CLOSE:
-                break
-            cells = Cells(self.table, self.c, cells.lines + step, self.whole)
-        return best
-
-    def _shift_given_lines(self) -> Array:
-        """`_shift` given the sum of each line of the longer side, by Fourier transforms across it."""
-        (m, n), counts = self._centre.shape, self.window.counts - self._centre
-        axis, size = 1 + (m > n), len(counts) * min(m, n, 4)
-        plain, weighted = np.fft.fft([self.probabilities, self.probabilities * counts], size, axis=1)
-        wanted = np.expand_dims(self._missing[m:] if m <= n else self._missing[:m], axis - 1)
-        turns = np.multiply.outer(np.arange(size) / size, wanted - counts[0].sum(axis=axis - 1, keepdims=True))
-        plain = plain + 1e-30  # it is divided by
-        joint = plain.prod(axis=axis, keepdims=True) * np.exp(2j * math.pi * turns)
-        return np.asarray((joint / plain * weighted).real.sum(axis=0) / np.maximum(joint.real.sum(axis=0), 1e-12))
 
     @cached_property
     def _terms(self) -> Array:

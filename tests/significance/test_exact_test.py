@@ -179,6 +179,19 @@ def test_thousands_of_columns_of_two_counts_get_four_digits(shares):
     assert abs(test.pvalue / concordance_pvalue(table) - 1) < 4 * test.relative_error < 4e-4
 
 
+@pytest.mark.parametrize(
+    ("totals", "shares"),
+    [([1] * 1200, [0.3, 0.7]), ([1] * 300 + [1000], [0.3, 0.7]), ([1000] * 60, [0.01, 0.01, 0.98])],
+    ids=["ranks", "ranks and a large tie", "rare events"],
+)
+def test_a_trend_over_many_columns_is_nearly_normal(totals, shares):
+    table = np.random.default_rng(0).multinomial(totals, shares).T
+    (rows, both), (_, cols) = np.cov(np.indices(table.shape).reshape(2, -1), fweights=table.ravel())
+    truth = stats.norm.sf(both * math.sqrt((table.sum() - 1) / rows / cols))
+    test = exact_test(table, "linear", alternative="greater", method="inversion")
+    assert test.pvalue == pytest.approx(truth, abs=0.003)
+
+
 def test_inversion_sees_the_lattice_of_columns_of_three_counts():
     """Given the margins, the columns with 0, 1, 2 and 3 in the first row are multinomial."""
     n, observed = 1500, np.array([340, 630, 430, 100])
@@ -193,9 +206,10 @@ def test_inversion_sees_the_lattice_of_columns_of_three_counts():
     assert abs(test.pvalue / truth - 1) < 4 * test.relative_error < 4e-3
 
 
-@pytest.mark.parametrize("statistic", STATISTICS[:3])
-def test_inversion_has_four_digits_on_a_sparse_table(statistic):
+@pytest.mark.parametrize(("statistic", "common"), [("fisher", 0), ("pearson", 0), ("likelihood-ratio", 300)])
+def test_inversion_has_four_digits_on_a_sparse_table(statistic, common):
     table = np.random.default_rng(4).poisson([[1], [1.5], [1.5], [2]], (4, 5)) + 3 * np.eye(4, 5, dtype=int)
+    table[:, 4] += common
     exact, inverted = (exact_test(table, statistic, method=method, rtol=1e-4) for method in ("exact", "inversion"))
     assert abs(inverted.log_pvalue - exact.log_pvalue) < 4 * inverted.relative_error < 4e-4
     assert inverted.mid_pvalue == pytest.approx(exact.mid_pvalue, rel=4e-4)

@@ -16,16 +16,18 @@ from hgm.runtime.arithmetic import one_blas_thread
 from hgm.runtime.context import Context
 from hgm.runtime.progress import Advance, progress_bar
 from hgm.sampling.streams import map_chunks
+from hgm.significance.inversion.conditioning import conditioned
 from hgm.significance.inversion.integral import Integral, Inversion
 from hgm.significance.inversion.pairs import Pairs
 from hgm.significance.monte_carlo.tuning import tuned_sampler
 from hgm.significance.terms import Event, Tail
 from hgm.significance.tilt import Tilt
 
-_POPULATION, _FEWEST_POPULATIONS = 1000, 40
+_POPULATION, _FEWEST_POPULATIONS = 1000, 32
 _DRAW_SECONDS = 8e-8  # beside its making
 _OVERSAMPLING = 64  # of the blurred step, which is then interpolated
 _BELL = 5  # over the highest frequency, the width of a bell that the band holds
+_FIRST_TRY = 0.15  # of the work
 _RARE = 10  # draws, which could all have missed a part of the distribution
 _BINNED = 3e-5  # the share of the grain that is left by counting pairs in bins
 
@@ -52,47 +54,61 @@ class _Source:
 def without_grain(inversion: Inversion, goal: float, seconds: float, rng: Generator, context: Context) -> Tail | None:
     """None where the error is not that of the grain, or where the draws do no better."""
     event, integral, saddle = inversion.softened, inversion.best, inversion.saddle
-    if integral is None or any((cells.window.step > 1).any() for cells in saddle.parts):
+    if integral is None:
         return None
     with one_blas_thread():
-        source = _halves(event, integral, saddle, seconds) or _tables(event, integral, saddle, seconds, rng)
-        if source is None:
+        if pairs := _pairs(event, integral, saddle):
+            work = _FIRST_TRY * seconds
+            corrected = _measured(integral, _halves(event, integral, pairs, work), goal, work, rng, context)
+            # Larger populations have more pairs for each draw, so the error may fall as fast as the work grows.
+            if goal < corrected.relative_error < integral.relative_error / _FIRST_TRY:
+                work = min(2 * work * (corrected.relative_error / goal) ** 2, seconds - work)
+                corrected = _measured(integral, _halves(event, integral, pairs, work), goal, work, rng, context)
+        elif tables := _tables(event, integral, saddle, seconds, rng):
+            corrected = _measured(integral, tables, goal, seconds, rng, context)
+        else:
             return None
-
-        def population(_: range, child: Generator, advance: Advance) -> list[float]:
-            return source.means(child)
-
-        means, more = np.empty((0, 5)), _FEWEST_POPULATIONS
-        while more > 0:
-            with progress_bar(context.progress, more, "Drawing tables") as advance:
-                means = np.vstack([means, *map_chunks(population, more, 1, rng, context.cores, advance)])
-            corrected = _corrected(integral, means, source)
-            variance = len(means) * corrected.relative_error**2  # of one population
-            count = int(min(1.2 * variance / goal**2, (seconds - source.seconds) / means[:, 4].mean()))
-            is_useful = corrected.relative_error > goal and variance < count * integral.relative_error**2
-            more = count - len(means) if is_useful and count > 1.1 * len(means) else 0
     return corrected.result() if corrected.relative_error < integral.relative_error else None
 
 
-def _halves(event: Event, integral: Integral, saddle: Tilt, seconds: float) -> _Source | None:
+def _measured(
+    integral: Integral, source: _Source, goal: float, seconds: float, rng: Generator, context: Context
+) -> Integral:
+    def population(_: range, child: Generator, advance: Advance) -> list[float]:
+        return source.means(child)
+
+    means, count = np.empty((0, 5)), _FEWEST_POPULATIONS
+    while True:
+        with progress_bar(context.progress, count - len(means), "Drawing tables") as advance:
+            means = np.vstack([means, *map_chunks(population, count - len(means), 1, rng, context.cores, advance)])
+        corrected = _corrected(integral, means, source)
+        variance = len(means) * corrected.relative_error**2  # of one population
+        count = int(min(1.2 * variance / goal**2, (seconds - source.seconds) / means[:, 4].mean()))
+        is_useful = count > 1.1 * len(means) and variance < count * integral.relative_error**2
+        if corrected.relative_error <= goal or not is_useful:
+            return corrected
+
+
+def _pairs(event: Event, integral: Integral, saddle: Tilt) -> Pairs | None:
+    (cells, copies), *others = saddle.parts.items()
+    reach = min(integral.reach(saddle.c - integral.samples.tilt.c), integral.samples.period / 2)
+    return None if others or copies > 1 else Pairs.of(event, conditioned(cells), reach)
+
+
+def _halves(event: Event, integral: Integral, pairs: Pairs, seconds: float) -> _Source:
     """For one table. The known mean is that of a bell around the threshold."""
-    samples, ((cells, copies), *others) = integral.samples, saddle.parts.items()
-    frequencies = samples.frequencies[: len(integral.coefficients)]
-    band = len(frequencies) * samples.spacing
-    reach = min(integral.reach(saddle.c - samples.tilt.c), samples.period / 2)
-    pairs = None if others or copies > 1 else Pairs.of(event, cells.conditioned, reach)
-    if pairs is None:
-        return None
-    shape, width, steps = pairs.shape(seconds / _FEWEST_POPULATIONS), _BELL / band, _steps(event, integral)
-    bell = np.exp(-((width * frequencies) ** 2) / 2) * width * samples.spacing * math.sqrt(2 / math.pi)
-    known = max(samples.values[: len(bell)].real @ bell, 1e-30)
+    samples, count = integral.samples, len(integral.coefficients)
+    shape, steps = pairs.shape(seconds / _FEWEST_POPULATIONS), _steps(event, integral)
+    width = _BELL / (count * samples.spacing)
+    bell = np.exp(-((width * samples.frequencies[:count]) ** 2) / 2) * width * samples.spacing * math.sqrt(2 / math.pi)
+    known = max(samples.values[:count].real @ bell, 1e-30)
 
     def means(rng: Generator) -> list[float]:
         gaps, counts, log_weight, spent = pairs.draws(shape, rng)
         gaps, counts = gaps[counts > 0], counts[counts > 0]
         past = gaps + (event.threshold - samples.origin)
         log_weight -= samples.log_scale
-        weights = counts * np.exp(np.minimum(log_weight + samples.tilt.c * past - cells.c * gaps, 50))
+        weights = counts * np.exp(np.minimum(log_weight + samples.tilt.c * past - pairs.c * gaps, 50))
         soft, sharp, ties = steps(gaps)
         seen = weights @ np.exp(-((past / width) ** 2) / 2) / known
         return [seen, *(np.array([sharp - soft, ties]) @ weights), math.exp(min(log_weight, 50)), spent]
@@ -104,6 +120,8 @@ def _halves(event: Event, integral: Integral, saddle: Tilt, seconds: float) -> _
 
 def _tables(event: Event, integral: Integral, saddle: Tilt, seconds: float, rng: Generator) -> _Source | None:
     """Weighted draws of whole tables, for any event. The known mean is the integral itself."""
+    if any((cells.window.step > 1).any() for cells in saddle.parts):
+        return None
     samples, steps = integral.samples, _steps(event, integral)
     sampler = tuned_sampler(event, saddle, seconds / 4, rng)
     each = _POPULATION * (sampler.table_seconds + _DRAW_SECONDS) + sampler.call_seconds

@@ -123,7 +123,8 @@ class Inversion:
         return self.best.result() if self.best else None
 
     def sharpen(self, error: float, seconds: float) -> Tail | None:
-        """As `refine`, but go on even where the error falls slowly."""
+        """As `refine`, but for this much more work, and even where the error falls slowly."""
+        seconds += self._spent + (self._samples.seconds if self._samples else 0)
         with self._working():
             while self.best and self.best.relative_error > error and self._widen(seconds):
                 pass

@@ -12,6 +12,7 @@ import numpy as np
 
 from hgm.arithmetic.arrays import Array
 from hgm.runtime.limits import capped_exp
+from hgm.significance.inversion.conditioning import conditioned
 from hgm.significance.inversion.transform import (
     RATES,
     Grid,
@@ -42,20 +43,19 @@ class ManyRows(Transform):
     def __init__(self, cells: Cells, depth: float) -> None:
         table = cells.table
         sums, means = [table.row_sums, table.col_sums], np.split(line_sums(cells.mean), [len(cells.mean)])
-        cells = cells.conditioned
+        cells = conditioned(cells)
         sides = [period(Waves.of_cells(cells, turned), depth) for turned in (False, True)]
         sides = [periods + np.abs(own - mean).astype(np.int64) for periods, own, mean in zip(sides, sums, means)]
         self._is_turned = _log_points(sides[1]) < _log_points(sides[0])
         rows, cols = int(self._is_turned), int(not self._is_turned)
         self._order = np.argsort(sides[rows], kind="stable")
+        # A column is right with a probability of about 1 / its deviation. Thousands of those would underflow.
+        self._boosts = np.sqrt(1 + 2 * math.pi * cells.variance.sum(axis=rows))
         super().__init__(cells, self._is_turned)
         self._sums, self._periods = (np.append(own[rows][self._order], own[cols][self._first]) for own in (sums, sides))
-        # A column is right with a probability of about 1 / its deviation. Thousands of those would underflow.
-        self._boosts = np.sqrt(1 + 2 * math.pi * self._finest.variance.sum(axis=0))
-        self.log_scale = cells.log_scale - float(np.log(self._boosts) @ self._copies)
 
-    def _waves(self, cells: Cells) -> Waves:
-        return Waves.of_cells(cells, self._is_turned)[self._order]
+    def _waves(self, cells: Cells) -> tuple[Waves, float]:
+        return Waves.of_cells(cells, self._is_turned)[self._order], cells.log_scale - float(np.log(self._boosts).sum())
 
     def _grid(self, waves: Waves, frequencies: Array, sizes: Array, cutoff: float) -> Grid:
         """A row's angle is held back by its cell and the last row's cell in each column."""
@@ -107,7 +107,8 @@ class ManyRows(Transform):
         factors = []
         for j, col_angles in enumerate(cols):
             cells = [_cell(waves, i, j, frequencies, angles, col_angles) for i, angles in enumerate(rows)]
-            last = _cell(waves, m - 1, j, frequencies, np.zeros(1), col_angles) * (picks[m - 1 + j] * self._boosts[j])
+            pick = picks[m - 1 + j] * self._boosts[self._first[j]]
+            last = _cell(waves, m - 1, j, frequencies, np.zeros(1), col_angles) * pick
             first, second = reduce(_crossed, cells[:half], last), reduce(_crossed, cells[half:])
             factors.append((first, second.swapaxes(1, 2), int(self._copies[j])))
         first_picks, second_picks = _outer(picks[:half]), _outer(picks[half : m - 1])

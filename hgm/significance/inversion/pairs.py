@@ -16,13 +16,13 @@ from hgm.runtime.compiled import compiled
 from hgm.significance.inversion.transform import period
 from hgm.significance.inversion.waves import Waves, equal_columns
 from hgm.significance.terms import Event
-from hgm.significance.tilt import Cells
+from hgm.significance.tilt import Cells, Window
 
 # Seconds to draw a column, to draw how often one filling occurs, to make and sort two halves, and to count a pair.
 _COLUMN, _FILLING, _HALVES, _PAIR = 2e-8, 6e-8, 6e-8, 2e-9
 _RARE = 1e-9  # a filling that is left out
-_DEPTH = 12.0  # wrong row sums share the key of the right ones with a probability of exp(-_DEPTH)
-_MOST_FILLINGS, _MOST_HALVES, _MOST_KEY_BITS = 4e6, 2e6, 30
+_DEPTH = 10.0  # row sums with a probability under exp(-_DEPTH) may be left out, or share a key with the right ones
+_MOST_COUNTS, _MOST_FILLINGS, _MOST_HALVES, _MOST_KEY_BITS = 1e6, 8e6, 2e6, 30
 _SPAN = 24  # of a half's values of T, in standard deviations
 _BIN_BITS = 15  # on each side of the threshold
 _ROUNDING = 2  # steps by which the codes of equal halves may differ
@@ -37,11 +37,15 @@ class _Fillings(NamedTuple):
 
 
 class Pairs:
-    """Populations of draws within `reach` of the threshold, from one table's cells. Use `of`."""
+    """Populations of draws within `reach` of the threshold, from one table's cells. Use `of`.
+
+    The weight of a draw goes as exp(-c T).
+    """
 
     def __init__(self, event: Event, cells: Cells, reach: float) -> None:
         table, is_turned = cells.table, cells.mean.shape[0] > cells.mean.shape[1]
         rows, cols = (table.col_sums, table.row_sums) if is_turned else (table.row_sums, table.col_sums)
+        cells = _at_every_count(cells, rows, is_turned)
         waves = Waves.of_cells(cells, is_turned)
         order = np.argsort(waves.variance.sum(axis=1), kind="stable")
         waves, rows = waves[order], rows[order]
@@ -51,8 +55,10 @@ class Pairs:
             raise _Unsuited
         place_values = np.cumprod(np.append(1, periods[:-1])).astype(np.int64)
         first, kinds = equal_columns(cells, is_turned)
-        room = _MOST_FILLINGS / len(first)
-        self._fillings = [_fillings(waves, j, cols[j], place_values, room) for j in first]
+        self._fillings: list[_Fillings] = []
+        for j in first:
+            room = _MOST_FILLINGS - sum(len(own.keys) for own in self._fillings)
+            self._fillings.append(_fillings(waves, j, cols[j], place_values, room))
         copies, sums = np.bincount(kinds), np.array([own.probabilities.sum() for own in self._fillings])
         variance = copies @ ([own.probabilities @ own.terms**2 for own in self._fillings] / sums)
         if _SPAN * math.sqrt(variance) > event.tolerance * 2.0 ** (64 - self._key_bits):
@@ -62,7 +68,7 @@ class Pairs:
         self._key = int(place_values @ (rows - waves.centre.sum(axis=1))[:-1])
         self._level = event.threshold - math.fsum(waves.mean_term.ravel())
         self._log_scale = cells.log_scale + copies @ np.log(sums) - cells.c * event.threshold
-        self._c, self._tolerance, self._reach = cells.c, event.tolerance, reach
+        self.c, self._tolerance, self._reach = cells.c, event.tolerance, reach
         matches = 1 / np.sqrt(1 + 2 * math.pi * waves.variance.sum(axis=1)[:-1]).prod()
         self._share = matches * min(reach / math.sqrt(cells.moments[1] + 1e-9), 1)  # of all pairs, those in reach
         self._quarter_seconds = sum(
@@ -84,7 +90,7 @@ class Pairs:
         """The quarters to draw, as blocks and their size, so that drawing, sorting and pairing take like times."""
         size = max(round(self._quarter_seconds / _HALVES), 4)
         halves = max(2 * _HALVES / (_PAIR * self._share), self._call_seconds / _HALVES)
-        halves = min(halves, seconds / (3 * _HALVES), _MOST_HALVES)
+        halves = min(halves, seconds / (2 * _HALVES), _MOST_HALVES)
         size = min(size, math.isqrt(int(halves)) + 1)
         return max(int(halves) // size**2, 1), size
 
@@ -130,13 +136,29 @@ class _Unsuited(Exception):
     pass
 
 
+def _at_every_count(cells: Cells, rows: Array, is_turned: bool) -> Cells:
+    """The widest column keeps only the counts that the others may leave to it, since the rest would find no pair."""
+    table, window, waves = cells.table, cells.window, Waves.of_cells(cells, is_turned)
+    low, high = window.counts[0].copy(), np.minimum(window.counts[-1], table.high)
+    widest = waves.variance.sum(axis=0).argmax()
+    others = waves[:, np.delete(np.arange(waves.step.shape[1]), widest)]
+    centres, reach = [waves.mean[:, widest], rows - others.mean.sum(axis=1)], period(others, _DEPTH)
+    own = widest if is_turned else (slice(None), widest)
+    low[own] = np.clip(np.min(centres, axis=0) - reach, low[own], high[own])
+    high[own] = np.clip(np.max(centres, axis=0) + reach + 1, low[own], high[own])
+    points = int((high - low).max()) + 1
+    if points * low.size > _MOST_COUNTS:
+        raise _Unsuited
+    return Cells(table, cells.c, cells.lines, Window.between(table, low, high, points))
+
+
 def _fillings(waves: Waves, j: int, total: int, place_values: Array, room: float) -> _Fillings:
     """Their probabilities are those of the independent cells."""
     offsets, terms, probabilities = waves.offsets[:, j], waves.terms[:, j], waves.probabilities[:, j]
     left, keys = np.array([total - waves.centre[:, j].sum()]), np.zeros(1, np.int64)
     values, weights = np.zeros(1), np.ones(1)
     for i, place_value in enumerate(place_values):
-        if len(weights) * (probabilities[i] > _RARE).sum() > 2 * room:
+        if len(weights) * (probabilities[i] > _RARE).sum() > room:
             raise _Unsuited
         old, new = np.nonzero(weights[:, None] > _RARE / (probabilities[i] + 1e-300))
         left, keys = left[old] - offsets[i, new], keys[old] + place_value * offsets[i, new]

@@ -12,6 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from hgm.arithmetic.arrays import Array
+from hgm.significance.inversion.conditioning import conditioned
 from hgm.significance.inversion.two_rows import column_counts
 from hgm.significance.inversion.waves import Waves, equal_columns
 from hgm.significance.margins import MarginCovariance
@@ -38,7 +39,7 @@ class Spectrum:
         """`deviation` is the true one of T. A linear spectrum falls no faster than that allows."""
         slowing = min(deviation / tilt.deviation, 1) ** 2
         self._parts = [
-            (_curved(cells.conditioned), copies) if cells.table.scores is None else (_linear(cells), copies * slowing)
+            (_curved(conditioned(cells)), copies) if cells.table.scores is None else (_linear(cells), copies * slowing)
             for cells, copies in tilt.parts.items()
         ]
         self._entries = sum(part.entries for part, _ in self._parts)

@@ -43,34 +43,44 @@ class Transform(ABC):
     Equal columns have the same factor, so a grid has only the first of each kind, and raises it to a power.
     """
 
-    log_scale: float
-
     def __init__(self, cells: Cells, is_turned: bool) -> None:
         self._first, kinds = equal_columns(cells, is_turned)
         self._cells, self._points, self._copies = cells, len(cells.probabilities), np.bincount(kinds)
         self._products = float((1 + np.log2(self._copies)).sum())  # at each angle
         self._fineness = 1 + int(math.sqrt(self._copies.mean()) / 8)  # a high power has a narrow peak
-        self._finest = self._waves(cells)[:, self._first]
-        self.mean_term = float((self._finest.mean_term @ self._copies).sum())
+        self._sample(cells)
+        self._sizes(np.zeros(1), 0.0)
+        self.log_scale, self.mean_term = self._finest_scale, self._finest_mean
 
     def grid(self, frequencies: Array, cutoff: float) -> Grid:
         """Leave out the angles at which the integrand is under `cutoff` times its peak."""
-        while True:  # until the counts are close enough to follow these frequencies
+        sizes = self._sizes(frequencies, cutoff)
+        grid = self._grid(self._finest, frequencies, np.maximum(sizes, np.roll(sizes, -1, axis=-1)), cutoff)
+        factor = np.exp(self._finest_scale - self.log_scale + 1j * frequencies * (self._finest_mean - self.mean_term))
+        return Grid(lambda advance: grid.run(advance) * factor, grid.seconds, grid.entries)
+
+    def _sizes(self, frequencies: Array, cutoff: float) -> Array:
+        """The counts are first brought close enough to follow these frequencies."""
+        while True:
             waves = self._finest
             sizes = waves.sizes(frequencies, waves.angles * self._fineness)
             sizes = (sizes / sizes.max(axis=-1, keepdims=True)).max(axis=0)
             if (sizes[waves.step > 1, sizes.shape[-1] // 2] < max(10 * cutoff, 1e-5)).all():
-                break
+                return np.asarray(sizes)
             if self._points > _MOST_POINTS:
                 raise TooFine
             self._points *= 2
-            self._finest = self._waves(self._cells.sampled(self._points))[:, self._first]
-        grid = self._grid(waves, frequencies, np.maximum(sizes, np.roll(sizes, -1, axis=-1)), cutoff)
-        turn = np.exp(1j * frequencies * (float((waves.mean_term @ self._copies).sum()) - self.mean_term))
-        return Grid(lambda advance: grid.run(advance) * turn, grid.seconds, grid.entries)
+            self._sample(self._cells.sampled(self._points))
+
+    def _sample(self, cells: Cells) -> None:
+        """Each sampling has its own scale, which differs much if a bound cuts through a cell's weights."""
+        waves, self._finest_scale = self._waves(cells)
+        self._finest = waves[:, self._first]
+        self._finest_mean = float((self._finest.mean_term @ self._copies).sum())
 
     @abstractmethod
-    def _waves(self, cells: Cells) -> Waves: ...
+    def _waves(self, cells: Cells) -> tuple[Waves, float]:
+        """With the logarithm of their scale."""
 
     @abstractmethod
     def _grid(self, waves: Waves, frequencies: Array, sizes: Array, cutoff: float) -> Grid:

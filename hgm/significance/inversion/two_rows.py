@@ -6,11 +6,22 @@ from collections.abc import Callable
 import numpy as np
 
 from hgm.arithmetic.arrays import Array
-from hgm.significance.inversion.transform import RATES, Grid, Transform, angles_within, period, power, that_matter
+from hgm.significance.inversion.conditioning import conditioned
+from hgm.significance.inversion.transform import (
+    RATES,
+    Grid,
+    TooFine,
+    Transform,
+    angles_within,
+    period,
+    power,
+    that_matter,
+)
 from hgm.significance.inversion.waves import Waves, place_of
 from hgm.significance.tilt import Cells
 
 _BLOCK = 2**18  # entries at a time
+_MOST_MISS = 3  # standard deviations of the row's sum; past them, the mean over the angles cancels
 
 
 def column_counts(cells: Cells) -> tuple[Waves, float, int]:
@@ -38,13 +49,16 @@ def column_counts(cells: Cells) -> tuple[Waves, float, int]:
 
 class TwoRows(Transform):
     def __init__(self, cells: Cells, depth: float) -> None:
-        cells = cells.conditioned
-        waves, self.log_scale, self._sum = column_counts(cells)
-        self._period = int(period(waves, depth)[0] + abs(self._sum - waves.mean.sum()))
+        cells = conditioned(cells)
+        waves, _, self._sum = column_counts(cells)
+        miss = abs(self._sum - waves.mean.sum())
+        if miss > _MOST_MISS * math.sqrt(waves.variance.sum() + 1):
+            raise TooFine
+        self._period = int(period(waves, depth)[0] + 2 * miss)
         super().__init__(cells, len(cells.mean) != 2)
 
-    def _waves(self, cells: Cells) -> Waves:
-        return column_counts(cells)[0]
+    def _waves(self, cells: Cells) -> tuple[Waves, float]:
+        return column_counts(cells)[:2]
 
     def _grid(self, waves: Waves, frequencies: Array, sizes: Array, cutoff: float) -> Grid:
         (_, n, length), count = waves.offsets.shape, len(frequencies)
