@@ -20,9 +20,9 @@ from hgm.significance.terms import Event
 from hgm.significance.tilt import POINTS, Tilt
 
 # Seconds on one core. A table pays for each cell, value looked up, term of its last cell, and row at a checkpoint.
-_CELL, _LOOKUP, _TERM, _ROW = 32e-9, 0.33e-9, 4.5e-9, 5e-9
+_CELL, _LOOKUP, _TERM, _ROW = 30e-9, 0.65e-9, 4.5e-9, 5e-9
 _CALLS = 1e-4  # of Python, for a population at a checkpoint
-_SETUP_PART, _SETUP_CELL, _SETUP_POINT = 5e-4, 1e-4, 6e-7  # for one tilt and its proposal
+_SETUP_PART, _SETUP_CELL, _SETUP_POINT = 5e-4, 5e-5, 6e-7  # for one tilt and its proposal
 
 _PILOT_CELLS, _LEAST_PILOT, _LARGEST_PILOT = 400_000, 100, 4000  # the first is for each second of tuning
 _TRIALS = 24

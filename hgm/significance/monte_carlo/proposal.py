@@ -73,10 +73,10 @@ class Proposal:
         for j, rows in _backward_order(smallness if largest_first else table.variance, table.mover):
             column = block = ZERO
             for later, i in enumerate(rows):
-                cell, functions = table.cell(i, j)
-                self._grids.append((cell.low, cell.high, cell.origin, cell.shift, len(functions)))
+                cell, (low, high, shift, length), functions = table.cell(i, j)
+                self._grids.append((low, high, low, shift, length))
                 self._functions.append(functions)
-                cell, is_free, is_first = cell.compact(), later > 0 and rests[i] is not ZERO, later == len(rows) - 1
+                is_free, is_first = later > 0 and rests[i] is not ZERO, later == len(rows) - 1
                 laws = cell, rests[i], column, block
                 width = int(min(law.scale for law in laws) / 2) if is_free else 1
                 if not is_first:
@@ -108,13 +108,14 @@ class Proposal:
     def _packed(self) -> Lookup:
         """A point of mass 0 stands on each side of a law, so that it can be interpolated up to its bounds."""
         grids = np.array(self._grids, GRID)
-        laws = np.array([(law.low, law.high, law.origin, law.shift, len(law.mass) + 1) for law in self._laws], GRID)
+        laws = np.array(
+            [(law.low, law.high, law.origin, law.shift, law.values.shape[1] + 1) for law in self._laws], GRID
+        )
         for records in grids, laws:  # from lengths to starts
             records["start"] = np.cumsum(records["start"]) - records["start"]
         laws["start"] += 1
-        zero = np.zeros(1)
-        mass = np.concatenate([zero, *(piece for law in self._laws for piece in (law.mass, zero))])
-        moments = np.concatenate([zero, *(piece for law in self._laws for piece in (law.moment, zero))])
+        zero = np.zeros((2, 1))
+        mass, moments = np.concatenate([zero, *(piece for law in self._laws for piece in (law.values, zero))], axis=1)
         return Lookup(grids, np.concatenate(self._functions), laws, mass, moments)
 
 

@@ -58,11 +58,12 @@ class Tabulation:
         moves = turned((cells.probabilities * cells.residuals**2).sum(axis=0))
         has_mover = table.allowed.all() and (table.scores is not None or moves.max() > moves.sum() / 2)
         self.mover = divmod(int(moves.argmax()), moves.shape[1]) if has_mover else None
-        self._bounds, self._mass = turned(np.array([low, high, shift, length])), turned(mass)
+        self._bounds = turned(np.array([low, high, shift, length]))
+        self._values = turned(np.array([mass, mass * forecasts]))
         self._functions = turned(np.stack([log_weights, terms, guides, forecasts], axis=1))
 
-    def cell(self, i: int, j: int) -> tuple[Law, Array]:
-        """The law, and the functions on its grid."""
-        low, high, shift, length = self._bounds[:, i, j].tolist()
-        mass, functions = self._mass[:length, i, j], self._functions[:length, :, i, j]
-        return Law(low, high, low, shift, mass, mass * functions[:, -1]), functions
+    def cell(self, i: int, j: int) -> tuple[Law, list[int], Array]:
+        """The law; the lowest and highest counts, shift and length of a grid; and the functions on it."""
+        low, high, shift, length = grid = self._bounds[:, i, j].tolist()
+        law = Law.compact(low, high, low, shift, self._values[:, :length, i, j].copy())
+        return law, grid, self._functions[:length, :, i, j]
