@@ -18,9 +18,9 @@ def linear(values: Array, start: int, shift: int, offset: int) -> float:
 def cubic(functions: Array, grid: Array, count: int, which: int) -> float:
     """A function of a cell: as tabulated, or on the cubic through the nearest four points."""
     offset, shift = count - grid["origin"], grid["shift"]
-    if not shift:
+    if not shift or offset < grid["exact"]:
         return float(functions[np.uint64(grid["start"] + offset), which])
     index = min(max(offset >> shift, 1), ((grid["high"] - grid["origin"]) >> shift) - 2)
-    t, at = (offset - (index << shift)) / (1 << shift), grid["start"] + index
+    t, at = (offset - (index << shift)) / (1 << shift), grid["start"] + grid["exact"] + index
     a, b, c, d = functions[at - 1, which], functions[at, which], functions[at + 1, which], functions[at + 2, which]
     return float(b + t * (c - b + (t - 1) * (((c - b) - (b - a)) / 2 + (t + 1) * ((d - a) - 3 * (c - b)) * (1 / 6))))

@@ -73,9 +73,9 @@ class Proposal:
         for j, rows in _backward_order(smallness if largest_first else table.variance, table.mover):
             column = block = ZERO
             for later, i in enumerate(rows):
-                cell, (low, high, shift, length), functions = table.cell(i, j)
-                self._grids.append((low, high, low, shift, length))
-                self._functions.append(functions)
+                cell, grid, functions = table.cell(i, j)
+                self._grids.append(grid)
+                self._functions.extend(functions)
                 is_free, is_first = later > 0 and rests[i] is not ZERO, later == len(rows) - 1
                 laws = cell, rests[i], column, block
                 width = int(min(law.scale for law in laws) / 2) if is_free else 1
@@ -109,7 +109,7 @@ class Proposal:
         """A point of mass 0 stands on each side of a law, so that it can be interpolated up to its bounds."""
         grids = np.array(self._grids, GRID)
         laws = np.array(
-            [(law.low, law.high, law.origin, law.shift, law.values.shape[1] + 1) for law in self._laws], GRID
+            [(law.low, law.high, law.origin, law.shift, 0, law.values.shape[1] + 1) for law in self._laws], GRID
         )
         for records in grids, laws:  # from lengths to starts
             records["start"] = np.cumsum(records["start"]) - records["start"]

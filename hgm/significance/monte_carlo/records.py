@@ -11,8 +11,9 @@ def _record(*names: str) -> np.dtype[np.void]:
     return np.dtype([(name, np.int64) for name in names])
 
 
-# Values at the counts origin + k 2^shift, stored from `start` on. Only the counts from `low` to `high` can occur.
-GRID = _record("low", "high", "origin", "shift", "start")
+# From `start` on, values at the `exact` counts from the origin up, and then at the counts origin + k 2^shift.
+# Only the counts from `low` to `high` can occur.
+GRID = _record("low", "high", "origin", "shift", "exact", "start")
 
 # One cell of the table.
 STEP = _record(
