@@ -95,6 +95,15 @@ def test_deep_tails(table, statistic):
     assert_agrees(drawn(table, statistic), two_row_tail(table, statistic))
 
 
+@pytest.mark.parametrize(
+    ("table", "statistic"),
+    [([[880, 52, 15427], [1, 2717, 10]], "fisher"), ([[7400, 30, 4100], [12, 6200, 45]], "likelihood-ratio")],
+)
+def test_small_counts_in_wide_cells(table, statistic):
+    """The observed table is much of the tail, so its tie must not be lost to interpolation."""
+    assert_agrees(drawn(table, statistic), hgm.exact_test(table, statistic, method="exact").log_pvalue)
+
+
 def test_a_tail_that_may_have_been_missed_has_a_wide_error():
     """The table is near even margins, so its peaks merge into a ring."""
     table = [[1663, 492, 776], [906, 1119, 559]]

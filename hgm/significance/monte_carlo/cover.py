@@ -21,7 +21,7 @@ _FAIR, _GAP = 0.08, 8.0  # its relative scatter, and how far it may fall under i
 _LARGEST = 40_000  # cells in a landscape
 _EXAMPLES = 8  # of a population, which are followed to their peaks
 _RIDGE = 0.1  # of the weight drawn from other peaks; so much of its own may lie on the ridges between, unseen
-_LEAST_SHARE, _FEWEST_PEAKS = 1e-3, 3
+_LEAST_SHARE, _FEWEST_PEAKS = 1e-3, 2
 
 
 @dataclass(frozen=True)

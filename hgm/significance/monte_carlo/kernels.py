@@ -99,7 +99,7 @@ def _open_column(steps: Array, first: int, left: Array) -> None:
 def _write_out(step: Array, lookup: Lookup, population: Population, factors: Array, origins: Array) -> tuple[int, int]:
     """The four laws of a step, at every 2^shift counts that the population can need. Return their length and the shift.
 
-    The length is 0 if that does not pay. For the count x, a law is nearest at the index (origin + x - a) >> shift, where
+    The length is 0 if that does not pay. For the count x, a law has the index (origin + x - a) >> shift, where
     a is 0, r, k or -spare. So a table's heights are a product of four runs, which is quick.
     """
     (left, sums), cell = population, lookup.laws[step["cell"]]
@@ -132,7 +132,7 @@ def _write_out(step: Array, lookup: Lookup, population: Population, factors: Arr
 
 @inlined
 def _mass(mass: Array, law: Array, count: int) -> float:
-    return linear(mass, law["start"], law["shift"], count - law["origin"])
+    return linear(mass, int(law["start"]), int(law["shift"]), count - int(law["origin"]))
 
 
 @inlined

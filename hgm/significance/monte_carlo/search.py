@@ -21,7 +21,9 @@ Kind = tuple[object, ...]  # what is left of some cells when lines of one class 
 
 _FULL, _PARTLY = 0.9, 0.6
 _NOISES = [0.0] + [0.1, 0.3] * 8  # of the greedy choices, in the logarithm
+_MARKS = 0.7, 0.85, 1.0, 1.15, 1.4  # times the threshold: where a greedy choice stops for a climb
 _DEPTH = 11.0  # a peak this far under the sum of all is negligible, in the logarithm
+_UNFINISHED = 0.003  # of the log height of the best peak: the doubt while some change to it may be a gain
 _ASTRAY = 6.0  # added to the loss of a change that the climb undoes
 _FEWEST_CHOICES, _ALL_CHOICES = 8, 40  # of a cell to raise in place of one, and in place of any
 _TABLE, _CELL, _KIND, _CHANGE = 4e-5, 2e-8, 6e-7, 1e-5  # seconds; the third is for each raised cell
@@ -30,7 +32,7 @@ _TABLE, _CELL, _KIND, _CHANGE = 4e-5, 2e-8, 6e-7, 1e-5  # seconds; the third is 
 class Search:
     """It finds `peaks`, by their keys, whose heights add up to exp(`log_total`).
 
-    If the work ran out, `doubt` is twice what its second half added to that logarithm. `seconds` counts the work.
+    `seconds` counts the work. If that ran out, `doubt` is at least twice what its second half added to the logarithm.
     """
 
     def __init__(self, landscape: Landscape, seconds: float, rng: Generator) -> None:
@@ -49,7 +51,8 @@ class Search:
             if self.seconds < seconds / 2 or halfway == -math.inf:
                 halfway = self.log_total
             elif self.seconds > seconds:
-                self.doubt = 2 * (self.log_total - halfway)
+                untried = (peak.log_height for _, _, peak, change, _ in self._queue if change not in self._losses)
+                self.doubt = 2 * (self.log_total - halfway) + _UNFINISHED * abs(self._best) * (self._best in untried)
                 break
             if -self._queue[0][0] < self.log_total - _DEPTH and self.seconds > seconds / 5:
                 break
@@ -73,18 +76,18 @@ class Search:
         heapq.heappush(self._queue, (-self._promise(peak, change), next(self._order), peak, change, raised))
 
     def _start_greedily(self, noise: float) -> None:
-        """Raise the best bargains until T is well past its threshold, and climb from the last few tables."""
+        """Raise the best bargains, one after another."""
         null, threshold = self._landscape.null, self._landscape.event.threshold
         factors = np.exp(noise * self._rng.normal(size=null.shape))
         raised: Raised = {}
-        while (worth := self._bargains(raised) * factors).any():
+        marks = [mark * threshold for mark in _MARKS]
+        while marks and len(raised) <= 2 * len(null) and (worth := self._bargains(raised) * factors).any():
             cell = divmod(int(worth.argmax()), worth.shape[1])
             raised[cell] = _FULL
             reached = ((self._table(raised)[0] - null) ** 2 / (null + 1e-300)).sum()
-            if reached > 0.6 * threshold:
+            if reached > marks[0]:
                 self._try(raised | {cell: _PARTLY})
-            if reached > 1.6 * threshold or len(raised) > 2 * len(null):
-                break
+                marks = [mark for mark in marks if mark >= reached]
         self._try(raised)
 
     def _try(self, raised: Raised) -> float:

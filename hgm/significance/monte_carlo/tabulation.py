@@ -8,7 +8,6 @@ from hgm.significance.monte_carlo.laws import Law
 from hgm.significance.tilt import Cells
 
 _CUBIC_ERROR = 0.05  # of interpolation, as a share of the fourth difference
-_SINGULAR = 24  # steps of a grid from the count 0
 _FLOOD = 3  # a valley is filled until it weighs as much as this many points of its lower peak
 
 
@@ -33,7 +32,7 @@ class Tabulation:
         shift = np.frexp((high - low) // points)[1].astype(np.int64)
         length = 1 - ((low - high) >> shift)
         # No cubic follows x log x near 0, so there the functions are also kept at every count, ahead of the grid.
-        exact = np.where(shift > 0, np.clip((_SINGULAR << shift) - low, 0, points), 0)
+        exact = np.maximum(points - low, 0) * (shift > 0)
         index, ahead = np.arange(length.max())[:, None, None], int(exact.max())
         first = low + np.minimum(np.arange(ahead)[:, None, None], high - low)
         counts = np.concatenate([first, low + (np.minimum(index, length - 1) << shift)])
@@ -74,4 +73,8 @@ class Tabulation:
         """The law, a GRID with its length in place of its start, and the pieces of the functions on it."""
         low, high, shift, exact, length = self._bounds[:, i, j].tolist()
         law = Law.compact(low, high, low, shift, self._values[:, :length, i, j].copy())
-        return law, (low, high, low, shift, exact, exact + length), [self._first[:exact, :, i, j], self._functions[:length, :, i, j]]
+        return (
+            law,
+            (low, high, low, shift, exact, exact + length),
+            [self._first[:exact, :, i, j], self._functions[:length, :, i, j]],
+        )
