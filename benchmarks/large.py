@@ -1,4 +1,4 @@
-"""Means and fits with a tolerance. Run `python -m benchmarks.large [means] [fits] [reach]`.
+"""Means and fits with a tolerance. Run `python -m benchmarks.large [means] [fits] [reach]`; by default the first two.
 
 Each time is that of one call on a new problem, so it includes the planning.
 """
@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 
 import hgm
+from benchmarks.large_errors import confusion_matrix
 from benchmarks.measure import peak_megabytes, print_table
 from hgm.runtime.limits import describe_seconds
 
@@ -23,8 +24,14 @@ def moderate(m, n, count, rng):
     return rows, cols, np.exp(rng.normal(size=(m, n)))
 
 
-def diagonal(odds, rng):
-    return [1000] * 10, [1000] * 10, np.exp(0.1 * rng.normal(size=(10, 10))) * (1 + (odds - 1) * np.eye(10))
+def diagonal(odds, spread, rng):
+    return [1000] * 10, [1000] * 10, np.exp(spread * rng.normal(size=(10, 10))) * (1 + (odds - 1) * np.eye(10))
+
+
+def confused(classes, items, accuracy, rng):
+    """The odds are the counts, with three tenths of the average error added so that none is 0."""
+    table = confusion_matrix(classes, items, accuracy, rng)
+    return table.sum(axis=1), table.sum(axis=0), table + 0.3 * items * (1 - accuracy) / (classes - 1)
 
 
 def rare(odds, rng):
@@ -39,11 +46,17 @@ MEANS = [
     ("50x50, 2 to a cell", lambda rng: moderate(50, 50, 2, rng), 1e-5),
     ("200x200, 2 to a cell", lambda rng: moderate(200, 200, 2, rng), 1e-5),
     ("30x30, 0.2 to a cell", lambda rng: moderate(30, 30, 0.2, rng), 1e-4),
-    ("10x10, total 10,000, diagonal odds 1,000", lambda rng: diagonal(1e3, rng), 1e-4),
-    ("The same, diagonal odds 10,000", lambda rng: diagonal(1e4, rng), 1e-3),
+    ("10x10, total 10,000, diagonal odds 1,000", lambda rng: diagonal(1e3, 0, rng), 1e-4),
+    ("The same, with uneven odds", lambda rng: diagonal(1e3, 1, rng), 1e-4),
+    ("The same, diagonal odds 10,000", lambda rng: diagonal(1e4, 0.1, rng), 1e-3),
     ("12x12, total 100,000, two rare categories", lambda rng: rare(1, rng), 1e-4),
     ("The same, diagonal odds 1,000", lambda rng: rare(1e3, rng), 1e-4),
+    ("20 classes of 100, 98% right", lambda rng: confused(20, 100, 0.98, rng), 1e-3),
+    ("50 classes of 50, 95% right", lambda rng: confused(50, 50, 0.95, rng), 1e-3),
+    ("100 classes of 1,000, 99.5% right", lambda rng: confused(100, 1000, 0.995, rng), 1e-3),
 ]
+CONFUSIONS = [(20, 100, 0.98), (50, 50, 0.95), (50, 200, 0.995), (100, 100, 0.99), (100, 100, 0.98)]
+MOST_CLASSES = 50  # past this, the covariances behind the standard errors take over a gigabyte
 
 
 def timed(call):
@@ -83,9 +96,13 @@ def fit_rows():
         for m, n, count in [(12, 12, 17), (20, 30, 2), (20, 30, 0.5), (50, 50, 4)]}  # fmt: skip
     tables["10x10 confusion matrix, 9 errors to a class"] = rng.poisson(1, (10, 10)) + 990 * np.eye(10, dtype=int)
     tables["crimtab"] = hgm.load_table("crimtab")
+    for classes, items, accuracy in CONFUSIONS:
+        name = f"{classes} classes of {items}, {100 * accuracy:g}% right"
+        tables[name] = confusion_matrix(classes, items, accuracy, rng)
     for name, table in tables.items():
-        fit, seconds = timed(lambda: hgm.fit(table))  # noqa: B023
-        yield name, f"{fit.rtol:g}", seconds, timed(lambda: fit.standard_errors)[1]  # noqa: B023
+        fit, seconds = timed(partial(hgm.fit, table))
+        errors = timed(partial(getattr, fit, "standard_errors"))[1] if len(fit.p) <= MOST_CLASSES else "not run"
+        yield name, f"{fit.rtol:g}" if fit.rtol else "12 digits", seconds, errors
 
 
 def reach_rows():
@@ -113,4 +130,4 @@ def main(*parts):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:] or ["means", "fits", "reach"])
+    main(*sys.argv[1:] or ["means", "fits"])
