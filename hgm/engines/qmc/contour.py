@@ -14,20 +14,21 @@ from hgm.engines.qmc.angles import Angles
 from hgm.engines.quadrature.integrand import sine_and_versine
 from hgm.problem.tree import LEAST_COUPLING, heaviest_tree
 
-_LOOSE_VARIANCE = 0.7  # an axis of less variance fills its whole circle
+# An axis of less variance than this fills its whole circle. The first suits small counts, the second a heavy diagonal.
+LOOSE_VARIANCES = 0.7, 2.5
 
 
 class Contour:
     """The mean of f over the torus is exp(`log_volume`) times the mean, over the cube, of f times the Jacobian."""
 
-    def __init__(self, pi: Array, col_sums: Array) -> None:
+    def __init__(self, pi: Array, col_sums: Array, loose: float) -> None:
         coupling = (pi * col_sums) @ pi.T
         self._order = np.array(heaviest_tree(coupling).order)
         self.root, pi = int(self._order[0]), pi[self._order]  # its z is 1
         row_skews = _skews(np.eye(len(pi)), pi, col_sums)
         self.variances, self._pulls = _eliminate(coupling[self._order][:, self._order], row_skews)
         responses = np.linalg.inv(np.eye(len(pi)) - self._pulls).T  # of every angle to each axis
-        self._is_tight = self.variances >= _LOOSE_VARIANCE
+        self._is_tight = self.variances >= loose
         self._is_tight[0] = False
         self._tight, self._loose = np.flatnonzero(self._is_tight), np.flatnonzero(~self._is_tight)[1:]
         variances, skews = self.variances[self._tight], _skews(responses, pi, col_sums)[self._tight]
@@ -36,7 +37,7 @@ class Contour:
         self._curvatures = skews[:, None] / 3
         self._offsets = self._curvatures / (variances[:, None] + 0.5)  # cancels the Jacobian's phase to first order
         self._shrinks = row_skews / 2
-        self.is_smooth = not self._is_tight.any()
+        self.is_smooth = bool(self.variances[1:].max() < min(LOOSE_VARIANCES))
         self.log_volume = float(np.log(self._angles.masses / (2 * math.pi)).sum())
 
     def __call__(self, u: Array) -> tuple[Array, Array]:

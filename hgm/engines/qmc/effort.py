@@ -12,7 +12,8 @@ from hgm.runtime.plan import Cost
 from hgm.runtime.progress import progress_bar
 
 _LOOSEST, LOOSEST_MASS = 1e-2, 3e-3  # past these, too few of the large weights have been seen for an error to hold
-USUAL_RATE, SMOOTH_RATE = 0.7, 1.0  # the first runs from 0.55 to 0.9; the second is for analytic periodic weights
+# The first runs from 0.55 to 0.9. The second is for analytic periodic weights, and the third for the flows' contour.
+USUAL_RATE, SMOOTH_RATE, FLOW_RATE = 0.7, 1.0, 0.55
 _RAISE_RTOL = option("rtol", phrase="raise {}")
 _AIM = 0.6  # of the tolerance, so that a run seldom has to be repeated
 _MOST_GROWTH = 16  # from one run to the next, since a longer extrapolation is poor

@@ -33,8 +33,6 @@ def flows_between(pi: Array, col_sums: Array) -> Array:
 class FlowContour:
     """Used as a `Contour` is. A row's coherence is the mean of |A + conj B|, over its value where every z is 1."""
 
-    is_smooth = False
-
     def __init__(self, flows: Array) -> None:
         self._order = _weakest_last(flows + flows.T)
         self.root, flows = int(self._order[0]), flows[self._order][:, self._order]

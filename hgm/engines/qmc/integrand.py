@@ -33,9 +33,8 @@ class Points:
 class Integrand:
     dearness = 1.0  # of a point, beside one of this class
 
-    def __init__(self, columns: Columns, row_sums: Array, contour: FlowContour | None = None) -> None:
-        self.columns, self.row_sums = columns, row_sums
-        self.contour = contour or Contour(columns.pi, columns.col_sums)
+    def __init__(self, columns: Columns, row_sums: Array, contour: Contour | FlowContour) -> None:
+        self.columns, self.row_sums, self.contour = columns, row_sums, contour
         self.shape = len(row_sums), len(columns.col_sums)
         coupling = columns.counts @ columns.pi.T
         np.fill_diagonal(coupling, 0)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property, lru_cache, partial
 
 import numpy as np
@@ -9,7 +10,9 @@ from gmpy2 import mpq
 
 from hgm.arithmetic.arrays import Array
 from hgm.arithmetic.product import Product
-from hgm.engines.qmc.effort import LOOSEST_MASS, SMOOTH_RATE, USUAL_RATE, Load, Task
+from hgm.engines.qmc.contour import LOOSE_VARIANCES, Contour
+from hgm.engines.qmc.effort import FLOW_RATE, LOOSEST_MASS, SMOOTH_RATE, USUAL_RATE, Load, Task
+from hgm.engines.qmc.flows import FlowContour
 from hgm.engines.qmc.integrand import FlowIntegrand, Integrand
 from hgm.engines.qmc.replicates import Estimate, replicate
 from hgm.engines.quadrature.columns import Columns
@@ -25,12 +28,16 @@ _WORTH_CHOOSING = 100  # times the pilot's points; a shorter run is not worth an
 
 
 class Sampler:
-    """One side and contour. Its `core` has the side that is integrated as its rows."""
+    """One side and contour. Its `core` has the side that is integrated as its rows. No `loose` means the flows'."""
 
-    def __init__(self, core: Problem, transposed: bool, kind: type[Integrand]) -> None:
+    def __init__(self, core: Problem, transposed: bool, loose: float | None) -> None:
         self.core, self._transposed = core.transposed() if transposed else core, transposed
         self.columns = Columns(self.core, find_saddle(self.core).log_w)
-        self.integrand = kind(self.columns, np.array(self.core.row_sums, dtype=float))
+        row_sums = np.array(self.core.row_sums, dtype=float)
+        if loose is None:
+            self.integrand: Integrand = FlowIntegrand(self.columns, row_sums)
+        else:
+            self.integrand = Integrand(self.columns, row_sums, Contour(self.columns.pi, self.columns.col_sums, loose))
         self.contour = self.integrand.contour
         self.positive: Array = self.columns.counts > 0
 
@@ -49,7 +56,8 @@ class Sampler:
 
     def task(self, cells: Array, least: Array | float = 0.0) -> Task:
         """Z, and the means of these cells. A mean's error is taken relative to `least` if that is larger."""
-        rate = SMOOTH_RATE if self.contour.is_smooth else USUAL_RATE
+        contour = self.contour
+        rate = FLOW_RATE if isinstance(contour, FlowContour) else SMOOTH_RATE if contour.is_smooth else USUAL_RATE
         sizes = self._sizes(self.pilot.values + 3 * self.pilot.errors, least)
         rounding = 2 * self._rounding / float(sizes.min(initial=1, where=cells & (sizes > 0)))
         error = partial(self.error, cells=cells, least=least)
@@ -109,7 +117,10 @@ def best_sampler(core: Problem, rtol: float) -> Sampler:
     best, least = None, math.inf
     for sampler in _samplers(core):
         task = sampler.task(sampler.positive & ~sampler.tiny)
-        work = task.load.work(task.points_for(rtol, sampler.start(task, rtol)))
+        # Where the flows' contour converges slowly, so do the others.
+        work = task.load.work(
+            replace(task, rate=max(task.rate, USUAL_RATE)).points_for(rtol, sampler.start(task, rtol))
+        )
         if best is None or work < least:
             best, least = sampler, work
         if least < task.load.work(_WORTH_CHOOSING * task.load.fewest):
@@ -125,10 +136,13 @@ def least_error(core: Problem) -> float:
 
 def _samplers(core: Problem) -> Iterator[Sampler]:
     m, n = core.shape
+    first, second = LOOSE_VARIANCES
     for transposed in [m > n, m <= n][: 1 + (max(m, n) <= 4 * min(m, n))]:
-        yield (sampler := _sampler(core, transposed, Integrand))
+        yield (sampler := _sampler(core, transposed, first))
+        if ((sampler.contour.variances >= first) & (sampler.contour.variances < second)).any():
+            yield _sampler(core, transposed, second)
         if 2 * sampler.columns.counts.max(axis=0).sum() > core.total:  # the leaders hold most of the counts
-            yield _sampler(core, transposed, FlowIntegrand)
+            yield _sampler(core, transposed, None)
 
 
-_sampler = lru_cache(maxsize=4)(Sampler)  # a core is planned for several tolerances and moments
+_sampler = lru_cache(maxsize=6)(Sampler)  # a core is planned for several tolerances and moments

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from hgm.engines.qmc.angles import Angles
-from hgm.engines.qmc.contour import Contour
+from hgm.engines.qmc.contour import LOOSE_VARIANCES, Contour
 from hgm.engines.qmc.flows import FlowContour, flows_between
 from hgm.engines.qmc.points import generator, lattice_size, shifted_points
 
@@ -30,10 +30,11 @@ def test_the_weight_of_an_angle_is_its_slope():
 
 
 @pytest.mark.parametrize("count", [0.5, 3])
-@pytest.mark.parametrize("make", [Contour, lambda *columns: FlowContour(flows_between(*columns))])
-def test_a_contour_picks_out_the_constant_term(make, count):
+@pytest.mark.parametrize("loose", [*LOOSE_VARIANCES, None])
+def test_a_contour_picks_out_the_constant_term(loose, count):
     pi = np.array([[0.7, 0.1, 0.05], [0.2, 0.8, 0.05], [0.1, 0.1, 0.9]])
-    contour = make(pi, np.full(3, count))
+    col_sums = np.full(3, count)
+    contour = Contour(pi, col_sums, loose) if loose else FlowContour(flows_between(pi, col_sums))
     z, jacobian = contour(shifted_points(lattice_size(30_000), np.array([0.3, 0.6]), 0, lattice_size(30_000)))
     jacobian *= np.exp(contour.log_volume)
     for monomial, mean in (1, 1), (z[0] / z[1], 0), (z[1] * z[2] / z[0] ** 2, 0):
