@@ -127,8 +127,9 @@ def test_pearson_on_a_heavy_diagonal(table, odds):
     assert_agrees(drawn(table, "pearson", null_odds=odds), exact.log_pvalue)
 
 
-def test_pearson_on_a_confusion_matrix_does_not_depend_on_its_layout():
-    table = random_table(np.random.default_rng(2), 7, 8, 3000, diagonal=0.8)
+@pytest.mark.parametrize(("m", "n", "total"), [(7, 8, 3000), (4, 4, 10**9)])
+def test_pearson_on_a_confusion_matrix_does_not_depend_on_its_layout(m, n, total):
+    table = random_table(np.random.default_rng(2), m, n, total, diagonal=0.8)
     one, other = (drawn(layout, "pearson") for layout in (table, table.T[::-1]))
     assert_agrees(one, other.log_pvalue, other.relative_error)
 

@@ -65,7 +65,7 @@ def climb(start: Array, null: Array, rows: Array, cols: Array, threshold: float)
             for j in range(n):
                 logs[i, j] = max(logs[i, j] + min(max(share * moves[0, i, j], -2), 2), -100)
                 u[i, j] = null[i, j] * math.exp(logs[i, j])
-        if not longest > _AT_REST:
+        if not longest > min(_AT_REST, 0.1 / math.sqrt(rows.sum())):  # well within a standard deviation
             break
     height = -log_determinant / 2 - math.log1p(c * math.sqrt(2 * math.pi * spread))
     for i in range(m):

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from numpy.random import Generator
@@ -14,10 +15,11 @@ from hgm.significance.monte_carlo.search import Search
 from hgm.significance.monte_carlo.tabulation import Tabulation
 from hgm.significance.monte_carlo.tuning import tuned_sampler
 from hgm.significance.terms import Event
-from hgm.significance.tilt import POINTS, Tilt, find_tilt
+from hgm.significance.tilt import POINTS, Tilt, degrees_of_freedom, find_tilt
 
 _SHALLOW, _DEEP = 2.0, 20.0  # valleys, in the logarithm; between them one tilt gets a trial
 _FAIR, _GAP = 0.08, 8.0  # its relative scatter, and how far it may fall under its prediction, in the logarithm
+_FAR, _APART = 1000.0, 100.0  # minus the log of a chi-square tail, and how far above it peaks need no trial
 _LARGEST = 40_000  # cells in a landscape
 _EXAMPLES = 8  # of a population, which are followed to their peaks
 _RIDGE = 0.1  # of the weight drawn from other peaks; so much of its own may lie on the ridges between, unseen
@@ -77,26 +79,31 @@ class Cover:
 
 
 def cover(event: Event, seconds: float, rng: Generator) -> Cover:
-    """One tilt, unless there may be peaks and a trial of it goes badly."""
-    tilt = find_tilt(event)
-    valley, sampler, spent = _valley(event, tilt), None, 0.0
+    """One tilt, unless the tail has peaks that it cannot serve."""
+    shape = np.dot(list(event.parts.values()), [table.mean.shape for table in event.parts])
+    may_have_peaks = shape.prod() <= _LARGEST and all(table.softened for table in event.parts)
+    search = cache(lambda: Search(Landscape(event), seconds / 2, rng))
+    log_even = _log_even_spread(event) if may_have_peaks else 0.0
+    if log_even < -_FAR and log_even + _APART < search().log_total < -_FAR / 2:  # one tilt may be slow even to find
+        return _cover_peaks(search(), 0.0, seconds, rng)
+    tilt, sampler, spent = find_tilt(event), None, 0.0
+    valley = max(Tabulation(cells, POINTS).valley for cells in tilt.parts) if may_have_peaks else 0.0
     is_hard = valley > _SHALLOW
     if is_hard and (valley < _DEEP or tilt.c > 1):  # so steep a tilt means that t is near the largest value of T
         sampler = tuned_sampler(event, tilt, seconds / 4, rng)
         log_tail, scatter = sampler.trial(seconds / 8, rng)
         is_hard, spent = scatter > _FAIR or log_tail < _log_predicted(event, tilt) - _GAP, sampler.seconds
-    if is_hard and (search := Search(landscape := Landscape(event), (seconds - spent) / 2, rng)).peaks:
-        return _cover_peaks(landscape, search, spent, seconds, rng)
+    if is_hard and search().peaks:
+        return _cover_peaks(search(), spent, seconds, rng)
     sampler = sampler or tuned_sampler(event, tilt, seconds, rng)
     return Cover([Source(sampler)], sampler.seconds, _log_predicted(event, sampler.tilt))
 
 
-def _valley(event: Event, tilt: Tilt) -> float:
-    """The deepest in a cell's tilted weights, or 0 where peaks are not sought."""
-    shape = np.dot(list(event.parts.values()), [table.mean.shape for table in event.parts])
-    if shape.prod() > _LARGEST or not all(table.softened for table in event.parts):
-        return 0.0
-    return max(Tabulation(cells, POINTS).valley for cells in tilt.parts)
+def _log_even_spread(event: Event) -> float:
+    """Chernoff's bound on the chi-square tail, in which no cell stands out."""
+    freedom = sum(copies * degrees_of_freedom(table) for table, copies in event.parts.items())
+    ratio = max(event.threshold / freedom, 1)
+    return freedom * (1 - ratio + math.log(ratio)) / 2
 
 
 def _log_predicted(event: Event, tilt: Tilt) -> float:
@@ -104,9 +111,9 @@ def _log_predicted(event: Event, tilt: Tilt) -> float:
     return tilt.log_bound(event) - math.log1p(math.sqrt(2 * math.pi) * tilt.c * tilt.deviation)
 
 
-def _cover_peaks(landscape: Landscape, search: Search, spent: float, seconds: float, rng: Generator) -> Cover:
+def _cover_peaks(search: Search, spent: float, seconds: float, rng: Generator) -> Cover:
     """A systematic sample of the peaks, by their heights. The highest are sure to be in it."""
-    event, known = landscape.event, frozenset(search.peaks)
+    landscape, event, known = search.landscape, search.landscape.event, frozenset(search.peaks)
     peaks = sorted(search.peaks.values(), key=lambda peak: -peak.log_height)
     shares = np.exp(np.array([peak.log_height for peak in peaks]) - search.log_total)
     most = max((seconds - spent - search.seconds) / (1.5 * least_cost(event, 0).seconds), _FEWEST_PEAKS)

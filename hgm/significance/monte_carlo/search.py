@@ -36,7 +36,7 @@ class Search:
     """
 
     def __init__(self, landscape: Landscape, seconds: float, rng: Generator) -> None:
-        self._landscape, self._rng, self._classes = landscape, rng, landscape.classes.tolist()
+        self.landscape, self._rng, self._classes = landscape, rng, landscape.classes.tolist()
         self.peaks: dict[int, Peak] = {}
         self.log_total = self._best = halfway = -math.inf
         self.seconds = self.doubt = 0.0
@@ -77,7 +77,7 @@ class Search:
 
     def _start_greedily(self, noise: float) -> None:
         """Raise the best bargains, one after another."""
-        null, threshold = self._landscape.null, self._landscape.event.threshold
+        null, threshold = self.landscape.null, self.landscape.event.threshold
         factors = np.exp(noise * self._rng.normal(size=null.shape))
         raised: Raised = {}
         marks = [mark * threshold for mark in _MARKS]
@@ -94,7 +94,7 @@ class Search:
         """The log height that a climb reaches from these cells, or less if it ends with others."""
         if (kind := self._kind(raised)) not in self._tried:
             table = self._table(raised)[0]
-            peak = self._landscape.climb(table * self._rng.uniform(0.97, 1.03, table.shape))  # off any saddle
+            peak = self.landscape.climb(table * self._rng.uniform(0.97, 1.03, table.shape))  # off any saddle
             self.seconds += peak.seconds
             is_astray = np.count_nonzero(peak.levels) != len(raised) or not all(peak.levels[cell] for cell in raised)
             self._tried[kind] = peak.log_height - _ASTRAY * is_astray
@@ -105,7 +105,7 @@ class Search:
         return self._tried[kind]
 
     def _queue_changes(self, peak: Peak) -> None:
-        raised = {(i, j): peak.means[i, j] / self._landscape.high[i, j] for i, j in np.argwhere(peak.levels).tolist()}
+        raised = {(i, j): peak.means[i, j] / self.landscape.high[i, j] for i, j in np.argwhere(peak.levels).tolist()}
         for gone, new in self._changes(raised):
             kept = {cell: share for cell, share in raised.items() if cell not in gone}
             self._push(peak, (len(gone), *map(self._classes_of, [*gone, *new])), kept | new)
@@ -113,7 +113,7 @@ class Search:
 
     def _changes(self, raised: Raised) -> Iterator[tuple[list[Cell], Raised]]:
         """Cells to lower and cells to raise: one more, one fewer, one for another, or lines of like sums exchanged."""
-        landscape, worth = self._landscape, self._bargains(raised)
+        landscape, worth = self.landscape, self._bargains(raised)
         kinds: dict[Cell, Cell] = {}
         for index in np.argsort(-worth, axis=None)[: np.count_nonzero(worth)]:
             cell = divmod(int(index), worth.shape[1])
@@ -139,7 +139,7 @@ class Search:
                     yield gone, {cell: share for cell, share in new.items() if landscape.high[cell]}
 
     def _classes_of(self, cell: Cell) -> Cell:
-        return self._classes[cell[0]], self._classes[len(self._landscape.rows) + cell[1]]
+        return self._classes[cell[0]], self._classes[len(self.landscape.rows) + cell[1]]
 
     def _kind(self, raised: Raised) -> Kind:
         self.seconds += _KIND * (len(raised) + 3)
@@ -149,7 +149,7 @@ class Search:
 
     def _table(self, raised: Raised) -> tuple[Array, Array]:
         """The raised cells, with what they leave spread over the others; and the room that they leave in each cell."""
-        landscape = self._landscape
+        landscape = self.landscape
         table, rows, cols = np.zeros_like(landscape.null), landscape.rows.copy(), landscape.cols.copy()
         for (i, j), share in raised.items():
             table[i, j] = min(share * landscape.high[i, j], 0.98 * rows[i], 0.98 * cols[j])
@@ -160,7 +160,7 @@ class Search:
 
     def _bargains(self, raised: Raised) -> Array:
         """Roughly what each other cell would add to T for each unit of its cost, if it took all the room."""
-        landscape = self._landscape
+        landscape = self.landscape
         null, size = landscape.null + 1e-300, np.minimum(self._table(raised)[1], landscape.high)
         precision = 1 / null + 1 / (landscape.rows[:, None] - null + 0.1) + 1 / (landscape.cols - null + 0.1)
         worth = np.maximum(size - null, 0) ** 2 * precision / ((size + 1e-9) * np.log(2 + size * precision))
