@@ -25,7 +25,7 @@ from hgm.significance.tilt import Tilt
 
 _POPULATION, _FEWEST_POPULATIONS = 1000, 32
 _DRAW_SECONDS = 8e-8  # beside its making
-_OVERSAMPLING = 64  # of the blurred step, which is then interpolated
+_OVERSAMPLING, _FEWEST_POINTS = 64, 2**15  # of the blurred step, which is then interpolated
 _BELL = 5  # over the highest frequency, the width of a bell that the band holds
 _FIRST_TRY = 0.15  # of the work
 _RARE = 10  # draws, which could all have missed a part of the distribution
@@ -140,14 +140,16 @@ def _tables(event: Event, integral: Integral, saddle: Tilt, seconds: float, rng:
 
 def _steps(event: Event, integral: Integral) -> Callable[[Array], tuple[Array, Array, Array]]:
     """The blurred step, the sharp one and the ties at values of T - t, each times exp(-c (T - origin))."""
-    samples, count = integral.samples, 1 << math.ceil(math.log2(_OVERSAMPLING * len(integral.coefficients)))
+    samples = integral.samples
+    count = max(1 << math.ceil(math.log2(_OVERSAMPLING * len(integral.coefficients))), _FEWEST_POINTS)
     places = np.arange(-count // 2, count // 2)
     series = np.fft.ifft(integral.coefficients, count, norm="forward")[places] * np.exp(1j * math.pi * places / count)
+    offsets, values = places * (samples.period / count), series.real.copy()
 
     def steps(gaps: Array) -> tuple[Array, Array, Array]:
         past = gaps + (event.threshold - samples.origin)
         sharp = np.exp(-samples.tilt.c * np.maximum(past, -event.tolerance)) * (gaps >= -event.tolerance)
-        blurred = np.interp(past, places * (samples.period / count), series.real)
+        blurred = np.interp(past, offsets, values)
         return np.where(np.abs(past) < samples.period / 2, blurred, sharp), sharp, sharp * (gaps <= event.tolerance)
 
     return steps

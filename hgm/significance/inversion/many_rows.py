@@ -29,6 +29,7 @@ from hgm.significance.tilt import Cells, line_sums
 
 _BLOCK = 2**15  # points of the grid at a time, so that they stay in the cache
 _MOST_PAIRS = 10**7  # of a row's angle and a column's, among which to choose
+_HOPELESS = 1e-17  # if the other columns lower the peak by more, the whole integrand is negligible
 
 
 def least_seconds(table: Terms) -> float:
@@ -61,11 +62,13 @@ class ManyRows(Transform):
         """A row's angle is held back by its cell and the last row's cell in each column."""
         (m, n, length), count = waves.offsets.shape, len(frequencies)
         angles = self._candidates(waves.step)
-        if (pairs := self._fineness * sum(map(len, angles[:m])) * sum(map(len, angles[m:]))) > _MOST_PAIRS:
-            raise TooFine
+        pairs = 0
 
         def size(i: int, j: int) -> Array:
             """By the row's angle, the column's, and a part of the way to the column's next."""
+            nonlocal pairs
+            if (pairs := pairs + len(angles[i]) * len(angles[m + j]) * self._fineness) > _MOST_PAIRS:
+                raise TooFine
             between = 2 * math.pi / self._periods[m + j] * np.arange(self._fineness) / self._fineness
             turns = _wrapped(np.add.outer(angles[i], np.add.outer(angles[m + j], between))) * waves.step[i, j]
             return np.asarray(sizes[i, j, place_of(turns, sizes)] * (abs(turns) <= math.pi))
@@ -73,10 +76,15 @@ class ManyRows(Transform):
         last = [size(m - 1, j) for j in range(n)]
         col_logs = [_log(sizes[0, :, 0]) for sizes in last]
         for i in range(m - 1):
-            own = [size(i, j) for j in range(n)]
-            matters = that_matter(self._copies @ [_log((a * b).max(axis=(1, 2))) for a, b in zip(own, last)], cutoff)
-            angles[i] = angles[i][matters]
-            col_logs = [logs + _log(sizes[matters, :, 0].max(axis=0)) for logs, sizes in zip(col_logs, own)]
+            seen, logs = [], np.zeros(len(angles[i]))
+            for j in range(n):  # each column only lowers the logs, so hopeless angles are dropped on the way
+                own = size(i, j)
+                seen.append((angles[i], own[..., 0]))
+                logs += self._copies[j] * _log((own * last[j]).max(axis=(1, 2)))
+                matters = that_matter(logs, cutoff * (_HOPELESS if j < n - 1 else 1))
+                angles[i], logs = angles[i][matters], logs[matters]
+            for j, (tried, own) in enumerate(seen):
+                col_logs[j] += _log(own[tried.searchsorted(angles[i])].max(axis=0))
         rows, cols = angles[: m - 1], [own[that_matter(logs, cutoff)] for own, logs in zip(angles[m:], col_logs)]
 
         points, across, down = math.prod(map(len, rows)), sum(map(len, rows)) + 1, sum(map(len, cols))
