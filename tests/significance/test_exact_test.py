@@ -192,6 +192,12 @@ def test_a_trend_over_many_columns_is_nearly_normal(totals, shares):
     assert test.pvalue == pytest.approx(truth, abs=0.003)
 
 
+def test_inversion_reaches_hundreds_of_wide_columns():
+    table = np.random.default_rng(0).poisson(300, (3, 200))
+    test = exact_test(table, "pearson", method="inversion", rtol=1e-3)
+    assert test.pvalue == pytest.approx(stats.chi2_contingency(table).pvalue, abs=1e-3)
+
+
 def test_inversion_sees_the_lattice_of_columns_of_three_counts():
     """Given the margins, the columns with 0, 1, 2 and 3 in the first row are multinomial."""
     n, observed = 1500, np.array([340, 630, 430, 100])

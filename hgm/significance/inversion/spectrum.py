@@ -23,6 +23,7 @@ _ENTRY_SECONDS = 1.5e-8
 _AT_ONCE = 2**17
 _NOT_POISSON = 0.7  # allows for cells that fall off more slowly
 _FAR = 1e6  # a frequency that tells all values of T apart, and at which ties are still in phase
+_FEWEST_HITS = 10  # samples that must share a mean
 _SPACING = 0.8  # of the scan, in widths of a peak
 
 
@@ -60,7 +61,7 @@ class Spectrum:
     @cached_property
     def atom(self) -> float:
         """The probability that two draws of T are equal, which is the mean energy over all frequencies."""
-        return float(np.mean(self(_FAR * (1 + self._scattered)) ** 2)) * self._scale
+        return _mean_energy(self(_FAR * (1 + self._scattered))) * self._scale
 
     @cached_property
     def _scattered(self) -> Array:
@@ -84,11 +85,25 @@ class Spectrum:
         least = np.minimum.accumulate(energies)
         shares = (energies - least + least[-1]) * self._spacing / near**2
         span = 1 / end - 1 / self._highest
-        shares[-1] += span * np.mean(self(1 / (1 / end - span * self._scattered)) ** 2)
+        shares[-1] += span * _mean_energy(self(1 / (1 / end - span * self._scattered)))
         revivals = np.unique(np.concatenate([part.revivals for part, _ in self._parts]).round(9))
         revivals = revivals[(revivals > end) & (revivals <= self._highest * (1 + 1e-9))][: self._count // 2]
         shares[-1] += 3 * self._spacing * ((self(revivals) / revivals) ** 2).max(initial=0.0)
         return near, shares
+
+
+def _mean_energy(sizes: Array) -> float:
+    """The mean square, even if the peaks that make it are too rare for these samples.
+
+    A lower power a of the square has wider peaks. On a lattice of d dimensions its mean goes as a^(-d/2).
+    """
+    logs = 2 * np.log(np.clip(sizes, 1e-150, 1))
+    for power in 0.8 ** np.arange(40):
+        weights = np.exp(power * (logs - logs.max()))
+        if weights.sum() ** 2 >= _FEWEST_HITS * weights @ weights:
+            break
+    half_dimension = -power * (weights @ logs) / weights.sum()
+    return max(float(np.mean(sizes**2)), float(np.exp(power * logs).mean() * power**half_dimension))
 
 
 def _curved(cells: Cells) -> _Part:
