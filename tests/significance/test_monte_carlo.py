@@ -127,6 +127,12 @@ def test_pearson_on_a_heavy_diagonal(table, odds):
     assert_agrees(drawn(table, "pearson", null_odds=odds), exact.log_pvalue)
 
 
+def test_one_small_cell_that_jumps():
+    """Any table in the tail has about 12 counts in the corner, whose null mean is 0.07."""
+    table = [[12, 2, 1], [2, 700, 800], [1, 790, 710]]
+    assert_agrees(drawn(table, "pearson"), hgm.exact_test(table, "pearson", method="exact").log_pvalue)
+
+
 @pytest.mark.parametrize(("m", "n", "total"), [(7, 8, 3000), (4, 4, 10**9)])
 def test_pearson_on_a_confusion_matrix_does_not_depend_on_its_layout(m, n, total):
     table = random_table(np.random.default_rng(2), m, n, total, diagonal=0.8)

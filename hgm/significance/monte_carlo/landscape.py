@@ -18,6 +18,7 @@ from hgm.significance.tilt import Tilt, find_tilt
 
 _KNEE = 1.2  # times the count e / 2c, past which a cell's tilted weights are log-convex
 _BEND = 0.93  # the share of the curvature of the weights that a tangent's tilt cancels
+_STEEP = 4.5  # the same share under the true tilt, past which broad draws of a raised cell would run away
 _CLIMB, _CELL, _PAIR = 2e-5, 3e-8, 5e-10  # seconds: for a call, and in a step for each cell, and again for each row
 
 
@@ -39,9 +40,14 @@ class Peak:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Nearby(Terms):
-    """The tables around a peak. Their `softened` terms only shape the draws, which the true ones then correct."""
+    """The tables around a peak.
+
+    Their `softened` terms only shape the draws, and the true ones guide the resampling,
+    except in a raised cell that `is_steep`.
+    """
 
     fence: Array
+    is_steep: Array
 
     @cached_property
     def low(self) -> Array:
@@ -96,9 +102,10 @@ class Landscape:
         for table, means, levels in zip(self._tables, self._split(peak.means), self._split(peak.levels)):
             # The sum over the last cell would otherwise reach the peak that has the other diagonal of its block.
             floor = np.minimum(table.mean, means - 4 * np.sqrt(means)) * (levels > 0)
+            is_steep = (levels > 0) & (2 * peak.c * means > _STEEP * table.mean)
             own = {field.name: getattr(table, field.name) for field in fields(Terms)}
-            own["softened"] = partial(_terms_near, np.maximum(table.mean, 1e-120), means, levels > 0, peak.c)
-            parts[Nearby(**own, fence=np.maximum(table.low, floor.astype(np.int64)))] = 1
+            own["softened"] = partial(_terms_near, np.maximum(table.mean, 1e-120), means, levels > 0, is_steep, peak.c)
+            parts[Nearby(**own, is_steep=is_steep, fence=np.maximum(table.low, floor.astype(np.int64)))] = 1
         return find_tilt(replace(self.event, parts=parts), peak.c)
 
 
@@ -106,10 +113,15 @@ def _null_means(table: Terms) -> Array:
     return np.asarray(np.maximum(table.mean, 1e-120) * table.allowed)
 
 
-def _terms_near(null: Array, means: Array, is_raised: Array, c: float, counts: Array) -> Array:
+def _terms_near(null: Array, means: Array, is_raised: Array, is_steep: Array, c: float, counts: Array) -> Array:
     """The true terms up to the knee, and curved tangents past it or in a raised cell."""
     knee = np.maximum(_KNEE * null / (2 * c), means + 1)
     touch = np.where(is_raised, means, np.minimum(counts, knee))
     safe = np.maximum(touch, 1e-9)
     curve = (counts != touch) * deviance(counts + 0.0, safe, np.log(np.maximum(counts, 1) / safe))
-    return np.asarray((touch - null) * (2 * counts - touch - null) / null + _BEND / c * curve)
+    # In a cell with a tiny mean, the tangent could be steep enough to make another peak.
+    slope = np.minimum(
+        2 * (touch - null) / null, 2 * (means - null) / null + _BEND / c * np.log(safe / (means + 1e-120))
+    )
+    bend = np.where(is_steep, null / (c * means + 1e-300), _BEND)
+    return np.asarray((touch - null) ** 2 / null + slope * (counts - touch) + bend / c * curve)

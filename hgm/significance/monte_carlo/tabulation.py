@@ -48,7 +48,8 @@ class Tabulation:
         fill = np.maximum(level - logs - np.log1p((level > logs).sum(axis=0) / _FLOOD), 0)
         mass = np.exp(logs + fill - logs.max(axis=0)) * (index < length)
         mass /= mass.sum(axis=0)
-        guides = cells.c * (terms if isinstance(table, Nearby) else softened) + slopes * change
+        guides = np.where(table.is_steep, softened, terms) if isinstance(table, Nearby) else softened
+        guides = cells.c * guides + slopes * change
         guides += np.take_along_axis(fill, (counts - low) >> shift, axis=0)
         forecasts = terms - change * (cells.regression[m:] if m <= n else cells.regression[:m, None])
         rough = np.abs(np.diff((log_weights + cells.c * terms)[ahead:], 4, axis=0)) * (index[4:] < length)
