@@ -16,6 +16,7 @@ from hgm.significance.terms import Event
 
 _LOOSEST_CUTOFF = 0.02
 _TRUST = 0.3  # a frequency is left out only if its estimated size is this far under the accuracy
+_MOST_DAMPING = 50  # the tail weighs a value by 1 / s, but the density near the threshold weighs all alike
 _BATCH_ENTRIES = 4e5  # in the arrays of one task
 _THREADED_SECONDS = 0.02
 
@@ -72,7 +73,8 @@ class Samples:
     def _tasks(self, frequencies: Array) -> Iterator[tuple[int, Array, Grid]]:
         """A part, some places among the frequencies, and their grid. A small value needs few digits of its own."""
         measured, share = self.measured, self.accuracy / self.measured.copies.sum()
-        sizes = self._spectrum(frequencies) / np.maximum(measured.deviation * np.hypot(self.tilt.c, frequencies), 1)
+        damping = np.clip(measured.deviation * np.hypot(self.tilt.c, frequencies), 1, _MOST_DAMPING)
+        sizes = self._spectrum(frequencies) / damping
         places = np.flatnonzero(sizes > _TRUST * self.accuracy)
         for part, transform in enumerate(measured.transforms):
             start, count = 0, 4
