@@ -202,6 +202,10 @@ class Tilt:
         """Roughly log M(c) - c t, Chernoff's bound on the log of the tail."""
         return self.cumulant - self.c * (event.threshold - event.tolerance)
 
+    def log_tail(self, event: Event) -> float:
+        """The saddle-point approximation."""
+        return self.log_bound(event) - math.log1p(math.sqrt(2 * math.pi) * self.c * self.deviation)
+
     def at(self, c: float) -> "Tilt":
         return Tilt(c, {cells.moved(c).balanced(): copies for cells, copies in self.parts.items()})
 

@@ -208,3 +208,26 @@ def test_less_time_gives_a_larger_error():
     short, longer = (drawn(case["table"], rtol=None, max_seconds=seconds) for seconds in (0.05, 0.5))
     assert short.relative_error > longer.relative_error
     assert_agrees(short, math.log(case["pvalue"]), case["relative_error"])
+
+
+@pytest.mark.parametrize(
+    ("n", "most", "shares"),
+    [(300, 2000, [1e-3, 1e-3, 0.998]), (1000, 10, [0.01, 0.04, 0.95])],
+    ids=["rare events", "small columns"],
+)
+def test_a_long_table_whose_cells_are_cut_off_by_its_margins(n, most, shares):
+    """Plain draws give the truth here, where the p-value is not small."""
+    rng = np.random.default_rng(0)
+    table = rng.multinomial(rng.integers(1, most, n), shares).T
+    draws = stats.random_table(table.sum(axis=1), table.sum(axis=0)).rvs(2000, method="patefield", random_state=rng)
+    log_factorials = special.gammaln(np.arange(1, table.max() + 100))
+    share = np.mean(log_factorials[draws].sum(axis=(1, 2)) >= log_factorials[table].sum() - 1e-7)
+    test = drawn(table, "fisher")
+    assert test.relative_error < 0.03
+    assert_agrees(test, math.log(share), math.sqrt((1 - share) / share / len(draws)))
+
+
+def test_a_long_table_at_its_largest_statistic():
+    """The tail is the tables whose columns each lie in one row."""
+    log_pvalue = math.lgamma(91) - 3 * math.lgamma(31) - math.lgamma(361) + 3 * math.lgamma(121)
+    assert_agrees(drawn(np.repeat(4 * np.eye(3, dtype=int), 30, axis=1), "pearson"), log_pvalue)

@@ -22,6 +22,7 @@ from hgm.significance.inversion.spectrum import Spectrum
 from hgm.significance.inversion.transform import TooFine, TooSlow
 from hgm.significance.terms import Event, Tail
 from hgm.significance.tilt import Tilt, find_tilt
+from hgm.significance.unbounded import proposals
 
 _FIRST_BAND = 10  # over the standard deviation of T
 _GROWTH = 1.3
@@ -109,8 +110,11 @@ class Inversion:
 
     @property
     def log_guess(self) -> float:
-        """The tail so far, or else the saddle point's approximation to it."""
-        return self.best.result().log_pvalue if self.best else _log_guess(self.softened, self.saddle)
+        """The tail so far, or else the saddle point's approximation, which many cut-off cells would spoil."""
+        if self.best:
+            return self.best.result().log_pvalue
+        event = proposals(self.softened)[0]
+        return (self.saddle if event is self.softened else find_tilt(event)).log_tail(event)
 
     def could_start(self, seconds: float) -> bool:
         return not self._is_too_fine and sum(map(least_seconds, self.softened.parts)) <= seconds
@@ -217,10 +221,6 @@ class Inversion:
         )
 
 
-def _log_guess(event: Event, saddle: Tilt) -> float:
-    return saddle.log_bound(event) - math.log1p(math.sqrt(2 * math.pi) * saddle.c * saddle.deviation)
-
-
 def _cheapest_tilt(event: Event, saddle: Tilt, depth: float) -> tuple[Tilt, float]:
     """A tilt, and the share of M(c) exp(-c t) that the tail should have there.
 
@@ -228,7 +228,7 @@ def _cheapest_tilt(event: Event, saddle: Tilt, depth: float) -> tuple[Tilt, floa
     line grow as the variance times digits^(3/2), and the frequencies as the period.
     """
     axes = max(min(cells.mean.shape) for cells in saddle.parts)
-    log_tail = _log_guess(event, saddle)
+    log_tail = saddle.log_tail(event)
 
     def log_cost(tilt: Tilt) -> float:
         loss = tilt.log_bound(event) - log_tail

@@ -10,7 +10,7 @@ import numpy as np
 
 from hgm.runtime.progress import ignore
 from hgm.significance.inversion.many_rows import ManyRows
-from hgm.significance.inversion.transform import TooSlow
+from hgm.significance.inversion.transform import TooFine, TooSlow
 from hgm.significance.inversion.two_rows import TwoRows
 from hgm.significance.terms import Event
 from hgm.significance.tilt import STEEPEST, Tilt
@@ -37,6 +37,8 @@ class Measured:
             raise TooSlow
         at_zero, at_low = np.array([grid.run(ignore) for grid in grids]).T
         self.at_zero = at_zero.real
+        if not (self.at_zero > 0).all():  # a probability, which the mean over the angles has lost
+            raise TooFine
         self.mean_term = math.fsum(self.copies * [transform.mean_term for transform in self.transforms])
         logs = np.log(at_low / self.at_zero) @ self.copies
         self.mean = float(self.mean_term + logs.imag / low)

@@ -15,7 +15,7 @@ from hgm.significance.monte_carlo.search import Search
 from hgm.significance.monte_carlo.tabulation import Tabulation
 from hgm.significance.monte_carlo.tuning import tuned_sampler
 from hgm.significance.terms import Event
-from hgm.significance.tilt import POINTS, Tilt, degrees_of_freedom, find_tilt
+from hgm.significance.tilt import POINTS, degrees_of_freedom, find_tilt
 
 _SHALLOW, _DEEP = 2.0, 20.0  # valleys, in the logarithm; between them one tilt gets a trial
 _FAIR, _GAP = 0.08, 8.0  # its relative scatter, and how far it may fall under its prediction, in the logarithm
@@ -78,25 +78,25 @@ class Cover:
     doubt: float = 0.0
 
 
-def cover(event: Event, seconds: float, rng: Generator) -> Cover:
-    """One tilt, unless the tail has peaks that it cannot serve."""
+def cover(event: Event, proposed: Event, seconds: float, rng: Generator) -> Cover:
+    """One tilt of the `proposed` cells, unless the tail has peaks that it cannot serve."""
     shape = np.dot(list(event.parts.values()), [table.mean.shape for table in event.parts])
     may_have_peaks = shape.prod() <= _LARGEST and all(table.softened for table in event.parts)
     search = cache(lambda: Search(Landscape(event), seconds / 2, rng))
     log_even = _log_even_spread(event) if may_have_peaks else 0.0
     if log_even < -_FAR and log_even + _APART < search().log_total < -_FAR / 2:  # one tilt may be slow even to find
         return _cover_peaks(search(), 0.0, seconds, rng)
-    tilt, sampler, spent = find_tilt(event), None, 0.0
+    tilt, sampler, spent = find_tilt(proposed), None, 0.0
     valley = max(Tabulation(cells, POINTS).valley for cells in tilt.parts) if may_have_peaks else 0.0
     is_hard = valley > _SHALLOW
     if is_hard and (valley < _DEEP or tilt.c > 1):  # so steep a tilt means that t is near the largest value of T
-        sampler = tuned_sampler(event, tilt, seconds / 4, rng)
+        sampler = tuned_sampler(proposed, tilt, seconds / 4, rng)
         log_tail, scatter = sampler.trial(seconds / 8, rng)
-        is_hard, spent = scatter > _FAIR or log_tail < _log_predicted(event, tilt) - _GAP, sampler.seconds
+        is_hard, spent = scatter > _FAIR or log_tail < tilt.log_tail(event) - _GAP, sampler.seconds
     if is_hard and search().peaks:
         return _cover_peaks(search(), spent, seconds, rng)
-    sampler = sampler or tuned_sampler(event, tilt, seconds, rng)
-    return Cover([Source(sampler)], sampler.seconds, _log_predicted(event, sampler.tilt))
+    sampler = sampler or tuned_sampler(proposed, tilt, seconds, rng)
+    return Cover([Source(sampler)], sampler.seconds, sampler.tilt.log_tail(event))
 
 
 def _log_even_spread(event: Event) -> float:
@@ -104,11 +104,6 @@ def _log_even_spread(event: Event) -> float:
     freedom = sum(copies * degrees_of_freedom(table) for table, copies in event.parts.items())
     ratio = max(event.threshold / freedom, 1)
     return freedom * (1 - ratio + math.log(ratio)) / 2
-
-
-def _log_predicted(event: Event, tilt: Tilt) -> float:
-    """The saddle-point approximation to the tail."""
-    return tilt.log_bound(event) - math.log1p(math.sqrt(2 * math.pi) * tilt.c * tilt.deviation)
 
 
 def _cover_peaks(search: Search, spent: float, seconds: float, rng: Generator) -> Cover:

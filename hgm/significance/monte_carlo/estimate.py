@@ -15,11 +15,13 @@ from hgm.sampling.streams import map_chunks
 from hgm.significance.monte_carlo.cover import Cover, cover
 from hgm.significance.monte_carlo.particles import least_cost
 from hgm.significance.terms import Event, Tail
+from hgm.significance.unbounded import proposals
 
 # Work is counted in seconds of one core. Without `rtol`, each error is sought until so much work has been done.
 _GOALS = (1e-3, 2.5), (1e-2, 7.0)
 _SETUP, _FIRST_ROUND = 2.0, 1.5
 _FEWEST_POPULATIONS, _SMALLEST, _LARGEST = 32, 64, 4000  # and the tables in one
+_DOUBTFUL = 0.05  # a relative error of the first round at which another proposal gets a trial
 _ROUGH = 0.5  # the relative error of a peak's height
 _NEGLIGIBLE = 12.0  # the logarithm of the ratio of `log_least` to a tail whose error does not matter
 _COLLAPSED = 0.3  # a relative error at which a few populations make the whole estimate
@@ -30,14 +32,24 @@ def tail(event: Event, rtol: float | None, rng: Generator, context: Context) -> 
     """With `rtol`, reach that relative error or refuse. Without it, do what a few seconds allow."""
     limit = context.max_seconds or math.inf
     least_cost(event, _FEWEST_POPULATIONS * _SMALLEST).require(context.max_seconds, _WHAT)
+
+    def extend(run: _Run, more: int) -> None:
+        if rtol:
+            Cost(run.seconds_after(more), 2000.0 * more).require(context.max_seconds, _WHAT, _RAISE_RTOL)
+        run.extend(more, rng, context)
+
     with one_blas_thread():
-        run = _Run(event, cover(event, min(_SETUP, limit / 3), rng), rtol, limit)
-        more = run.first_round
-        while more:
-            if rtol:
-                Cost(run.seconds_after(more), 2000.0 * more).require(context.max_seconds, _WHAT, _RAISE_RTOL)
-            run.extend(more, rng, context)
-            more = _populations_to_add(run, rtol, limit)
+        runs: list[_Run] = []
+        for proposed in proposals(event):
+            runs.append(run := _Run(event, cover(event, proposed, min(_SETUP, limit / 3), rng), rtol, limit))
+            extend(run, run.first_round)
+            if run.is_negligible or run.tail.relative_error < _DOUBTFUL:
+                break
+        # A poor proposal shows by a low estimate or by a large error.
+        run = max(runs, key=lambda run: run.tail.log_pvalue - 4 * run.tail.relative_error)
+        run.wasted = sum(other.seconds_after(0) for other in runs if other is not run)
+        while more := _populations_to_add(run, rtol, limit):
+            extend(run, more)
     return run.tail
 
 
@@ -68,7 +80,7 @@ class _Run:
 
     def __init__(self, event: Event, cover: Cover, rtol: float | None, limit: float) -> None:
         self._event, self._cover, self._sources = event, cover, cover.sources
-        self._main = cover.sources[0].sampler
+        self._main, self.wasted = cover.sources[0].sampler, 0.0  # the seconds of other runs
         self._is_linear = all(table.scores is not None for table in event.parts)
         shares, seconds, calls = np.array([(s.share, s.sampler.table_seconds, s.call_seconds) for s in cover.sources]).T
         self._shares, self.first_round = shares / shares.sum(), _FEWEST_POPULATIONS + 2 * (len(shares) - 1)
@@ -83,7 +95,7 @@ class _Run:
         return len(self._owners)
 
     def seconds_after(self, more: int) -> float:
-        return self._cover.seconds + (self.populations + more) * self.seconds_each
+        return self.wasted + self._cover.seconds + (self.populations + more) * self.seconds_each
 
     def extend(self, count: int, rng: Generator, context: Context) -> None:
         def estimate(chunk: range, child: Generator, advance: Advance) -> Array:
