@@ -116,7 +116,7 @@ def _forced_inversion(inversion: Inversion, request: Request, limit: float, cont
     inversion.refine(rtol or _ENOUGH, limit if rtol else min(_LONG, limit))
     result = inversion.refine(math.inf, limit)
     if result is None:
-        raise _too_slow("inversion", limit)
+        raise _too_slow("inversion", limit if inversion.could_start(math.inf) else math.inf)
     for seconds in (min(step, limit) for step in (_QUICK, _LONG, *((_PATIENT, DEFAULT_MAX_SECONDS) if rtol else ()))):
         if result.relative_error > (rtol or 10 * _ROUGH if seconds > _QUICK else rtol or _ROUGH):
             result = _polished(inversion, rtol or _ROUGH, seconds, request.rng, context) or result

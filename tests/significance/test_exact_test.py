@@ -406,3 +406,25 @@ def test_the_marginal_of_a_cell_is_a_direct_sum(odds, exact):
         assert distribution.marginal(i, j).tolist() == (
             truth if exact else pytest.approx(np.array(truth, float), rel=1e-11)
         )
+
+
+def test_inversion_of_two_sparse_rows_at_a_steep_tilt():
+    columns = {
+        (0, 1): 23,
+        (0, 2): 8,
+        (0, 3): 3,
+        (0, 4): 3,
+        (0, 5): 2,
+        (0, 21): 1,
+        (1, 0): 16,
+        (1, 1): 3,
+        (1, 2): 2,
+        (2, 0): 2,
+        (2, 1): 2,
+        (2, 2): 1,
+        (3, 0): 2,
+        (4, 1): 1,
+    }
+    table = np.repeat(list(columns), list(columns.values()), axis=0).T
+    exact, test = (hgm.exact_test(table, "likelihood-ratio", method=method) for method in ("exact", "inversion"))
+    assert abs(test.log_pvalue - exact.log_pvalue) < 4 * test.relative_error < 1e-2

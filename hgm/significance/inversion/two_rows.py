@@ -22,6 +22,7 @@ from hgm.significance.tilt import Cells
 
 _BLOCK = 2**18  # entries at a time
 _MOST_MISS = 3  # standard deviations of the row's sum; past them, the mean over the angles cancels
+_MOST_STEPS = 30
 
 
 def column_counts(cells: Cells) -> tuple[Waves, float, int]:
@@ -47,13 +48,24 @@ def column_counts(cells: Cells) -> tuple[Waves, float, int]:
     return Waves.of(first[:, None], (weights / sums)[:, None], terms[:, None], step[None]), log_scale, rows[0]
 
 
+def _centred(cells: Cells) -> tuple[Cells, Waves, int]:
+    """With the row's sum near its mean. A steep tilt leaves `conditioned` short, and Newton's method then goes on."""
+    cells, longest = conditioned(cells), 1.0
+    first_row = np.arange(len(cells.lines)) == (0 if len(cells.mean) == 2 else len(cells.mean))
+    for _ in range(_MOST_STEPS):
+        waves, _, total = column_counts(cells)
+        miss, variance = total - waves.mean.sum(), waves.variance.sum() + 1
+        if abs(miss) <= _MOST_MISS * math.sqrt(variance):
+            return cells, waves, total
+        step = np.clip(miss / variance, -longest, longest)
+        cells, longest = Cells(cells.table, cells.c, cells.lines + step * first_row, cells.whole), 0.9 * longest
+    raise TooFine
+
+
 class TwoRows(Transform):
     def __init__(self, cells: Cells, depth: float) -> None:
-        cells = conditioned(cells)
-        waves, _, self._sum = column_counts(cells)
+        cells, waves, self._sum = _centred(cells)
         miss = abs(self._sum - waves.mean.sum())
-        if miss > _MOST_MISS * math.sqrt(waves.variance.sum() + 1):
-            raise TooFine
         self._period = int(period(waves, depth)[0] + 2 * miss)
         super().__init__(cells, len(cells.mean) != 2)
 

@@ -20,7 +20,7 @@ from hgm.significance.tilt import POINTS, degrees_of_freedom, find_tilt
 _SHALLOW, _DEEP = 2.0, 20.0  # valleys, in the logarithm; between them one tilt gets a trial
 _FAIR, _GAP = 0.08, 8.0  # its relative scatter, and how far it may fall under its prediction, in the logarithm
 _FAR, _APART = 1000.0, 100.0  # minus the log of a chi-square tail, and how far above it peaks need no trial
-_LARGEST = 40_000  # cells in a landscape
+_LARGEST, _MOST_PARTS = 40_000, 5  # cells and strata in a landscape; with more, climbs are slow and seldom end
 _EXAMPLES = 8  # of a population, which are followed to their peaks
 _RIDGE = 0.1  # of the weight drawn from other peaks; so much of its own may lie on the ridges between, unseen
 _LEAST_SHARE, _FEWEST_PEAKS = 1e-3, 2
@@ -81,7 +81,8 @@ class Cover:
 def cover(event: Event, proposed: Event, seconds: float, rng: Generator) -> Cover:
     """One tilt of the `proposed` cells, unless the tail has peaks that it cannot serve."""
     shape = np.dot(list(event.parts.values()), [table.mean.shape for table in event.parts])
-    may_have_peaks = shape.prod() <= _LARGEST and all(table.softened for table in event.parts)
+    is_small = shape.prod() <= _LARGEST and sum(event.parts.values()) <= _MOST_PARTS
+    may_have_peaks = is_small and all(table.softened for table in event.parts)
     search = cache(lambda: Search(Landscape(event), seconds / 2, rng))
     log_even = _log_even_spread(event) if may_have_peaks else 0.0
     if log_even < -_FAR and log_even + _APART < search().log_total < -_FAR / 2:  # one tilt may be slow even to find
