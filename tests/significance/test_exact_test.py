@@ -428,3 +428,24 @@ def test_inversion_of_two_sparse_rows_at_a_steep_tilt():
     table = np.repeat(list(columns), list(columns.values()), axis=0).T
     exact, test = (hgm.exact_test(table, "likelihood-ratio", method=method) for method in ("exact", "inversion"))
     assert abs(test.log_pvalue - exact.log_pvalue) < 4 * test.relative_error < 1e-2
+
+
+def test_inversion_keeps_the_row_angles_that_add_up():
+    rare = np.zeros((3, 19), int)
+    rare[0], rare[1, 2:15:4], rare[2, [6, 12]] = 2626, 1, [1, 3]
+    columns = [
+        [4, 0, 0],
+        [2, 0, 2],
+        [0, 0, 4],
+        [0, 1, 3],
+        [0, 4, 0],
+        [3, 1, 0],
+        [0, 3, 1],
+        [2, 2, 0],
+        [1, 3, 0],
+        [1, 2, 1],
+    ]
+    equal = np.repeat(columns, [8, 2, 2, 2, 3, 1, 1, 1, 1, 1], axis=0).T
+    for table, options in (rare, {"statistic": "linear", "alternative": "less"}), (equal, {"statistic": "pearson"}):
+        exact, test = (hgm.exact_test(table, method=method, **options) for method in ("exact", "inversion"))
+        assert abs(test.log_pvalue - exact.log_pvalue) < 4 * test.relative_error < 1e-2

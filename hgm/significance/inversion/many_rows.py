@@ -30,6 +30,9 @@ from hgm.significance.tilt import Cells, line_sums
 _BLOCK = 2**15  # points of the grid at a time, so that they stay in the cache
 _MOST_PAIRS = 10**7  # of a row's angle and a column's, among which to choose
 _HOPELESS = 1e-17  # if the other columns lower the peak by more, the whole integrand is negligible
+# Far from a normal law, many row angles just under the cutoff can add up to more than the stated error. A margin
+# is cheap with few rows, and needed in a row of few counts.
+_ROW_MARGIN, _FEW_ROWS, _SMALL_VARIANCE = 1e-2, 4, 16
 
 
 def least_seconds(table: Terms) -> float:
@@ -77,11 +80,12 @@ class ManyRows(Transform):
         col_logs = [_log(sizes[0, :, 0]) for sizes in last]
         for i in range(m - 1):
             seen, logs = [], np.zeros(len(angles[i]))
+            margin = _ROW_MARGIN if m <= _FEW_ROWS or waves.variance[i] @ self._copies < _SMALL_VARIANCE else 1
             for j in range(n):  # each column only lowers the logs, so hopeless angles are dropped on the way
                 own = size(i, j)
                 seen.append((angles[i], own[..., 0]))
                 logs += self._copies[j] * _log((own * last[j]).max(axis=(1, 2)))
-                matters = that_matter(logs, cutoff * (_HOPELESS if j < n - 1 else 1))
+                matters = that_matter(logs, cutoff * (_HOPELESS if j < n - 1 else margin))
                 angles[i], logs = angles[i][matters], logs[matters]
             for j, (tried, own) in enumerate(seen):
                 col_logs[j] += _log(own[tried.searchsorted(angles[i])].max(axis=0))
